@@ -1,0 +1,3 @@
+add_folder_library(base
+  SOURCES byte_reader.cpp error.cpp file.cpp suggest.cpp text.cpp
+  USES fmt::fmt)

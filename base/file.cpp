@@ -1,0 +1,113 @@
+#include "base/file.h"
+
+#include <fcntl.h>
+#include <fmt/core.h>
+#include <sys/mman.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include <array>
+#include <cerrno>
+#include <cstdlib>
+
+#include "base/error.h"
+
+namespace base {
+namespace {
+
+[[noreturn]] void fail(const char* verb, std::string_view name) {
+  const int code = errno;
+  throw system_error(code, fmt::format("cannot {} {}", verb, name));
+}
+
+}  // namespace
+
+Fd& Fd::operator=(Fd&& other) noexcept {
+  const Fd previous(std::exchange(fd_, std::exchange(other.fd_, -1)));
+  return *this;
+}
+
+Fd::~Fd() {
+  if (fd_ >= 0) ::close(fd_);
+}
+
+Fd open_file(const std::string& path, int flags) {
+  Fd fd(::open(path.c_str(), flags | O_CLOEXEC, 0600));
+  if (!fd) fail("open", path);
+  return fd;
+}
+
+std::string read_all(int fd, std::string_view name, std::size_t limit) {
+  std::string contents;
+  std::array<char, 65536> buffer;
+  for (;;) {
+    const ssize_t count = TEMP_FAILURE_RETRY(::read(fd, buffer.data(), buffer.size()));
+    if (count < 0) fail("read", name);
+    if (count == 0) return contents;
+    contents.append(buffer.data(), count);
+    if (contents.size() > limit) {
+      throw Error({.message = fmt::format("{} is larger than the limit of {} bytes", name, limit)});
+    }
+  }
+}
+
+std::string read_file(const std::string& path, std::size_t limit) {
+  return read_all(open_file(path, O_RDONLY).get(), path, limit);
+}
+
+std::optional<std::string> try_read_file(const std::string& path) {
+  const Fd fd(::open(path.c_str(), O_RDONLY | O_CLOEXEC));
+  if (!fd) return std::nullopt;
+  try {
+    return read_all(fd.get(), path);
+  } catch (const Error&) {
+    return std::nullopt;
+  }
+}
+
+void write_all(int fd, std::string_view bytes, std::string_view name) {
+  while (!bytes.empty()) {
+    const ssize_t count = TEMP_FAILURE_RETRY(::write(fd, bytes.data(), bytes.size()));
+    if (count < 0) fail("write", name);
+    bytes.remove_prefix(count);
+  }
+}
+
+void replace_file(const std::string& path, std::string_view contents) {
+  std::string temporary = path + ".XXXXXX";
+  const Fd fd(::mkostemp(temporary.data(), O_CLOEXEC));
+  if (!fd) fail("create", path);
+  try {
+    write_all(fd.get(), contents, path);
+    if (::rename(temporary.c_str(), path.c_str()) != 0) fail("replace", path);
+  } catch (const Error&) {
+    ::unlink(temporary.c_str());
+    throw;
+  }
+}
+
+Mapping& Mapping::operator=(Mapping&& other) noexcept {
+  Mapping taken(std::move(other));
+  std::swap(address_, taken.address_);
+  std::swap(size_, taken.size_);
+  return *this;
+}
+
+Mapping::~Mapping() {
+  if (address_ != nullptr) ::munmap(address_, size_);
+}
+
+Mapping map_file(int fd, std::string_view name) {
+  struct stat status {};
+  if (::fstat(fd, &status) != 0) fail("read", name);
+  if (!S_ISREG(status.st_mode)) {
+    throw Error({.message = fmt::format("{} is not a regular file", name)});
+  }
+  const auto size = static_cast<std::size_t>(status.st_size);
+  if (size == 0) return {};
+  void* address = ::mmap(nullptr, size, PROT_READ, MAP_PRIVATE, fd, 0);
+  if (address == MAP_FAILED) fail("map", name);
+  return {address, size};
+}
+
+}  // namespace base

@@ -1,0 +1,16 @@
+# Settings that all of the project's own C++ shares.
+add_library(project_options INTERFACE)
+target_include_directories(project_options INTERFACE "${PROJECT_SOURCE_DIR}")
+# Designated initializers leave members at their defaults on purpose.
+target_compile_options(project_options INTERFACE
+  -Wall -Wextra -Wshadow -Wconversion -Wno-sign-conversion -Wno-missing-field-initializers
+  -fvisibility-inlines-hidden -fno-semantic-interposition)
+
+# add_folder_library(NAME SOURCES file... [USES target...] [PRIVATE target...])
+#
+# The library of one folder. USES names what its headers need, PRIVATE what only its sources do.
+function(add_folder_library name)
+  cmake_parse_arguments(PARSE_ARGV 1 arg "" "" "SOURCES;USES;PRIVATE")
+  add_library(${name} STATIC ${arg_SOURCES})
+  target_link_libraries(${name} PUBLIC project_options ${arg_USES} PRIVATE ${arg_PRIVATE})
+endfunction()

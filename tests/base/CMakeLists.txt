@@ -1,0 +1,1 @@
+add_unit_tests(base SOURCES error_test.cpp file_test.cpp text_test.cpp USES base)
