@@ -20,6 +20,7 @@ find_package(Threads REQUIRED)
 find_package(fmt REQUIRED)
 
 add_subdirectory(base)
+add_subdirectory(trace)
 add_subdirectory(cli)
 
 if(BUILD_TESTING)

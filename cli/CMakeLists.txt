@@ -12,3 +12,5 @@ function(add_tool name)
   set_target_properties(${name} PROPERTIES RUNTIME_OUTPUT_DIRECTORY "${PROJECT_BINARY_DIR}/bin")
   install(TARGETS ${name})
 endfunction()
+
+add_subdirectory(ktrace)

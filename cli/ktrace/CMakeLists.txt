@@ -1,0 +1,7 @@
+add_tool(ktrace
+  SOURCES
+    main.cpp
+    report.cpp
+  USES
+    trace_data
+)

@@ -1,0 +1,9 @@
+#pragma once
+#include "cli/command.h"
+
+// ktrace's subcommands. Each is defined in the file of its name.
+namespace cli::ktrace {
+
+Command report_command();
+
+}  // namespace cli::ktrace

@@ -1,0 +1,60 @@
+#pragma once
+#include <cstdint>
+#include <functional>
+#include <memory>
+#include <optional>
+#include <span>
+#include <string>
+#include <vector>
+
+#include "trace/data/record.h"
+
+namespace trace::data {
+
+/// Cuts a stream of bytes into records, through blocks that are reused once nobody holds them.
+class ByteStream {
+ public:
+  /// Fills the start of its argument and says how much it wrote; 0 means no more for now.
+  using Fill = std::function<std::size_t(std::span<char>)>;
+
+  /// `origin` is the offset of the first byte in the source called `name`.
+  ByteStream(Fill fill, std::string name, std::uint64_t origin, std::endian order);
+
+  /// The next record, valid until the next call; nothing if no whole one is there.
+  /// Throws if a record is smaller than its own header.
+  std::optional<Record> next() {
+    if (available() >= Record::kHeaderSize) {
+      const Record record = Record::at(*block_, cursor_);
+      if (record.size >= Record::kHeaderSize && record.size <= available()) {
+        cursor_ += record.size;
+        return record;
+      }
+    }
+    return next_after_refill();
+  }
+
+  /// Consumes `count` bytes, and appends them to `copy` unless it is null. False if they ran out.
+  bool take(std::uint64_t count, std::string* copy);
+
+  /// The bytes that were filled and not yet consumed.
+  [[nodiscard]] std::size_t available() const { return end_ - cursor_; }
+  /// The offset of the next byte in the source.
+  [[nodiscard]] std::uint64_t offset() const {
+    return block_->origin + (cursor_ - block_->bytes.data());
+  }
+  [[nodiscard]] const std::string& name() const { return block_->name; }
+
+ private:
+  std::optional<Record> next_after_refill();
+  bool refill();
+  void move_to_free_block();
+
+  Fill fill_;
+  std::vector<std::shared_ptr<Block>> blocks_;
+  std::size_t oldest_ = 0;  // The index of the block that was left longest ago.
+  Block* block_;
+  char* cursor_;
+  char* end_;
+};
+
+}  // namespace trace::data
