@@ -2,15 +2,15 @@
 
 int main(int argc, char** argv) {
   using namespace cli::ktrace;
-  const cli::Command tool{.name = "ktrace",
-                          .summary = "Record kernel events, and read what was recorded.",
-                          .examples =
-                              "  ktrace record -e probe:vfs_read -- cat /etc/passwd\n"
-                              "  ktrace script",
-                          // clang-format off
-      .subcommands = {
-          report_command(),
-      }};
+  cli::Command tool{.name = "ktrace",
+                    .summary = "Record kernel events, and read what was recorded.",
+                    .examples =
+                        "  ktrace record -e probe:vfs_read -- cat /etc/passwd\n"
+                        "  ktrace script"};
+  // clang-format off
+  tool.subcommands = {
+      report_command(),
+  };
   // clang-format on
   return cli::run(tool, {argv + 1, argv + argc});
 }
