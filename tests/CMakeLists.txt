@@ -1,6 +1,13 @@
 find_package(Catch2 REQUIRED)
 
+set(kernels "${PROJECT_SOURCE_DIR}/scripts/kernels")
+execute_process(COMMAND "${kernels}" path OUTPUT_VARIABLE KERNEL_CACHE
+  OUTPUT_STRIP_TRAILING_WHITESPACE COMMAND_ERROR_IS_FATAL ANY)
+execute_process(COMMAND "${kernels}" list OUTPUT_VARIABLE KERNEL_SERIES COMMAND_ERROR_IS_FATAL ANY)
+string(REGEX MATCHALL "[0-9.]+" KERNEL_SERIES "${KERNEL_SERIES}")
+
 add_subdirectory(support)
+add_subdirectory(kernel)
 
 # add_unit_tests(NAME SOURCES file... USES target...)
 #

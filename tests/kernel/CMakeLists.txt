@@ -1,0 +1,30 @@
+# The kernel suite: one Catch2 program that runs inside the guest, once on each kernel.
+add_executable(kernel_tests
+  guest_test.cpp
+  harness.cpp
+)
+target_link_libraries(kernel_tests PRIVATE test_support)
+target_compile_options(kernel_tests PRIVATE -O0)
+set(workloads_folder "${CMAKE_CURRENT_BINARY_DIR}/workloads")
+set_source_files_properties(harness.cpp PROPERTIES COMPILE_DEFINITIONS
+  "TOOLS_FOLDER=\"${PROJECT_BINARY_DIR}/bin\";WORKLOADS_FOLDER=\"${workloads_folder}\"")
+
+# add_workload(NAME) builds workloads/NAME.c. It is static, so that it starts quickly under
+# emulation and no dynamic loader makes calls of its own.
+function(add_workload name)
+  add_executable(${name}_workload workloads/${name}.c)
+  target_compile_options(${name}_workload PRIVATE -Wall -Wextra -g -fno-omit-frame-pointer)
+  target_link_libraries(${name}_workload PRIVATE Threads::Threads -static)
+  set_target_properties(${name}_workload PROPERTIES
+    OUTPUT_NAME ${name} RUNTIME_OUTPUT_DIRECTORY "${workloads_folder}")
+  add_dependencies(kernel_tests ${name}_workload)
+endfunction()
+
+add_workload(seek)
+
+foreach(series IN LISTS KERNEL_SERIES)
+  add_test(NAME kernel-${series}
+    COMMAND "${PROJECT_SOURCE_DIR}/scripts/guest" --kernel ${series} --timeout 1500
+            $<TARGET_FILE:kernel_tests> --min-duration 10)
+  set_tests_properties(kernel-${series} PROPERTIES LABELS kernel TIMEOUT 1800)
+endforeach()

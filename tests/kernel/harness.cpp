@@ -1,0 +1,160 @@
+#include "tests/kernel/harness.h"
+
+#include <fcntl.h>
+#include <fmt/core.h>
+#include <sys/mount.h>
+#include <sys/stat.h>
+#include <sys/utsname.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <cerrno>
+#include <chrono>
+#include <cstdlib>
+#include <thread>
+
+#include "base/file.h"
+#include "base/text.h"
+
+namespace tests {
+namespace {
+
+constexpr const char* kDynamicEvents = "/sys/kernel/tracing/dynamic_events";
+
+std::string joined(const Words& words, char separator) {
+  std::string text;
+  for (const std::string& word : words) text += text.empty() ? word : separator + word;
+  return text;
+}
+
+/// "GROUP/EVENT" for each probe, once however many sites it has.
+Words probe_names() {
+  Words names;
+  const std::string definitions = defined_probes();
+  for (const std::string_view line : base::lines(definitions)) {
+    const std::string_view head = line.substr(0, line.find(' '));
+    const std::string name(head.substr(head.find(':') + 1));
+    if (std::ranges::find(names, name) == names.end()) names.push_back(name);
+  }
+  return names;
+}
+
+/// Waits a while for a probe that is in use: a killed recorder takes time to let go.
+void remove_probe(const std::string& name) {
+  const base::Fd file = base::open_file(kDynamicEvents, O_WRONLY | O_APPEND);
+  const std::string line = "-:" + name;
+  for (int tries = 0; tries < 500; ++tries) {
+    if (::write(file.get(), line.data(), line.size()) >= 0 || errno != EBUSY) return;
+    std::this_thread::sleep_for(std::chrono::milliseconds(20));
+  }
+}
+
+}  // namespace
+
+KernelCase::KernelCase() {
+  if (std::getenv("KPROBE_TOOLS_GUEST") == nullptr) {
+    throw base::Error({.message = "kernel cases change the whole system: use scripts/guest"});
+  }
+  ::setenv("PATH", TOOLS_FOLDER ":" WORKLOADS_FOLDER ":/usr/sbin:/usr/bin", 1);
+  if (::chdir(folder_.path().c_str()) != 0) throw base::system_error(errno, folder_.path());
+}
+
+KernelCase::~KernelCase() {
+  const std::string left_behind = defined_probes();
+  if (!left_behind.empty()) FAIL_CHECK("probes were left behind:\n" << left_behind);
+  for (const std::string& name : probe_names()) remove_probe(name);
+}
+
+Outcome must(const Words& command) {
+  Outcome outcome = run(command);
+  INFO(joined(command, ' ') << '\n' << outcome.err);
+  REQUIRE(outcome.status == 0);
+  return outcome;
+}
+
+Outcome must_shell(const std::string& line) {
+  return must({"bash", "-e", "-o", "pipefail", "-c", line});
+}
+
+void poke(const std::string& path, std::string_view text) {
+  base::write_all(base::open_file(path, O_WRONLY | O_APPEND).get(), text,
+                  fmt::format("'{}' to {}", text, path));
+}
+
+std::string defined_probes() {
+  return base::read_file(kDynamicEvents);
+}
+
+bool kernel_is(std::string_view series) {
+  utsname names{};
+  ::uname(&names);
+  return std::string_view(names.release).starts_with(fmt::format("{}.", series));
+}
+
+Words values_of(std::string_view name, std::string_view text) {
+  Words values;
+  const std::string label = fmt::format(" {}=", name);
+  for (std::size_t at = text.find(label); at != std::string_view::npos; at = text.find(label)) {
+    text.remove_prefix(at + label.size());
+    const std::size_t closing_quote = text.starts_with('"') ? text.find('"', 1) : 0;
+    values.emplace_back(text.substr(0, text.find_first_of(" \n", closing_quote)));
+  }
+  return values;
+}
+
+Probes::Probes(const Words& known_before) : names_(probe_names()) {
+  for (const std::string& name : known_before) std::erase(names_, name);
+}
+
+Probes Probes::add(const Words& arguments) {
+  const Words before = probe_names();
+  Words command = {"kprobe", "add"};
+  command.insert(command.end(), arguments.begin(), arguments.end());
+  must(command);
+  return Probes(before);
+}
+
+Probes Probes::define(const Words& definitions) {
+  const Words before = probe_names();
+  for (const std::string& definition : definitions) poke(kDynamicEvents, definition);
+  return Probes(before);
+}
+
+Probes::~Probes() {
+  for (const std::string& name : names_) remove_probe(name);
+}
+
+std::string Probes::events() const {
+  std::string list = joined(names_, ',');
+  std::ranges::replace(list, '/', ':');
+  return list;
+}
+
+std::string record_and_print(const std::string& events, const Words& workload) {
+  Words command = {"ktrace", "record", "-e", events, "--"};
+  command.insert(command.end(), workload.begin(), workload.end());
+  must(command);
+  return must({"ktrace", "script"}).out;
+}
+
+std::string trace(const std::string& spec, const Words& workload) {
+  const Probes probes = Probes::add({spec});
+  return record_and_print(probes.events(), workload);
+}
+
+Tmpfs::Tmpfs(std::string folder, const std::string& options) : folder_(std::move(folder)) {
+  ::mkdir(folder_.c_str(), 0755);
+  if (::mount("tmpfs", folder_.c_str(), "tmpfs", 0, options.c_str()) != 0) {
+    throw base::system_error(errno, "cannot mount " + folder_);
+  }
+}
+
+Tmpfs::~Tmpfs() {
+  ::umount2(folder_.c_str(), MNT_DETACH);
+}
+
+Tmpfs hide_debuginfo() {
+  return Tmpfs("/usr/lib/debug");
+}
+
+}  // namespace tests

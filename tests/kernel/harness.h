@@ -1,0 +1,89 @@
+#pragma once
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "tests/support/process.h"
+#include "tests/support/scratch.h"
+#include "tests/support/test.h"
+
+/// A case of the kernel suite. It runs as root in the guest, in an empty folder of its own, with
+/// the tools and the workloads on its PATH. It fails if it leaves a probe behind.
+#define KERNEL_CASE(...) TEST_CASE_METHOD(tests::KernelCase, __VA_ARGS__)
+
+namespace tests {
+
+using Words = std::vector<std::string>;
+
+class KernelCase {
+ public:
+  KernelCase();
+  KernelCase(const KernelCase&) = delete;
+  KernelCase& operator=(const KernelCase&) = delete;
+  ~KernelCase();
+
+ private:
+  Scratch folder_;
+};
+
+/// Runs a command that must succeed.
+Outcome must(const Words& command);
+
+/// Runs a line of shell that must succeed, for pipes and redirections.
+Outcome must_shell(const std::string& line);
+
+/// Writes to a file of /proc or /sys, as `echo TEXT >> PATH` does.
+void poke(const std::string& path, std::string_view text);
+
+/// The kernel's list of probes of all kinds.
+[[nodiscard]] std::string defined_probes();
+
+/// Whether the guest runs this series, such as "6.1".
+[[nodiscard]] bool kernel_is(std::string_view series);
+
+/// The value of each ` NAME=VALUE` in `text`, in order. A string keeps its quotes.
+[[nodiscard]] Words values_of(std::string_view name, std::string_view text);
+
+/// Probes that live as long as this object.
+class Probes {
+ public:
+  /// Runs `kprobe add ARGUMENTS...`.
+  [[nodiscard]] static Probes add(const Words& arguments);
+  /// Writes definitions in the kernel's own syntax, such as "p:test/read vfs_read n=%dx:u64".
+  [[nodiscard]] static Probes define(const Words& definitions);
+
+  Probes(const Probes&) = delete;
+  Probes& operator=(const Probes&) = delete;
+  ~Probes();
+
+  /// "GROUP:EVENT,GROUP:EVENT", as `ktrace record -e` takes them.
+  [[nodiscard]] std::string events() const;
+
+ private:
+  explicit Probes(const Words& known_before);
+
+  Words names_;  // "GROUP/EVENT"
+};
+
+/// Records `events` while `workload` runs, into ./perf.data, and returns `ktrace script`'s text.
+std::string record_and_print(const std::string& events, const Words& workload);
+
+/// The main job in one line: adds `spec`, records and prints it, and deletes it.
+std::string trace(const std::string& spec, const Words& workload);
+
+/// A mounted filesystem that lives as long as this object.
+class Tmpfs {
+ public:
+  explicit Tmpfs(std::string folder, const std::string& options = {});
+  Tmpfs(const Tmpfs&) = delete;
+  Tmpfs& operator=(const Tmpfs&) = delete;
+  ~Tmpfs();
+
+ private:
+  std::string folder_;
+};
+
+/// While the result lives, the kernel and its modules have only BTF, as on a production machine.
+[[nodiscard]] Tmpfs hide_debuginfo();
+
+}  // namespace tests
