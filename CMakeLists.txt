@@ -20,6 +20,8 @@ find_package(Threads REQUIRED)
 find_package(fmt REQUIRED)
 
 add_subdirectory(base)
+add_subdirectory(elf)
+add_subdirectory(tracefs)
 add_subdirectory(trace)
 add_subdirectory(cli)
 

@@ -1,0 +1,11 @@
+pkg_check_modules(libdw REQUIRED IMPORTED_TARGET GLOBAL libdw libelf)
+pkg_check_modules(capstone REQUIRED IMPORTED_TARGET capstone)
+find_package(ZLIB REQUIRED)
+find_library(IBERTY_LIBRARY iberty REQUIRED)
+find_path(IBERTY_INCLUDE_DIR libiberty/demangle.h REQUIRED)
+
+add_folder_library(elf
+  SOURCES debuginfod.cpp demangle.cpp file.cpp kallsyms.cpp locate.cpp notes.cpp symbols.cpp
+  USES base
+  PRIVATE PkgConfig::libdw PkgConfig::capstone ZLIB::ZLIB ${IBERTY_LIBRARY} ${CMAKE_DL_LIBS})
+target_include_directories(elf SYSTEM PRIVATE ${IBERTY_INCLUDE_DIR})

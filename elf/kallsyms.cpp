@@ -1,0 +1,51 @@
+#include "elf/kallsyms.h"
+
+#include <algorithm>
+#include <cctype>
+
+#include "base/text.h"
+
+namespace elf {
+namespace {
+
+void set_sizes(std::vector<Symbol>& symbols) {
+  constexpr std::uint64_t kLastSize = 4096;  // Nothing says where the last one ends.
+  if (!std::ranges::is_sorted(symbols, {}, &Symbol::address)) {
+    std::ranges::stable_sort(symbols, {}, &Symbol::address);
+  }
+  std::uint64_t size = kLastSize;
+  for (std::size_t index = symbols.size(); index-- > 0;) {
+    if (index + 1 < symbols.size() && symbols[index + 1].address != symbols[index].address) {
+      size = symbols[index + 1].address - symbols[index].address;
+    }
+    symbols[index].size = size;
+  }
+}
+
+}  // namespace
+
+Kallsyms::Kallsyms(std::string text) : text_(std::move(text)) {
+  // "ffffffffc0a01000 t tun_open\t[tun]"
+  for (const std::string_view line : base::lines(text_)) {
+    const std::size_t blank = line.find(' ');
+    if (blank == std::string_view::npos || blank + 3 >= line.size()) continue;
+    const auto address = base::parse_integer<std::uint64_t>(line.substr(0, blank), 16);
+    if (!address) continue;
+    const auto letter = static_cast<unsigned char>(line[blank + 1]);
+    const int type = std::tolower(letter);
+    const std::string_view rest = line.substr(blank + 3);
+    const std::size_t bracket = rest.ends_with(']') ? rest.rfind('[') : std::string_view::npos;
+    Symbol symbol{.name = base::trim(rest.substr(0, bracket)), .address = *address};
+    symbol.kind = type == 't' || type == 'w' ? Symbol::Kind::function : Symbol::Kind::object;
+    if (letter != type) symbol.binding = Symbol::Binding::global;
+    if (type == 'w') symbol.binding = Symbol::Binding::weak;
+    const std::string_view module = bracket == std::string_view::npos
+                                        ? std::string_view()
+                                        : rest.substr(bracket + 1, rest.size() - bracket - 2);
+    modules_[module].push_back(symbol);
+    has_addresses_ = has_addresses_ || *address != 0;
+  }
+  for (auto& [module, symbols] : modules_) set_sizes(symbols);
+}
+
+}  // namespace elf

@@ -1,0 +1,199 @@
+#include "elf/symbols.h"
+
+#include <gelf.h>
+
+#include <algorithm>
+#include <array>
+#include <cstring>
+
+namespace elf {
+namespace {
+
+constexpr unsigned kPassesBeforeIndex = 40;
+
+const Section* symbol_section(const File& file) {
+  for (const std::uint32_t type : {SHT_SYMTAB, SHT_DYNSYM}) {
+    const auto found = std::ranges::find(file.sections(), type, &Section::type);
+    if (found != file.sections().end() && found->link < file.sections().size()) return &*found;
+  }
+  return nullptr;
+}
+
+Symbol::Kind kind_of(const GElf_Sym& symbol) {
+  switch (GELF_ST_TYPE(symbol.st_info)) {
+    case STT_FUNC:
+      return Symbol::Kind::function;
+    case STT_GNU_IFUNC:
+      return Symbol::Kind::indirect_function;
+    case STT_OBJECT:
+      return Symbol::Kind::object;
+    case STT_TLS:
+      return Symbol::Kind::thread_local_object;
+    default:
+      return Symbol::Kind::label;
+  }
+}
+
+/// Decodes the entries of one symbol section.
+class SymbolReader {
+ public:
+  SymbolReader(const File& file, const Section& section)
+      : file_(file),
+        data_(elf_getdata(elf_getscn(file.handle(), section.index), nullptr)),
+        names_(file.contents(file.sections()[section.link])) {
+    if (!names_.ends_with('\0')) names_ = names_.substr(0, names_.rfind('\0') + 1);
+  }
+
+  [[nodiscard]] std::size_t size() const {
+    return data_ == nullptr ? 0 : data_->d_size / gelf_fsize(file_.handle(), ELF_T_SYM, 1, 1);
+  }
+
+  bool read(std::size_t index, GElf_Sym& raw) const {
+    return gelf_getsym(data_, static_cast<int>(index), &raw) != nullptr;
+  }
+
+  [[nodiscard]] Symbol convert(const GElf_Sym& raw) const {
+    Symbol symbol{.address = raw.st_value, .size = raw.st_size, .kind = kind_of(raw)};
+    if (raw.st_name < names_.size()) {
+      const char* name = names_.data() + raw.st_name;
+      symbol.name = {name, ::strchrnul(name, '@')};
+    }
+    const unsigned binding = GELF_ST_BIND(raw.st_info);
+    if (binding != STB_LOCAL) {
+      symbol.binding = binding == STB_WEAK ? Symbol::Binding::weak : Symbol::Binding::global;
+    }
+    if (file_.is_relocatable() && raw.st_shndx < file_.sections().size()) {
+      symbol.address += file_.sections()[raw.st_shndx].address;
+    }
+    return symbol;
+  }
+
+ private:
+  const File& file_;
+  Elf_Data* data_;
+  std::string_view names_;
+};
+
+/// Orders the functions that could hold an address: the later start, then the public name.
+auto preference(const Symbol* symbol) {
+  return std::pair(symbol->address, symbol->binding == Symbol::Binding::global);
+}
+
+}  // namespace
+
+std::vector<Symbol> read_symbols(const File& file) {
+  const Section* section = symbol_section(file);
+  if (section == nullptr) return {};
+  const SymbolReader reader(file, *section);
+  const std::size_t count = reader.size();
+  std::vector<Symbol> symbols;
+  symbols.reserve(count);
+  GElf_Sym raw;
+  for (std::size_t index = 0; index < count && reader.read(index, raw); ++index) {
+    const unsigned type = GELF_ST_TYPE(raw.st_info);
+    if (raw.st_shndx == SHN_UNDEF || raw.st_name == 0 || type == STT_FILE || type == STT_SECTION) {
+      continue;
+    }
+    symbols.push_back(reader.convert(raw));
+  }
+  return symbols;
+}
+
+std::vector<std::pair<std::uint64_t, Symbol>> relocations(const File& file,
+                                                          const Section& section) {
+  const Section* symbols = symbol_section(file);
+  if (symbols == nullptr) return {};
+  const SymbolReader reader(file, *symbols);
+  std::vector<std::pair<std::uint64_t, Symbol>> result;
+  for (const Section& table : file.sections()) {
+    if (table.type != SHT_RELA || table.info != section.index) continue;
+    Elf_Data* data = elf_getdata(elf_getscn(file.handle(), table.index), nullptr);
+    GElf_Rela entry;
+    GElf_Sym raw;
+    for (int index = 0; gelf_getrela(data, index, &entry) != nullptr; ++index) {
+      if (!reader.read(GELF_R_SYM(entry.r_info), raw)) continue;
+      Symbol target = reader.convert(raw);
+      target.address += entry.r_addend;
+      result.emplace_back(entry.r_offset, target);
+    }
+  }
+  return result;
+}
+
+std::string_view source_name(std::string_view symbol) {
+  // Go's names have dots of their own, so only the suffixes that compilers add are cut.
+  static constexpr std::array<std::string_view, 9> kSuffixes = {
+      "isra",     "constprop",  "part",   "cold",       "llvm",
+      "lto_priv", "localalias", "__uniq", "specialized"};
+  for (std::size_t dot = symbol.find('.'); dot != std::string_view::npos;) {
+    const std::size_t next = symbol.find('.', dot + 1);
+    const std::string_view word = symbol.substr(dot + 1, next - dot - 1);
+    if (std::ranges::find(kSuffixes, word) != kSuffixes.end()) return symbol.substr(0, dot);
+    dot = next;
+  }
+  return symbol;
+}
+
+bool is_continuation(std::string_view symbol) {
+  const std::string_view suffix = symbol.substr(source_name(symbol).size());
+  return suffix.find(".cold") != std::string_view::npos ||
+         suffix.find(".part.") != std::string_view::npos;
+}
+
+std::vector<Symbol> SymbolTable::family(std::string_view name) const {
+  std::vector<Symbol> found;
+  if (++name_passes_ <= kPassesBeforeIndex) {
+    for (const Symbol& symbol : symbols_) {
+      if (symbol.name.size() < name.size()) continue;
+      if (symbol.name.size() > name.size() && symbol.name[name.size()] != '.') continue;
+      if (symbol.name.starts_with(name) && source_name(symbol.name) == name)
+        found.push_back(symbol);
+    }
+    return found;
+  }
+  if (by_name_.empty()) {
+    by_name_.reserve(symbols_.size());
+    for (const Symbol& symbol : symbols_) by_name_.emplace(source_name(symbol.name), &symbol);
+  }
+  std::vector<const Symbol*> matches;
+  for (auto [it, end] = by_name_.equal_range(name); it != end; ++it) matches.push_back(it->second);
+  std::ranges::sort(matches);
+  found.reserve(matches.size());
+  for (const Symbol* symbol : matches) found.push_back(*symbol);
+  return found;
+}
+
+std::vector<Symbol> SymbolTable::named(std::string_view name) const {
+  std::vector<Symbol> found = family(source_name(name));
+  std::erase_if(found, [&](const Symbol& symbol) { return symbol.name != name; });
+  return found;
+}
+
+std::optional<std::uint64_t> SymbolTable::address_of(std::string_view name) const {
+  const std::vector<Symbol> found = named(name);
+  return found.empty() ? std::nullopt : std::optional(found.front().address);
+}
+
+std::optional<Symbol> SymbolTable::function_at(std::uint64_t address) const {
+  const auto is_code = [](const Symbol& symbol) { return symbol.is_function() && symbol.size > 0; };
+  const Symbol* best = nullptr;
+  if (++address_passes_ <= kPassesBeforeIndex) {
+    for (const Symbol& symbol : symbols_) {
+      if (symbol.address > address || !is_code(symbol)) continue;
+      if (best == nullptr || preference(&symbol) >= preference(best)) best = &symbol;
+    }
+  } else {
+    if (by_address_.empty()) {
+      for (const Symbol& symbol : symbols_) {
+        if (is_code(symbol)) by_address_.push_back(&symbol);
+      }
+      std::ranges::stable_sort(by_address_, {}, preference);
+    }
+    const auto after = std::ranges::upper_bound(by_address_, address, {}, &Symbol::address);
+    if (after != by_address_.begin()) best = *(after - 1);
+  }
+  if (best == nullptr || address - best->address >= best->size) return std::nullopt;
+  return *best;
+}
+
+}  // namespace elf

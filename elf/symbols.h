@@ -1,0 +1,69 @@
+#pragma once
+#include <cstdint>
+#include <optional>
+#include <string_view>
+#include <unordered_map>
+#include <vector>
+
+#include "elf/file.h"
+
+namespace elf {
+
+struct Symbol {
+  enum class Kind : std::uint8_t {
+    function,
+    indirect_function,
+    object,
+    thread_local_object,
+    label
+  };
+  enum class Binding : std::uint8_t { local, global, weak };
+
+  std::string_view name;  // Lives as long as the file or the kallsyms that it came from.
+  std::uint64_t address = 0;
+  std::uint64_t size = 0;
+  Kind kind = Kind::label;
+  Binding binding = Binding::local;
+
+  [[nodiscard]] bool is_function() const {
+    return kind == Kind::function || kind == Kind::indirect_function;
+  }
+};
+
+/// What a file defines in .symtab or, lacking that, in .dynsym, in the file's order. Names have
+/// no "@VERSION".
+[[nodiscard]] std::vector<Symbol> read_symbols(const File& file);
+
+/// Where the relocations of a module's `section` point, by their offset within it.
+[[nodiscard]] std::vector<std::pair<std::uint64_t, Symbol>> relocations(const File& file,
+                                                                        const Section& section);
+
+/// "foo" for the names that compilers give to parts and copies of foo, such as "foo.isra.0".
+[[nodiscard]] std::string_view source_name(std::string_view symbol);
+
+/// Whether the symbol is a later part of a function ("foo.cold", "foo.part.0"), not a way in.
+[[nodiscard]] bool is_continuation(std::string_view symbol);
+
+/// Looks symbols up. A few questions are answered by a pass over all; an index pays only later.
+class SymbolTable {
+ public:
+  SymbolTable() = default;
+  explicit SymbolTable(std::vector<Symbol> symbols) : symbols_(std::move(symbols)) {}
+
+  [[nodiscard]] const std::vector<Symbol>& all() const { return symbols_; }
+  [[nodiscard]] std::vector<Symbol> named(std::string_view name) const;
+  /// The symbols whose source_name() is `name`.
+  [[nodiscard]] std::vector<Symbol> family(std::string_view name) const;
+  [[nodiscard]] std::optional<std::uint64_t> address_of(std::string_view name) const;
+  /// The function whose code includes `address`. Of aliases, a global one.
+  [[nodiscard]] std::optional<Symbol> function_at(std::uint64_t address) const;
+
+ private:
+  std::vector<Symbol> symbols_;
+  mutable unsigned name_passes_ = 0;
+  mutable unsigned address_passes_ = 0;
+  mutable std::unordered_multimap<std::string_view, const Symbol*> by_name_;
+  mutable std::vector<const Symbol*> by_address_;
+};
+
+}  // namespace elf

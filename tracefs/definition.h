@@ -1,0 +1,59 @@
+#pragma once
+#include <compare>
+#include <cstddef>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+namespace tracefs {
+
+// The kernel's limits on a definition.
+constexpr std::size_t kMaxEventName = 63;
+constexpr std::size_t kMaxArgumentName = 32;
+constexpr std::size_t kMaxFetchText = 63;  // "FETCH:TYPE"
+constexpr std::size_t kMaxArguments = 128;
+constexpr std::size_t kMaxArrayLength = 64;
+constexpr std::size_t kMaxLine = 4094;
+
+struct EventName {
+  std::string group;
+  std::string name;
+
+  /// "probe:vfs_read"
+  [[nodiscard]] std::string text() const { return group + ':' + name; }
+  auto operator<=>(const EventName&) const = default;
+};
+
+struct Argument {
+  std::string name;
+  std::string fetch;  // "+8(%di)"
+  std::string type;   // "u32"; empty for the kernel's default
+
+  bool operator==(const Argument&) const = default;
+};
+
+enum class ProbeKind { kprobe, uprobe };
+
+/// One site of a probe event: a line of kprobe_events or uprobe_events.
+struct Definition {
+  ProbeKind kind = ProbeKind::kprobe;
+  bool is_return = false;
+  unsigned max_active =
+      0;  // Calls that a kernel return probe can follow at once; 0 is the default.
+  EventName event;
+  std::string place;  // "_text+4096", "tun:tun_open+0", "/bin/sh:0x1040(0x4010)"
+  std::vector<Argument> arguments;
+
+  bool operator==(const Definition&) const = default;
+};
+
+[[nodiscard]] std::string to_text(const Definition& definition);
+
+/// Nothing if `line` is not a definition.
+[[nodiscard]] std::optional<Definition> parse_definition(std::string_view line, ProbeKind kind);
+
+/// Whether the kernel takes `text` as the name of an event or an argument.
+[[nodiscard]] bool is_identifier(std::string_view text);
+
+}  // namespace tracefs

@@ -1,0 +1,71 @@
+#pragma once
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "tracefs/definition.h"
+
+// What kprobe knows about an event and the kernel cannot hold.
+namespace tracefs {
+
+/// One value of a probe, as its user asked for it.
+struct Value {
+  std::string name;
+  /// Both are empty if the field `name` holds the value. Otherwise the value is the result of the
+  /// Formula, cut to the type, which is u, s or x with 8, 16, 32 or 64.
+  std::string type;
+  std::string formula;
+
+  bool operator==(const Value&) const = default;
+};
+
+/// "count", or "y s32 $y__1 5 add".
+[[nodiscard]] std::string to_text(const Value& value);
+/// Throws if `text` is malformed.
+[[nodiscard]] Value parse_value(std::string_view text);
+
+struct Notes {
+  std::string spec;                 // As it was typed.
+  std::vector<std::string> places;  // For each site, in the source's terms.
+  std::vector<Value> values;
+
+  bool operator==(const Notes&) const = default;
+};
+
+/// An event's format as a recording carries it.
+struct RecordedFormat {
+  std::string_view format;  // The kernel's text, without its last newline. Points into the input.
+  /// Empty if the fields speak for themselves. Otherwise these take the place of all fields but
+  /// common_* and __probe_*.
+  std::vector<Value> values;
+};
+
+/// The values ride as a surplus string argument of the "print fmt", which other readers ignore.
+[[nodiscard]] std::string attach_values(std::string format, const std::vector<Value>& values);
+/// Throws if the values are malformed or of a later version.
+[[nodiscard]] RecordedFormat split_values(std::string_view recorded);
+
+/// Keeps notes in a folder that, like the probes, lasts until the next boot.
+///
+/// Anyone can remove a probe and reuse its name. So notes are kept with the `sites` that the kernel
+/// listed for the event, and count only while it still lists the same.
+class NoteFolder {
+ public:
+  explicit NoteFolder(std::string path = "/run/kprobe-tools") : path_(std::move(path)) {}
+
+  /// Makes the folder if need be, and returns its path.
+  [[nodiscard]] const std::string& make() const;
+
+  [[nodiscard]] bool has(const EventName& event) const;
+  [[nodiscard]] std::optional<Notes> read(const std::vector<Definition>& sites) const;
+  void write(const std::vector<Definition>& sites, const Notes& notes) const;
+  void remove(const EventName& event) const;
+
+ private:
+  [[nodiscard]] std::string file(const EventName& event) const;
+
+  std::string path_;
+};
+
+}  // namespace tracefs
