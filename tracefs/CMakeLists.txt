@@ -1,3 +1,3 @@
 add_folder_library(tracefs
-  SOURCES definition.cpp formula.cpp notes.cpp tracefs.cpp
+  SOURCES definition.cpp formula.cpp notes.cpp tracefs.cpp value.cpp
   USES base)

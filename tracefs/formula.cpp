@@ -13,9 +13,9 @@ namespace tracefs {
 namespace {
 
 constexpr std::size_t kMaxDepth = 64;
-constexpr std::array<std::string_view, 14> kSpellings = {"add",  "sub", "mul", "sdiv", "udiv",
+constexpr std::array<std::string_view, 15> kSpellings = {"add",  "sub", "mul", "sdiv", "udiv",
                                                          "umod", "and", "or",  "xor",  "shl",
-                                                         "shr",  "sar", "eq",  "lt"};
+                                                         "shr",  "sar", "eq",  "lt",   "swap"};
 
 }  // namespace
 
@@ -56,6 +56,9 @@ std::optional<std::uint64_t> apply(Operator op, std::uint64_t left, std::uint64_
       return left == right ? 1 : 0;
     case Operator::lt:
       return signed_left < signed_right ? 1 : 0;
+    case Operator::swap:
+      if (right == 0 || right > 8) return std::nullopt;
+      return __builtin_bswap64(left) >> (64 - 8 * right);
   }
   return std::nullopt;
 }

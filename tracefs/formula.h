@@ -25,6 +25,7 @@ enum class Operator : std::uint8_t {
   sar,
   eq,
   lt,
+  swap,  // Reverses the order of the left's low bytes, as many as the right says.
 };
 
 /// The word that stands for `op` in a formula.

@@ -10,19 +10,12 @@
 #include "base/error.h"
 #include "base/file.h"
 #include "base/text.h"
-#include "tracefs/formula.h"
 
 namespace tracefs {
 namespace {
 
 constexpr std::string_view kAttachment = ", \"kprobe-values ";
 constexpr std::string_view kVersion = "1";
-
-bool is_integer_type(std::string_view type) {
-  const std::string_view bits = type.substr(1);
-  return std::string_view("usx").find(type[0]) != std::string_view::npos &&
-         (bits == "8" || bits == "16" || bits == "32" || bits == "64");
-}
 
 /// What a file of notes starts with.
 std::string heading(const std::vector<Definition>& sites) {
@@ -33,27 +26,8 @@ std::string heading(const std::vector<Definition>& sites) {
 
 }  // namespace
 
-std::string to_text(const Value& value) {
-  if (value.formula.empty()) return value.name;
-  return fmt::format("{} {} {}", value.name, value.type, value.formula);
-}
-
-Value parse_value(std::string_view text) {
-  const std::vector<std::string_view> words = base::words(text);
-  if (words.empty() || !is_identifier(words[0]) || words.size() == 2 ||
-      (words.size() > 2 && !is_integer_type(words[1]))) {
-    throw base::Error({.message = fmt::format("the value '{:.200}' is malformed", text)});
-  }
-  Value value{.name = std::string(words[0])};
-  if (words.size() == 1) return value;
-  value.type = words[1];
-  value.formula = base::trim(text.substr(words[2].data() - text.data()));
-  (void)Formula(value.formula);
-  return value;
-}
-
 std::string attach_values(std::string format, const std::vector<Value>& values) {
-  if (std::ranges::all_of(values, &std::string::empty, &Value::formula)) return format;
+  if (std::ranges::all_of(values, &Value::is_plain)) return format;
   while (format.ends_with('\n')) format.pop_back();
   format += fmt::format("{}{}", kAttachment, kVersion);
   for (const Value& value : values) format += ';' + to_text(value);

@@ -5,25 +5,10 @@
 #include <vector>
 
 #include "tracefs/definition.h"
+#include "tracefs/value.h"
 
 // What kprobe knows about an event and the kernel cannot hold.
 namespace tracefs {
-
-/// One value of a probe, as its user asked for it.
-struct Value {
-  std::string name;
-  /// Both are empty if the field `name` holds the value. Otherwise the value is the result of the
-  /// Formula, cut to the type, which is u, s or x with 8, 16, 32 or 64.
-  std::string type;
-  std::string formula;
-
-  bool operator==(const Value&) const = default;
-};
-
-/// "count", or "y s32 $y__1 5 add".
-[[nodiscard]] std::string to_text(const Value& value);
-/// Throws if `text` is malformed.
-[[nodiscard]] Value parse_value(std::string_view text);
 
 struct Notes {
   std::string spec;                 // As it was typed.
