@@ -5,7 +5,9 @@ find_library(IBERTY_LIBRARY iberty REQUIRED)
 find_path(IBERTY_INCLUDE_DIR libiberty/demangle.h REQUIRED)
 
 add_folder_library(elf
-  SOURCES debuginfod.cpp demangle.cpp file.cpp kallsyms.cpp locate.cpp notes.cpp symbols.cpp
+  SOURCES
+    callers.cpp debuginfod.cpp demangle.cpp disassembler.cpp file.cpp instructions.cpp kallsyms.cpp
+    locate.cpp notes.cpp prologue.cpp registers.cpp symbols.cpp
   USES base
   PRIVATE PkgConfig::libdw PkgConfig::capstone ZLIB::ZLIB ${IBERTY_LIBRARY} ${CMAKE_DL_LIBS})
 target_include_directories(elf SYSTEM PRIVATE ${IBERTY_INCLUDE_DIR})

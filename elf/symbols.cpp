@@ -99,22 +99,22 @@ std::vector<Symbol> read_symbols(const File& file) {
   return symbols;
 }
 
-std::vector<std::pair<std::uint64_t, Symbol>> relocations(const File& file,
-                                                          const Section& section) {
-  const Section* symbols = symbol_section(file);
-  if (symbols == nullptr) return {};
-  const SymbolReader reader(file, *symbols);
-  std::vector<std::pair<std::uint64_t, Symbol>> result;
-  for (const Section& table : file.sections()) {
-    if (table.type != SHT_RELA || table.info != section.index) continue;
+std::vector<Relocation> relocations(const File& file, const Section& section) {
+  const std::vector<Section>& sections = file.sections();
+  std::vector<Relocation> result;
+  for (const Section& table : sections) {
+    if (table.type != SHT_RELA || (file.is_relocatable() && table.info != section.index)) continue;
+    if (table.link >= sections.size() || sections[table.link].link >= sections.size()) continue;
+    const SymbolReader reader(file, sections[table.link]);
     Elf_Data* data = elf_getdata(elf_getscn(file.handle(), table.index), nullptr);
     GElf_Rela entry;
     GElf_Sym raw;
     for (int index = 0; gelf_getrela(data, index, &entry) != nullptr; ++index) {
-      if (!reader.read(GELF_R_SYM(entry.r_info), raw)) continue;
-      Symbol target = reader.convert(raw);
-      target.address += entry.r_addend;
-      result.emplace_back(entry.r_offset, target);
+      const std::uint64_t address = entry.r_offset + (file.is_relocatable() ? section.address : 0);
+      if (!section.contains(address) || !reader.read(GELF_R_SYM(entry.r_info), raw)) continue;
+      const Symbol symbol = reader.convert(raw);
+      result.push_back({address, static_cast<unsigned>(GELF_R_TYPE(entry.r_info)), symbol.name});
+      if (raw.st_shndx != SHN_UNDEF) result.back().target = symbol.address + entry.r_addend;
     }
   }
   return result;

@@ -34,9 +34,16 @@ struct Symbol {
 /// no "@VERSION".
 [[nodiscard]] std::vector<Symbol> read_symbols(const File& file);
 
-/// Where the relocations of a module's `section` point, by their offset within it.
-[[nodiscard]] std::vector<std::pair<std::uint64_t, Symbol>> relocations(const File& file,
-                                                                        const Section& section);
+struct Relocation {
+  std::uint64_t address = 0;  // What it changes.
+  unsigned type = 0;          // R_*
+  std::string_view symbol;
+  std::optional<std::uint64_t> target;  // With the addend. Nothing if another file defines it.
+};
+
+/// The relocations that are still to be applied to `section`. Of a module's, the absolute ones
+/// within the module have been applied already.
+[[nodiscard]] std::vector<Relocation> relocations(const File& file, const Section& section);
 
 /// "foo" for the names that compilers give to parts and copies of foo, such as "foo.isra.0".
 [[nodiscard]] std::string_view source_name(std::string_view symbol);
