@@ -52,6 +52,7 @@ class ByteReader {
   [[nodiscard]] bool empty() const { return rest_.empty(); }
   [[nodiscard]] std::uint64_t offset() const { return end_offset_ - rest_.size(); }
   [[nodiscard]] std::endian order() const { return order_; }
+  [[nodiscard]] std::string_view name() const { return name_; }
 
   /// Throws "NAME is damaged at offset N: PROBLEM".
   [[noreturn]] void fail(std::string_view problem) const;

@@ -1,1 +1,4 @@
 add_subdirectory(data)
+add_subdirectory(format)
+add_subdirectory(model)
+add_subdirectory(script)

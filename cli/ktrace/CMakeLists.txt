@@ -1,7 +1,10 @@
 add_tool(ktrace
   SOURCES
     main.cpp
+    input.cpp
     report.cpp
+    script.cpp
   USES
     trace_data
+    trace_script
 )

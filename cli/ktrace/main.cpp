@@ -9,6 +9,7 @@ int main(int argc, char** argv) {
                         "  ktrace script"};
   // clang-format off
   tool.subcommands = {
+      script_command(),
       report_command(),
   };
   // clang-format on

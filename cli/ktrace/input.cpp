@@ -1,0 +1,174 @@
+#include "cli/ktrace/input.h"
+
+#include <fmt/format.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <csignal>
+
+#include "base/text.h"
+#include "cli/console.h"
+
+namespace cli::ktrace {
+namespace {
+
+using trace::model::Range;
+
+std::string path_of(const InputFlags& flags) {
+  struct stat status {};
+  const bool is_piped = ::fstat(STDIN_FILENO, &status) == 0 && S_ISFIFO(status.st_mode);
+  // Under ssh or a script, standard input is often a pipe that nobody writes to.
+  return flags.path.value_or(
+      is_piped && ::access("perf.data", F_OK) != 0 && errno == ENOENT ? "-" : "perf.data");
+}
+
+/// "0,2-5"
+std::vector<Range> read_ids(std::string_view flag, const std::vector<std::string>& flags) {
+  std::vector<Range> ranges;
+  for (const std::string& item : split_list(flags)) {
+    const std::vector<std::string_view> ends = base::split(item, '-');
+    const auto first = base::parse_integer<std::uint32_t>(base::trim(ends.front()));
+    const auto last = base::parse_integer<std::uint32_t>(base::trim(ends.back()));
+    if (ends.size() > 2 || !first || !last || *first > *last) {
+      throw UsageError({.message = fmt::format(
+                            "{} takes numbers and ranges such as 0,2-5, not '{}'", flag, item)});
+    }
+    ranges.push_back({*first, *last});
+  }
+  return ranges;
+}
+
+/// "12.5" in nanoseconds.
+std::optional<std::uint64_t> read_seconds(std::string_view text, std::uint64_t if_empty) {
+  if (text.empty()) return if_empty;
+  const std::size_t point = std::min(text.find('.'), text.size());
+  const std::string_view fraction = text.substr(std::min(point + 1, text.size()));
+  if (fraction.size() > 9) return std::nullopt;
+  return base::parse_integer<std::uint64_t>(
+      fmt::format("{}{:0<9}", text.substr(0, point), fraction));
+}
+
+/// "START,STOP START,STOP"
+std::vector<Range> read_times(const std::vector<std::string>& flags) {
+  std::vector<Range> ranges;
+  for (std::string flag : flags) {
+    for (std::size_t at = 0; (at = flag.find(", ")) != std::string::npos;) flag.erase(at + 1, 1);
+    for (const std::string_view item : base::words(flag)) {
+      const std::vector<std::string_view> ends = base::split(item, ',');
+      const auto first = read_seconds(ends.front(), 0);
+      const auto last = read_seconds(ends.size() == 2 ? ends.back() : "", UINT64_MAX);
+      if (ends.size() > 2 || !first || !last || *first > *last) {
+        throw UsageError(
+            {.message = fmt::format("--time takes START,STOP in seconds, not '{}'", item),
+             .hint = "either end may be left out, as in --time 12.5,"});
+      }
+      ranges.push_back({*first, *last});
+    }
+  }
+  return ranges;
+}
+
+}  // namespace
+
+Option InputFlags::path_option() {
+  return {"-i,--input", "FILE", "The recording (default: perf.data); - is standard input", &path};
+}
+
+std::vector<Option> InputFlags::symbol_options() {
+  return {
+      {"-k,--vmlinux", "FILE", "The recorded kernel's image", &symbols.vmlinux},
+      {"--kallsyms", "FILE", "A copy of the recorded kernel's /proc/kallsyms", &symbols.kallsyms},
+      {"--symfs", "DIR", "Look for programs and libraries under this folder", &symbols.symfs},
+      {"--guestvmlinux", "FILE", "The guest kernel's image", &symbols.guest_vmlinux},
+      {"--guestkallsyms", "FILE", "A copy of the guest's /proc/kallsyms", &symbols.guest_kallsyms}};
+}
+
+std::vector<Option> InputFlags::selection_options() {
+  return {{"--where", "EXPR", "Only samples for which this holds, as in 'retval < 0'", &where},
+          {"-c,--comms", "LIST", "Only these commands", &comms},
+          {"--pid", "LIST", "Only these processes", &pids},
+          {"--tid", "LIST", "Only these threads", &tids},
+          {"-C,--cpu", "LIST", "Only these CPUs", &cpus},
+          {"--time", "START,STOP", "Only between these times, in seconds", &times},
+          {"-d,--dsos", "LIST", "Only samples in these programs, libraries or modules", &dsos},
+          {"-S,--symbols", "LIST", "Only samples in these functions", &symbol_names},
+          {"--raw", "", "Take fields as recorded, without computed and decoded values", &raw}};
+}
+
+std::vector<Option> InputFlags::stack_options() {
+  return {{"--max-stack", "N", "Cut stacks after this many frames", &max_stack},
+          {"--inline", "", "Give inlined functions frames of their own", &inlined}};
+}
+
+trace::model::SessionOptions InputFlags::session_options() const {
+  return {symbols,
+          raw ? trace::format::Decoding::raw : trace::format::Decoding::full,
+          {max_stack.value_or(SIZE_MAX), inlined}};
+}
+
+trace::model::Selection InputFlags::selection() const {
+  trace::model::Selection result{split_list(comms),        split_list(dsos),
+                                 split_list(symbol_names), read_ids("--pid", pids),
+                                 read_ids("--tid", tids),  read_ids("--cpu", cpus),
+                                 read_times(times)};
+  if (where) result.where = trace::format::parse_expression(*where);
+  return result;
+}
+
+std::vector<Option> join_options(std::initializer_list<std::vector<Option>> lists) {
+  std::vector<Option> all;
+  for (const std::vector<Option>& list : lists) all.insert(all.end(), list.begin(), list.end());
+  return all;
+}
+
+std::vector<std::string> split_list(const std::vector<std::string>& flags) {
+  std::vector<std::string> items;
+  for (const std::string& flag : flags) {
+    for (const std::string_view item : base::split(flag, ',')) {
+      if (!base::trim(item).empty()) items.emplace_back(base::trim(item));
+    }
+  }
+  return items;
+}
+
+std::size_t choose(std::string_view flag, std::string_view value,
+                   const std::vector<std::string_view>& choices) {
+  const auto found = std::ranges::find(choices, base::trim(value));
+  if (found != choices.end()) return found - choices.begin();
+  throw UsageError({.message = fmt::format("{} cannot be '{}'", flag, value),
+                    .hint = fmt::format("it takes {}", fmt::join(choices, ", "))});
+}
+
+Input::Input(const InputFlags& flags)
+    : selection_(flags.selection()),
+      reader_(path_of(flags)),
+      session_(reader_.metadata(), flags.session_options()) {
+  (void)std::signal(SIGPIPE, SIG_DFL);  // A closed pipe ends us quietly, whatever our parent chose.
+}
+
+void Input::replay(trace::model::Consumer& consumer, const trace::model::Progress& progress) {
+  trace::model::Selector selector(selection_, session_, consumer);
+  trace::model::replay(reader_, session_, selector.is_idle() ? consumer : selector, progress);
+}
+
+void Input::read(trace::model::Consumer& consumer) {
+  replay(consumer, {});
+}
+
+void Input::load(trace::model::Consumer& consumer) {
+  bool is_shown = false;
+  replay(consumer, [&](double share) {
+    show_progress(fmt::format("reading {}: {:.0f}%", reader_.metadata().name(), 100 * share));
+    is_shown = true;
+  });
+  if (is_shown) show_progress("");
+}
+
+void Input::finish() {
+  for (const base::Diagnostic& warning : reader_.warnings()) warn(warning);
+  for (const base::Diagnostic& warning : session_.warnings()) warn(warning);
+  if (session_.damage()) throw base::Error(*session_.damage());
+}
+
+}  // namespace cli::ktrace

@@ -1,0 +1,135 @@
+#include <memory>
+
+#include "cli/ktrace/commands.h"
+#include "cli/ktrace/input.h"
+#include "trace/script/csv_printer.h"
+#include "trace/script/dump.h"
+#include "trace/script/json_printer.h"
+#include "trace/script/text_printer.h"
+
+namespace cli::ktrace {
+namespace {
+
+namespace script = trace::script;
+
+struct Flags {
+  InputFlags input;
+  std::string format = "text";
+  std::vector<std::string> fields;
+  bool nanoseconds = false;
+  bool relative_time = false;
+  bool delta_time = false;
+  bool hide_stacks = false;
+  bool show_losses = false;
+  bool dump = false;
+  bool header = false;
+  bool header_only = false;
+};
+
+script::TextOptions text_options(const Flags& flags) {
+  using Clock = script::TextOptions::Clock;
+  if (flags.relative_time && flags.delta_time)
+    throw UsageError({.message = "--reltime and --deltatime exclude each other"});
+  script::TextOptions options{.clock = flags.relative_time ? Clock::since_first
+                                       : flags.delta_time  ? Clock::since_previous
+                                                           : Clock::absolute,
+                              .nanoseconds = flags.nanoseconds,
+                              .show_stacks = !flags.hide_stacks,
+                              .show_losses = flags.show_losses};
+  try {
+    for (const std::string& change : flags.fields) options.fields.change(change);
+  } catch (const base::Error& error) {
+    throw UsageError(error.diagnostic());
+  }
+  return options;
+}
+
+/// Prints the header first. A pipe's is known only when its samples begin.
+class HeaderPrinter final : public trace::model::Consumer {
+ public:
+  HeaderPrinter(const trace::data::Reader& reader, trace::format::Output& out, Consumer& next)
+      : reader_(reader), out_(out), next_(next) {}
+
+  void begin() override {
+    script::print_header(reader_, out_);
+    next_.begin();
+  }
+  void sample(const trace::model::Event& event) override { next_.sample(event); }
+  void lost(const trace::model::Loss& loss) override { next_.lost(loss); }
+  void pause() override { next_.pause(); }
+
+ private:
+  const trace::data::Reader& reader_;
+  trace::format::Output& out_;
+  Consumer& next_;
+};
+
+void skip_to_samples(trace::data::Reader& reader) {
+  while (const auto record = reader.next()) {
+    if (record->type == PERF_RECORD_SAMPLE) return;
+  }
+}
+
+int run(const Flags& flags) {
+  enum { kText, kJson, kCsv };
+  const std::size_t format = choose("--format", flags.format, {"text", "json", "csv"});
+  const bool shapes_text = !flags.fields.empty() || flags.relative_time || flags.delta_time ||
+                           flags.header || flags.dump;
+  if (format != kText && shapes_text) {
+    throw UsageError(
+        {.message = "-F, -D, --header, --reltime and --deltatime are only for --format text"});
+  }
+  script::TextOptions options = text_options(flags);
+  Input input(flags.input);
+  trace::format::Output out;
+  if (flags.header_only) {
+    skip_to_samples(input.reader());
+    script::print_header(input.reader(), out);
+  } else if (flags.dump) {
+    if (flags.header) script::print_header(input.reader(), out);
+    script::dump_records(input.reader(), out);
+  } else if (format == kJson) {
+    script::JsonPrinter printer(input.session(), out, options.show_stacks);
+    input.read(printer);
+  } else if (format == kCsv) {
+    script::CsvPrinter printer(input.session(), out, options.show_stacks);
+    input.read(printer);
+  } else {
+    script::TextPrinter printer(input.session(), out, std::move(options));
+    HeaderPrinter with_header(input.reader(), out, printer);
+    input.read(flags.header ? with_header : static_cast<trace::model::Consumer&>(printer));
+  }
+  input.finish();
+  return 0;
+}
+
+}  // namespace
+
+Command script_command() {
+  const auto flags = std::make_shared<Flags>();
+  return {.name = "script",
+          .summary = "Print a recording's samples, or run handlers on them.",
+          .examples =
+              "  ktrace script\n"
+              "  ktrace script --where 'retval < 0' --format json\n"
+              "  ktrace script -F comm,pid,time,trace --ns",
+          .options = join_options(
+              {{flags->input.path_option(),
+                {"--format", "FORMAT", "text, json (one object a line) or csv", &flags->format},
+                {"-F,--fields", "LIST", "The parts of a line: comm,pid,time,trace or +pid,-cpu",
+                 &flags->fields},
+                {"--ns", "", "Show times to the nanosecond", &flags->nanoseconds},
+                {"--reltime", "", "Show times since the first sample", &flags->relative_time},
+                {"--deltatime", "", "Show times since the previous sample", &flags->delta_time},
+                {"-G,--hide-call-graph", "", "Leave stacks out", &flags->hide_stacks},
+                {"--show-lost-events", "", "Show where events were lost", &flags->show_losses},
+                {"--header", "", "Describe the recording first", &flags->header},
+                {"--header-only", "", "Only describe the recording", &flags->header_only},
+                {"-D,--dump-raw-trace", "", "Dump every record as it is stored", &flags->dump}},
+               flags->input.selection_options(),
+               flags->input.stack_options(),
+               flags->input.symbol_options()}),
+          .run = [flags] { return run(*flags); }};
+}
+
+}  // namespace cli::ktrace

@@ -1,0 +1,71 @@
+#include "trace/format/catalog.h"
+
+#include <fmt/core.h>
+
+#include "base/error.h"
+#include "base/text.h"
+#include "trace/format/declaration.h"
+
+namespace trace::format {
+
+void Catalog::read(base::ByteReader in) {
+  source_ = in.name();
+  if (in.bytes(10) != "\x17\x08\x44tracing") in.fail("the event formats have no signature");
+  in.c_string();  // The version.
+  kernel_.order = in.read<std::uint8_t>() != 0 ? std::endian::big : std::endian::little;
+  kernel_.long_size = in.read<std::uint8_t>() == 4 ? 4 : 8;
+  in = base::ByteReader(in.rest(), source_, kernel_.order, in.offset());
+  in.read<std::uint32_t>();  // The page size.
+  for (const std::string_view header : {"header_page", "header_event"}) {
+    if (in.c_string() != header) in.fail(fmt::format("the event formats have no {}", header));
+    in.bytes(in.read<std::uint64_t>());
+  }
+  read_system(in, "ftrace");
+  for (auto systems = in.read<std::uint32_t>(); systems > 0; --systems) {
+    read_system(in, in.c_string());
+  }
+  in.bytes(in.read<std::uint32_t>());  // Once kallsyms.
+  read_strings(in.bytes(in.read<std::uint32_t>()));
+}
+
+void Catalog::read_system(base::ByteReader& in, std::string_view system) {
+  for (auto count = in.read<std::uint32_t>(); count > 0; --count) {
+    base::ByteReader text = in.take(in.read<std::uint64_t>());
+    const std::optional<std::uint64_t> id = declared_id(text.rest());
+    if (!id) text.fail("an event format has no ID");
+    entries_.try_emplace(*id, Entry{std::string(system), std::string(text.rest()), text.offset()});
+  }
+}
+
+void Catalog::read_strings(std::string_view text) {
+  // 0xffffffff82a1c3d0 : "Start context switch"
+  for (const std::string_view line : base::lines(text)) {
+    const std::size_t colon = line.find(" : \"");
+    if (!line.starts_with("0x") || colon == std::string_view::npos) continue;
+    std::string_view string = line.substr(colon + 4);
+    if (string.ends_with('"')) string.remove_suffix(1);
+    if (string.ends_with("\\n")) string.remove_suffix(2);
+    if (const auto address = base::parse_integer<std::uint64_t>(line.substr(2, colon - 2), 16)) {
+      kernel_.strings.emplace(*address, string);
+    }
+  }
+}
+
+const EventFormat* Catalog::find(std::uint64_t id) {
+  const auto found = entries_.find(id);
+  if (found == entries_.end()) return nullptr;
+  Entry& entry = found->second;
+  try {
+    if (!entry.parsed) {
+      entry.parsed = std::make_unique<EventFormat>(entry.system, entry.text, kernel_, decoding_);
+    }
+  } catch (const base::Error& error) {
+    throw base::Error(
+        {.message = fmt::format("cannot read the event format at offset {:#x} of {}: {}",
+                                entry.offset, source_, error.what()),
+         .hint = error.diagnostic().hint});
+  }
+  return entry.parsed.get();
+}
+
+}  // namespace trace::format

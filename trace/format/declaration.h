@@ -1,0 +1,30 @@
+#pragma once
+#include <bit>
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "trace/format/field.h"
+
+namespace trace::format {
+
+/// What the lines of an event's format file declare. It is known even where libtraceevent gives
+/// up, as it does on a probe's array of strings.
+struct Declaration {
+  std::string name;
+  std::vector<Field> fields;  // All of them, common_* first.
+  bool is_probe = false;
+  /// Whether the fields' notations say all that the "print fmt" does, as a probe's usually do.
+  bool prints_as_fields = false;
+};
+
+/// The number after "ID:".
+[[nodiscard]] std::optional<std::uint64_t> declared_id(std::string_view format);
+
+/// Throws if a field's line is malformed.
+[[nodiscard]] Declaration read_declaration(std::string_view format, std::endian order,
+                                           unsigned long_size);
+
+}  // namespace trace::format

@@ -1,0 +1,193 @@
+#include "trace/format/event_format.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <utility>
+
+#include "base/error.h"
+#include "base/text.h"
+#include "trace/format/declaration.h"
+#include "trace/format/field_text.h"
+#include "trace/format/traceevent.h"
+#include "tracefs/notes.h"
+
+namespace trace::format {
+namespace {
+
+using Convert = ArgumentCompiler::Text;
+
+bool is_common(const Field& field) {
+  return field.name.starts_with("common_") && field.offset < 12;
+}
+
+Convert convert_pointer(char extension, ArgumentCompiler::Number number,
+                        const TracedKernel& kernel) {
+  return [extension, address = std::move(number.compute), &kernel](std::string_view payload,
+                                                                   const Conversion&, Buffer& out) {
+    const std::uint64_t value = address(payload);
+    if (extension != 0)
+      return add_function(out, value, extension == 'S' || extension == 'F', kernel);
+    out.add(value == 0 ? "(nil)" : "0x");
+    if (value != 0) out.add_hex(value);
+  };
+}
+
+/// Nothing for a conversion that only the library knows.
+Convert convert(const Conversion& conversion, const tep_print_arg* argument, Decoding decoding,
+                ArgumentCompiler& compiler, const TracedKernel& kernel) {
+  if (conversion.letter == 's') return compiler.text(argument);
+  if (conversion.letter == 'p') {
+    if (std::string_view("MmIiUh").find(conversion.extension) != std::string_view::npos) return {};
+    return convert_pointer(conversion.extension, compiler.number(argument), kernel);
+  }
+  auto number = compiler.number(argument).compute;
+  if (conversion.letter == 'c') {
+    return [number](std::string_view payload, const Conversion& as, Buffer& out) {
+      const auto letter = static_cast<char>(number(payload));
+      as.add_text(out, {&letter, 1});
+    };
+  }
+  if (std::string_view("diuxXo").find(conversion.letter) == std::string_view::npos) return {};
+  const Field* field = argument->type == TEP_PRINT_FIELD ? compiler.plain_field(argument) : nullptr;
+  if (decoding == Decoding::full && conversion.is_signed() && field != nullptr && !field->is_list &&
+      field->kind == Value::Kind::signed_integer) {
+    return [field](std::string_view payload, const Conversion& as, Buffer& out) {
+      as.add_number(out, field->read(payload).bits);
+    };
+  }
+  // The library passes an int for "%zu".
+  const std::uint64_t mask =
+      decoding == Decoding::raw && conversion.is_size ? UINT32_MAX : UINT64_MAX;
+  return [number, mask](std::string_view payload, const Conversion& as, Buffer& out) {
+    as.add_number(out, number(payload) & mask);
+  };
+}
+
+void collect_labels(const tep_print_arg* argument, const ArgumentCompiler& compiler,
+                    std::vector<EventFormat::Labels>& all) {
+  if (argument == nullptr) return;
+  if (argument->type == TEP_PRINT_OP) {
+    collect_labels(argument->op.left, compiler, all);
+    collect_labels(argument->op.right, compiler, all);
+  }
+  const bool are_flags = argument->type == TEP_PRINT_FLAGS;
+  if (!are_flags && argument->type != TEP_PRINT_SYMBOL) return;
+  const tep_print_arg* subject = are_flags ? argument->flags.field : argument->symbol.field;
+  while (subject != nullptr && subject->type == TEP_PRINT_OP) subject = subject->op.left;
+  if (const Field* field = compiler.plain_field(subject)) {
+    const char* separator = are_flags ? argument->flags.delim : nullptr;
+    all.push_back(
+        {field->name, are_flags, separator != nullptr ? separator : "", labels_of(*argument)});
+  }
+}
+
+/// An "unsigned long" that is printed as an address is one.
+void mark_pointer(const Field& recorded, char extension, std::vector<Field>& shown) {
+  const auto field = std::ranges::find(shown, recorded.name, &Field::name);
+  if (field == shown.end() || field->is_list || field->kind == Value::Kind::text) return;
+  field->kind = Value::Kind::pointer;
+  field->notation = Field::Notation::hex;
+  if (extension != 0) field->display = tracefs::Display::symbol;
+}
+
+}  // namespace
+
+EventFormat::EventFormat(std::string system, std::string_view text, const TracedKernel& kernel,
+                         Decoding decoding)
+    : system_(std::move(system)), kernel_(kernel) {
+  const tracefs::RecordedFormat parts =
+      decoding == Decoding::full ? tracefs::split_values(text) : tracefs::RecordedFormat{text};
+  Declaration declaration = read_declaration(parts.format, kernel.order, kernel.long_size);
+  name_ = std::move(declaration.name);
+  recorded_ = std::move(declaration.fields);
+  for (const Field& field : recorded_) {
+    fixed_size_ = std::max<std::size_t>(fixed_size_, field.offset + field.size);
+    if (declaration.is_probe && field.name.starts_with("__probe_")) {
+      site_fields_.push_back(field);
+    } else if (parts.values.empty() && !is_common(field)) {
+      fields_.push_back(field);
+    }
+  }
+  for (const tracefs::Value& value : parts.values) fields_.push_back(field_for(value, recorded_));
+  for (const Field& field : fields_) {
+    const bool is_first = captions_.empty() && site_fields_.empty();
+    captions_.emplace_back(fmt::format("{}{}=", is_first ? "" : " ", base::printable(field.name)));
+  }
+  if (parts.values.empty() && !declaration.prints_as_fields) compile(parts.format, decoding);
+}
+
+void EventFormat::compile(std::string_view text, Decoding decoding) {
+  auto library = std::make_unique<LibraryFormat>(system_, text, kernel_);
+  if (library->event() == nullptr) return;
+  ArgumentCompiler compiler(recorded_, kernel_);
+  const tep_print_arg* next = library->event()->print_fmt.args;
+  const auto take = [&] { return std::exchange(next, next != nullptr ? next->next : nullptr); };
+  bool complete = true;
+  bool has_star = false;
+  for (const Conversion& conversion : read_conversions(library->event()->print_fmt.format)) {
+    Step& step = steps_.emplace_back(Step{Snippet(conversion.before)});
+    if (conversion.letter == 0) break;
+    ArgumentCompiler::Number star;
+    if (conversion.star != Conversion::Star::none) star = compiler.number(take());
+    const tep_print_arg* argument = take();
+    if (argument == nullptr) return;
+    collect_labels(argument, compiler, labels_);
+    const Convert print = convert(conversion, argument, decoding, compiler, kernel_);
+    if (const Field* field = compiler.plain_field(argument);
+        field && print && conversion.letter == 'p') {
+      mark_pointer(*field, conversion.extension, fields_);
+    }
+    complete = complete && print != nullptr;
+    if (star.compute) {
+      has_star =
+          has_star || (conversion.letter != 's' && star.constant.value_or(UINT64_MAX) > UINT8_MAX);
+      step.print = [=](std::string_view payload, Buffer& out) {
+        print(payload, conversion.with_star(star.compute(payload)), out);
+      };
+    } else {
+      step.print = [=](std::string_view payload, Buffer& out) { print(payload, conversion, out); };
+    }
+  }
+  if (compiler.is_broken()) return;
+  if (complete && !compiler.needs_library()) {
+    printer_ = Printer::compiled;
+  } else if (!compiler.endangers_library() && !has_star) {
+    printer_ = Printer::library;
+    library_ = std::move(library);
+  }
+}
+
+const Field* EventFormat::find(std::string_view name) const {
+  const Field* shown = find_field(fields_, name);
+  return shown != nullptr ? shown : find_field(recorded_, name);
+}
+
+void EventFormat::print(std::string_view payload, Buffer& out) const {
+  if (printer_ == Printer::fields || payload.size() < fixed_size_)
+    return print_fields(payload, out);
+  if (printer_ == Printer::library) return library_->print(payload, out);
+  for (const Step& step : steps_) {
+    out.add(step.before);
+    if (step.print) step.print(payload, out);
+  }
+}
+
+void EventFormat::print_fields(std::string_view payload, Buffer& out) const {
+  if (!site_fields_.empty()) {
+    out.add('(');
+    out.add_hex(site_fields_.front().read(payload).bits);
+    if (site_fields_.size() > 1) {
+      out.add(" <- ");
+      out.add_hex(site_fields_.back().read(payload).bits);
+    }
+    out.add(')');
+  }
+  const Snippet* caption = captions_.data();
+  for (const Field& field : fields_) {
+    out.add(*caption++);
+    add_field(out, field, payload, kernel_);
+  }
+}
+
+}  // namespace trace::format

@@ -1,0 +1,6 @@
+#pragma once
+
+// Older releases of libtraceevent do not declare their functions for C++.
+extern "C" {
+#include <event-parse.h>
+}

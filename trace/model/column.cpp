@@ -1,0 +1,103 @@
+#include "trace/model/column.h"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <array>
+
+#include "base/suggest.h"
+
+namespace trace::model {
+namespace {
+
+using format::Value;
+
+constexpr auto kBuiltins = std::to_array<std::string_view>(
+    {"comm", "pid", "tid", "cpu", "time", "event", "period", "ip", "sym", "dso", "duration"});
+
+std::optional<Column::Builtin> builtin_named(std::string_view name) {
+  const auto* found = std::ranges::find(kBuiltins, name.substr(name.starts_with('$') ? 1 : 0));
+  if (found == kBuiltins.end()) return std::nullopt;
+  return static_cast<Column::Builtin>(found - kBuiltins.begin());
+}
+
+const format::Field* field_named(const EventType& type, std::string_view name) {
+  // A spec's $retval is the field retval.
+  return type.format != nullptr ? type.format->find(name == "$retval" ? "retval" : name) : nullptr;
+}
+
+std::string suggest(const Session& session, std::string_view name) {
+  constexpr std::size_t kMaxListed = 20;
+  std::vector<std::string_view> names;
+  for (const EventType& type : session.types()) {
+    if (type.format == nullptr) continue;
+    for (const format::Field& field : type.format->fields()) {
+      if (std::ranges::count(names, field.name) == 0) names.emplace_back(field.name);
+    }
+  }
+  names.insert(names.end(), kBuiltins.begin(), kBuiltins.end());
+  std::string hint = base::did_you_mean(name, names);
+  if (!hint.empty()) return hint;
+  names.resize(std::min(names.size(), kMaxListed));
+  return fmt::format("there are {}{}; text goes in quotes", fmt::join(names, ", "),
+                     names.size() == kMaxListed ? " and more" : "");
+}
+
+Value known(std::int32_t id) {
+  return id == -1 ? Value() : Value::of_signed(id);
+}
+
+}  // namespace
+
+bool Column::exists(const Session& session, std::string_view name) {
+  return builtin_named(name) || std::ranges::any_of(session.types(), [&](const EventType& type) {
+           return field_named(type, name) != nullptr;
+         });
+}
+
+Column::Column(Session& session, std::string_view name, const base::Span& where)
+    : session_(&session), builtin_(builtin_named(name)) {
+  if (!exists(session, name)) {
+    throw base::Error({.message = fmt::format("no event has a field '{}'", name),
+                       .span = where,
+                       .hint = suggest(session, name)});
+  }
+  for (const EventType& type : session.types()) fields_.push_back(field_named(type, name));
+}
+
+std::vector<const format::Field*> Column::fields() const {
+  std::vector<const format::Field*> present = fields_;
+  std::erase(present, nullptr);
+  return present;
+}
+
+Value Column::read_builtin(const Event& event) const {
+  if (!builtin_) return {};
+  switch (*builtin_) {
+    case Builtin::comm:
+      return Value::of_text(event.comm());
+    case Builtin::pid:
+      return known(event.pid);
+    case Builtin::tid:
+      return known(event.tid);
+    case Builtin::cpu:
+      return known(event.cpu);
+    case Builtin::time:
+      return Value::of_unsigned(event.time);
+    case Builtin::event:
+      return Value::of_text(event.type->name);
+    case Builtin::period:
+      return Value::of_unsigned(event.period);
+    case Builtin::ip:
+      return {Value::Kind::pointer, event.ip};
+    case Builtin::sym:
+      return Value::of_text(session_->frame_of(event).symbol_name());
+    case Builtin::dso:
+      return Value::of_text(session_->frame_of(event).image_name());
+    case Builtin::duration:
+      return event.duration ? Value::of_unsigned(*event.duration) : Value();
+  }
+  return {};
+}
+
+}  // namespace trace::model

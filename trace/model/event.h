@@ -1,0 +1,59 @@
+#pragma once
+#include <cstdint>
+#include <optional>
+#include <string>
+
+#include "trace/data/metadata.h"
+#include "trace/data/sample.h"
+#include "trace/format/event_format.h"
+#include "trace/model/machine.h"
+
+namespace trace::model {
+
+/// One of the events that were recorded. Lives as long as its session.
+struct EventType {
+  std::size_t index = 0;  // In Session::types().
+  std::string name;       // "probe:vfs_read", "cycles:u"
+  const data::EventAttr* attr = nullptr;
+  const format::EventFormat* format = nullptr;  // Null unless its samples have fields.
+  bool has_duration = false;  // Whether its events may have one; whoever pairs them sets it.
+};
+
+/// A sample, with its thread. Valid only during the call that delivers it.
+struct Event : data::Sample {
+  const EventType* type = nullptr;
+  const Thread* thread = nullptr;
+  data::Record record;
+  /// In nanoseconds, for a return that was paired with its entry.
+  std::optional<std::uint64_t> duration;
+
+  [[nodiscard]] const std::string& comm() const { return *thread->comm; }
+  [[nodiscard]] data::SampleDetails details() const {
+    return data::decode_details(record, type->attr->attr, *this);
+  }
+};
+
+/// Events that happened and are not in the recording. No two losses overlap.
+struct Loss : data::Stamp {
+  std::uint64_t count = 0;
+};
+
+/// What a session delivers to: a printer, a handler, a profile. It cannot tell whether the records
+/// come from a file, a pipe or the rings.
+class Consumer {
+ public:
+  Consumer() = default;
+  Consumer(const Consumer&) = delete;
+  Consumer& operator=(const Consumer&) = delete;
+  virtual ~Consumer() = default;
+
+  /// The session's types are known. Comes before any sample, and again if types are added.
+  virtual void begin() {}
+  virtual void sample(const Event& event) = 0;
+  virtual void lost(const Loss& /*loss*/) {}
+  /// Nothing more will come for a while, so output should not be held back.
+  virtual void pause() {}
+  virtual void end() { pause(); }
+};
+
+}  // namespace trace::model

@@ -1,0 +1,299 @@
+#include "trace/model/images.h"
+
+#include <fcntl.h>
+#include <fmt/core.h>
+#include <gelf.h>
+#include <sys/auxv.h>
+#include <sys/mman.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <filesystem>
+
+#include "base/text.h"
+#include "elf/locate.h"
+#include "elf/notes.h"
+
+namespace trace::model {
+namespace {
+
+using Kind = Image::Kind;
+
+constexpr std::string_view kKernelName = "[kernel.kallsyms]";
+
+/// "libc.so.6"; "[nf_nat]" for ".../nf-nat.ko.xz"; "[JIT] tid 7" for "/tmp/perf-7.map".
+std::string short_name(Kind kind, std::string_view path) {
+  std::string name(path.substr(path.starts_with('[') ? 0 : path.rfind('/') + 1));
+  if (kind == Kind::jit) return "[JIT] tid " + name.substr(5, name.size() - 9);
+  if (kind != Kind::module) return name;
+  if (const std::size_t end = name.rfind(".ko"); end != std::string::npos) {
+    name = '[' + name.substr(0, end) + ']';
+  }
+  std::ranges::replace(name, '-', '_');
+  return name;
+}
+
+/// Older recorders pad a build-id with zeros to 20 bytes.
+bool is_same_build(std::string_view recorded, std::string_view actual) {
+  return !actual.empty() && recorded.starts_with(actual) &&
+         recorded.find_first_not_of('0', actual.size()) == std::string_view::npos;
+}
+
+/// Where perf's build-id cache keeps `what` of that build.
+std::string cached(const std::string& build_id, std::string_view what) {
+  const char* folder = std::getenv("PERF_BUILDID_DIR");
+  const char* home = std::getenv("HOME");
+  if (build_id.size() < 3 || (folder == nullptr && home == nullptr)) return {};
+  return fmt::format("{}/.build-id/{}/{}/{}",
+                     folder != nullptr ? folder : home + std::string("/.debug"),
+                     build_id.substr(0, 2), build_id.substr(2), what);
+}
+
+/// The vdso has no file, but this process has the running kernel's.
+base::Fd copy_own_vdso() {
+  base::Fd copy(::memfd_create("vdso", MFD_CLOEXEC));
+  if (const auto* header = reinterpret_cast<const Elf64_Ehdr*>(::getauxval(AT_SYSINFO_EHDR))) {
+    const std::size_t size = header->e_shoff + std::size_t{header->e_shnum} * header->e_shentsize;
+    base::write_all(copy.get(), {reinterpret_cast<const char*>(header), size},
+                    "a copy of the vdso");
+  }
+  return copy;
+}
+
+void load_jit_map(Image& image) {
+  // Anyone can write to /tmp.
+  const base::Fd fd(::open(image.path.c_str(), O_RDONLY | O_NOFOLLOW | O_NONBLOCK | O_CLOEXEC));
+  struct stat status {};
+  if (!fd || ::fstat(fd.get(), &status) != 0 || !S_ISREG(status.st_mode)) return;
+  image.symbols = Symbols::of_jit_map(base::read_all(fd.get(), image.path));
+  image.placements = {{0, UINT64_MAX, 0}};
+}
+
+/// The loader puts a module's code first, section after section, apart from the init code.
+std::vector<Image::Placement> place_module(const elf::File& file) {
+  std::vector<Image::Placement> placements;
+  std::uint64_t next = 0;
+  for (const elf::Section& section : file.sections()) {
+    GElf_Shdr header;
+    if ((section.flags & SHF_EXECINSTR) == 0 || section.name.starts_with(".init") ||
+        gelf_getshdr(elf_getscn(file.handle(), section.index), &header) == nullptr) {
+      continue;
+    }
+    const std::uint64_t alignment = std::max<std::uint64_t>(header.sh_addralign, 1);
+    next = (next + alignment - 1) / alignment * alignment;
+    placements.push_back({next, section.size, section.address});
+    next += section.size;
+  }
+  return placements;
+}
+
+/// kallsyms has no sizes, and perf names an address after the last of its symbols.
+Symbols from_kallsyms(std::vector<Symbol> symbols) {
+  for (std::size_t index = 0; index + 1 < symbols.size(); ++index) symbols[index].size = 0;
+  return Symbols(std::move(symbols));
+}
+
+/// How far the kernel was moved from where `symbols` have it.
+std::uint64_t slide(const Image& kernel, const std::vector<Symbol>& symbols) {
+  const auto anchor = std::ranges::find(symbols, kernel.anchor, &Symbol::name);
+  return anchor == symbols.end() || kernel.anchor_address == 0
+             ? 0
+             : kernel.anchor_address - anchor->address;
+}
+
+void use_kallsyms(Image& kernel, const elf::Kallsyms& kallsyms) {
+  const auto own = kallsyms.modules().find("");
+  if (own == kallsyms.modules().end()) return;
+  kernel.placements = {{slide(kernel, own->second), UINT64_MAX, 0}};
+  kernel.symbols = from_kallsyms(own->second);
+}
+
+void use_vmlinux(Image& kernel, std::shared_ptr<elf::File> file) {
+  kernel.placements = {{slide(kernel, elf::read_symbols(*file)), UINT64_MAX, 0}};
+  kernel.symbols = Symbols::of_file(*file, *file);
+  kernel.path = file->path();
+  if (file->has_dwarf()) kernel.debug_file = file;
+  kernel.file = std::move(file);
+}
+
+}  // namespace
+
+Images::Images(const data::Metadata& metadata, SymbolSources sources)
+    : metadata_(metadata),
+      sources_(std::move(sources)),
+      kernel_(&get(Kind::kernel, kKernelName)),
+      guest_kernel_(&get(Kind::guest_kernel, "[guest.kernel.kallsyms]")) {
+  for (const std::string& path : {sources_.vmlinux, sources_.guest_vmlinux}) {
+    if (!path.empty()) elf::File{path};
+  }
+  for (const std::string& path : {sources_.kallsyms, sources_.guest_kallsyms, sources_.symfs}) {
+    if (!path.empty()) (void)base::open_file(path, O_RDONLY);
+  }
+}
+
+std::string Images::recorded_build_id(std::string_view path) const {
+  for (const data::BuildId& entry : metadata_.build_ids()) {
+    // The kernel's entry bears the name of its vmlinux, if the recorder found one.
+    const bool is_kernel = entry.cpu_mode == PERF_RECORD_MISC_KERNEL &&
+                           entry.path.starts_with('/') &&
+                           entry.path.find(".ko") == std::string::npos;
+    if (entry.path == path || (path == kKernelName && is_kernel)) return elf::to_hex(entry.id);
+  }
+  return {};
+}
+
+Image& Images::get(Kind kind, std::string_view path, std::string build_id) {
+  std::unique_ptr<Image>& image = images_[{std::string(path), build_id}];
+  if (!image) {
+    image = std::make_unique<Image>(
+        Image{kind, std::string(path), short_name(kind, path), std::move(build_id)});
+  }
+  return *image;
+}
+
+bool Images::is_running_kernel() const {
+  const std::string build_id =
+      kernel_->build_id.empty() ? recorded_build_id(kKernelName) : kernel_->build_id;
+  if (!build_id.empty()) return is_same_build(build_id, elf::running_kernel_build_id());
+  return metadata_.text(data::kFeatureOsRelease) == elf::running_release();
+}
+
+std::shared_ptr<elf::File> Images::open_first(const Image& image,
+                                              const std::vector<std::string>& paths) {
+  for (const std::string& path : paths) {
+    std::error_code ignored;
+    if (!std::filesystem::is_regular_file(path, ignored)) continue;
+    std::shared_ptr<elf::File> file = elf::File::try_open(path);
+    if (!file) continue;
+    if (image.build_id.empty() || is_same_build(image.build_id, file->build_id())) return file;
+    if (!path.starts_with("/proc/self/")) other_builds_.push_back(path);
+  }
+  return nullptr;
+}
+
+void Images::load(Image& image) {
+  if (std::exchange(image.is_loaded, true)) return;
+  // A pipe's build-ids may come after its maps.
+  if (image.build_id.empty()) image.build_id = recorded_build_id(image.path);
+  if (image.kind == Kind::jit) return load_jit_map(image);
+  if (image.kind == Kind::module) {
+    load_module(image);
+  } else if (image.is_kernel_side()) {
+    load_kernel(image);
+  } else {
+    load_file(image);
+  }
+  if (image.symbols.empty()) nameless_.push_back(&image);
+}
+
+void Images::load_file(Image& image) {
+  if (image.kind == Kind::vdso) {
+    const base::Fd own = copy_own_vdso();
+    const bool may_be_ours = !image.build_id.empty() || is_running_kernel();
+    image.file = open_first(image, {cached(image.build_id, "vdso"),
+                                    may_be_ours ? fmt::format("/proc/self/fd/{}", own.get()) : ""});
+  } else {
+    image.file = open_first(image, {cached(image.build_id, "elf"), sources_.symfs + image.path});
+  }
+  if (!image.file) return;
+  const elf::File& file = *image.file;
+  image.debug_file =
+      file.has_dwarf()
+          ? image.file
+          : elf::find_debug_file(file, {sources_.symfs}, {cached(image.build_id, "debug")}).file;
+  for (const elf::Segment& segment : file.segments()) {
+    image.placements.push_back({segment.offset, segment.file_size, segment.address});
+  }
+  const bool is_detached = image.debug_file && file.section(".symtab") == nullptr;
+  image.symbols = Symbols::of_file(is_detached ? *image.debug_file : file, file);
+}
+
+void Images::load_module(Image& image) {
+  if (!image.build_id.empty() || is_running_kernel() || !sources_.symfs.empty()) {
+    image.file = open_first(image, {cached(image.build_id, "elf"), sources_.symfs + image.path});
+  }
+  if (image.file) {
+    const std::string plain = image.path.substr(0, image.path.rfind(".ko")) + ".ko";
+    image.debug_file = image.file->has_dwarf()
+                           ? image.file
+                           : elf::find_debug_file(*image.file, {sources_.symfs},
+                                                  {sources_.symfs + "/usr/lib/debug" + plain})
+                                 .file;
+    const elf::File& file = image.debug_file ? *image.debug_file : *image.file;
+    image.placements = place_module(file);
+    image.symbols = Symbols::of_file(file, file);
+    return;
+  }
+  // A module lies elsewhere after each loading, so kallsyms counts only if it has the same start.
+  const elf::Kallsyms* all = kallsyms();
+  if (all == nullptr || image.name.size() < 2) return;
+  const auto own =
+      all->modules().find(std::string_view(image.name).substr(1, image.name.size() - 2));
+  if (own == all->modules().end()) return;
+  const auto first = std::ranges::find_if(own->second, &Symbol::is_function);
+  if (first == own->second.end() || first->address - image.anchor_address >= 4096) return;
+  image.placements = {{0, UINT64_MAX, image.anchor_address}};
+  image.symbols = from_kallsyms(own->second);
+}
+
+void Images::load_kernel(Image& image) {
+  if (image.kind == Kind::guest_kernel) {
+    if (!sources_.guest_kallsyms.empty()) {
+      guest_kallsyms_ = std::make_unique<elf::Kallsyms>(base::read_file(sources_.guest_kallsyms));
+      use_kallsyms(image, *guest_kallsyms_);
+    } else if (auto file = open_first(image, {sources_.guest_vmlinux})) {
+      use_vmlinux(image, std::move(file));
+    }
+    return;
+  }
+  if (sources_.kallsyms.empty()) {
+    std::shared_ptr<elf::File> file =
+        open_first(image, {sources_.vmlinux, cached(image.build_id, "elf")});
+    if (!file) {
+      const bool is_ours = image.build_id.empty() && is_running_kernel();
+      file = elf::find_vmlinux(std::string(metadata_.text(data::kFeatureOsRelease)),
+                               is_ours ? elf::running_kernel_build_id() : image.build_id,
+                               {sources_.symfs})
+                 .file;
+    }
+    if (file) return use_vmlinux(image, std::move(file));
+  }
+  if (const elf::Kallsyms* all = kallsyms()) use_kallsyms(image, *all);
+}
+
+const elf::Kallsyms* Images::kallsyms() {
+  if (kallsyms_) return kallsyms_->get();
+  kallsyms_.emplace();
+  for (const std::string& path :
+       {sources_.kallsyms, std::string(is_running_kernel() ? "/proc/kallsyms" : ""),
+        cached(kernel_->build_id, "kallsyms")}) {
+    auto read = std::make_unique<elf::Kallsyms>(base::try_read_file(path).value_or(""));
+    if (!read->has_addresses()) continue;
+    kallsyms_ = std::move(read);
+    break;
+  }
+  return kallsyms_->get();
+}
+
+std::vector<base::Diagnostic> Images::warnings() const {
+  std::vector<base::Diagnostic> result;
+  result.reserve(other_builds_.size() + 1);
+  for (const std::string& path : other_builds_) {
+    result.push_back({.message = path + " is not the build that was recorded, so it was not used"});
+  }
+  if (nameless_.empty()) return result;
+  const bool lacks_kernel = std::ranges::count(nameless_, kernel_) != 0;
+  const Image& first = lacks_kernel ? *kernel_ : *nameless_.front();
+  const std::size_t others = nameless_.size() - 1;
+  result.push_back(
+      {.message =
+           fmt::format("no symbols were found for {}{}", lacks_kernel ? "the kernel" : first.path,
+                       others > 0 ? " and " + base::counted(others, "other image") : ""),
+       .hint = first.kind == Kind::guest_kernel ? "pass --guestkallsyms or --guestvmlinux"
+               : lacks_kernel ? "run as root on that kernel, or pass -k VMLINUX or --kallsyms FILE"
+                              : "pass --symfs, or bring the files along with 'ktrace archive'"});
+  return result;
+}
+
+}  // namespace trace::model

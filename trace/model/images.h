@@ -1,0 +1,64 @@
+#pragma once
+#include <map>
+#include <memory>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <utility>
+#include <vector>
+
+#include "base/error.h"
+#include "elf/kallsyms.h"
+#include "trace/data/metadata.h"
+#include "trace/model/image.h"
+
+namespace trace::model {
+
+/// Where to look for symbols, beside the usual places.
+struct SymbolSources {
+  std::string vmlinux;
+  std::string kallsyms;
+  std::string symfs;  // Goes before the paths that the recording names.
+  std::string guest_vmlinux;
+  std::string guest_kallsyms;
+};
+
+/// All images of a recording, and the search for their files. A file of another build is never
+/// used.
+class Images {
+ public:
+  /// `metadata` must outlive this. Throws if a file named in `sources` cannot be read.
+  Images(const data::Metadata& metadata, SymbolSources sources);
+
+  /// Images are never moved or removed. An empty `build_id` is looked up in the recording's table.
+  Image& get(Image::Kind kind, std::string_view path, std::string build_id = {});
+  [[nodiscard]] Image& kernel() const { return *kernel_; }
+  [[nodiscard]] Image& guest_kernel() const { return *guest_kernel_; }
+
+  /// Looks for the files and the symbols, once.
+  void load(Image& image);
+
+  /// What was looked for in vain, with the cure.
+  [[nodiscard]] std::vector<base::Diagnostic> warnings() const;
+
+ private:
+  [[nodiscard]] std::string recorded_build_id(std::string_view path) const;
+  [[nodiscard]] bool is_running_kernel() const;
+  std::shared_ptr<elf::File> open_first(const Image& image, const std::vector<std::string>& paths);
+  void load_file(Image& image);
+  void load_module(Image& image);
+  void load_kernel(Image& image);
+  const elf::Kallsyms* kallsyms();
+
+  const data::Metadata& metadata_;
+  SymbolSources sources_;
+  std::map<std::pair<std::string, std::string>, std::unique_ptr<Image>> images_;
+  Image* kernel_;
+  Image* guest_kernel_;
+  std::optional<std::unique_ptr<elf::Kallsyms>> kallsyms_;  // Holds null if there is none.
+  std::unique_ptr<elf::Kallsyms> guest_kallsyms_;
+  std::vector<const Image*> nameless_;
+  std::vector<std::string> other_builds_;
+};
+
+}  // namespace trace::model

@@ -1,0 +1,59 @@
+#include "trace/model/selection.h"
+
+#include <algorithm>
+
+namespace trace::model {
+namespace {
+
+bool allows(const std::vector<Range>& ranges, std::uint64_t value) {
+  return ranges.empty() || std::ranges::any_of(ranges, [&](const Range& range) {
+           return range.first <= value && value <= range.last;
+         });
+}
+
+bool allows(const std::vector<std::string>& names, std::string_view name) {
+  return names.empty() || std::ranges::find(names, name) != names.end();
+}
+
+}  // namespace
+
+Selector::Selector(Selection selection, Session& session, Consumer& next)
+    : selection_(std::move(selection)), session_(session), next_(next) {}
+
+bool Selector::is_idle() const {
+  const Selection& s = selection_;
+  return s.comms.empty() && s.dsos.empty() && s.symbols.empty() && s.pids.empty() &&
+         s.tids.empty() && s.cpus.empty() && s.times.empty() && !s.where;
+}
+
+void Selector::begin() {
+  const auto need = [&](bool wanted, std::uint64_t bit, const std::string& what, const char* flag) {
+    const auto has_it = [&](const EventType& type) { return type.attr->samples(bit); };
+    if (!wanted || std::ranges::any_of(session_.types(), has_it)) return;
+    throw base::Error({.message = "the samples have no " + what + " to select by",
+                       .hint = std::string("record with ") + flag});
+  };
+  need(!selection_.cpus.empty(), PERF_SAMPLE_CPU, "CPU", "-a or -C");
+  need(!selection_.times.empty(), PERF_SAMPLE_TIME, "time", "-T");
+  if (selection_.where) condition_.emplace(*selection_.where, session_);
+  next_.begin();
+}
+
+bool Selector::is_in_place(const Event& event) {
+  if (selection_.dsos.empty() && selection_.symbols.empty()) return true;
+  const Frame frame = session_.frame_of(event);
+  return (allows(selection_.dsos, frame.image_name()) ||
+          allows(selection_.dsos, frame.image_path())) &&
+         allows(selection_.symbols, frame.symbol_name());
+}
+
+void Selector::sample(const Event& event) {
+  if (allows(selection_.times, event.time) && allows(selection_.cpus, event.cpu) &&
+      allows(selection_.pids, event.pid) && allows(selection_.tids, event.tid) &&
+      allows(selection_.comms, event.comm()) && is_in_place(event) &&
+      (!condition_ || condition_->holds(event))) {
+    next_.sample(event);
+  }
+}
+
+}  // namespace trace::model

@@ -1,0 +1,175 @@
+#include "trace/model/session.h"
+
+#include <fmt/core.h>
+
+#include "base/text.h"
+#include "trace/data/ordered_reader.h"
+#include "trace/model/event_name.h"
+
+namespace trace::model {
+namespace {
+
+format::TracedKernel kernel_of(Machine& machine) {
+  return {.function_at = [&machine](std::uint64_t address) -> std::optional<format::Function> {
+    const Frame frame = machine.locate_in_kernel(address);
+    if (frame.symbol == nullptr) return std::nullopt;
+    return format::Function{frame.symbol->name, address - frame.offset};
+  }};
+}
+
+}  // namespace
+
+Session::Session(const data::Metadata& metadata, const SessionOptions& options)
+    : metadata_(metadata),
+      machine_(metadata, options.symbols),
+      stacks_(machine_, options.stacks),
+      catalog_(kernel_of(machine_), options.decoding) {}
+
+void Session::begin(Consumer& consumer) {
+  if (const auto formats = metadata_.feature(data::kFeatureTracingData)) catalog_.read(*formats);
+  while (types_.size() < metadata_.events().size()) {
+    const data::EventAttr& event = metadata_.events()[types_.size()];
+    const format::EventFormat* format =
+        event.attr.type == PERF_TYPE_TRACEPOINT ? catalog_.find(event.attr.config) : nullptr;
+    std::string name = event.name;
+    if (name.empty())
+      name = format != nullptr ? format->system() + ':' + format->name() : counter_name(event.attr);
+    by_index_.push_back(
+        &types_.emplace_back(EventType{types_.size(), std::move(name), &event,
+                                       event.samples(PERF_SAMPLE_RAW) ? format : nullptr}));
+  }
+  has_begun_ = true;
+  consumer.begin();
+}
+
+void Session::feed(const data::Record& record, Consumer& consumer) {
+  if (record.type == PERF_RECORD_SAMPLE) return feed_sample(record, consumer);
+  std::optional<Loss> loss;
+  try {
+    loss = absorb(record);
+  } catch (const base::Error& error) {
+    note_damage(error);
+  }
+  if (!loss) return;
+  if (!has_begun_) begin(consumer);
+  consumer.lost(*loss);
+}
+
+void Session::note_damage(const base::Error& error) {
+  if (!damage_) damage_ = error;
+}
+
+void Session::feed_sample(const data::Record& record, Consumer& consumer) {
+  const data::EventAttr* attr = metadata_.event_of(record);
+  if (attr == nullptr) {
+    ++strays_;
+    return;
+  }
+  if (attr->index >= by_index_.size()) begin(consumer);
+  try {
+    data::decode_sample(record, attr->attr, attr->layout, event_);
+  } catch (const base::Error& error) {
+    return note_damage(error);
+  }
+  event_.type = by_index_[attr->index];
+  event_.thread = &machine_.thread(event_.pid, event_.tid);
+  event_.record = record;
+  if (event_.counters.empty() || (attr->attr.read_format & PERF_FORMAT_ID) == 0) {
+    return consumer.sample(event_);
+  }
+  feed_counters(consumer);
+}
+
+/// A sample that reads its group stands for one of each member that has counted since the last.
+void Session::feed_counters(Consumer& consumer) {
+  const std::uint64_t layout = event_.type->attr->attr.read_format;
+  const std::size_t times =
+      std::popcount(layout & (PERF_FORMAT_TOTAL_TIME_ENABLED | PERF_FORMAT_TOTAL_TIME_RUNNING));
+  const bool is_group = (layout & PERF_FORMAT_GROUP) != 0;
+  const std::size_t to_id = is_group ? 1 : 1 + times;
+  const std::size_t stride = to_id + ((layout & PERF_FORMAT_LOST) != 0 ? 2 : 1);
+  for (std::size_t at = is_group ? 1 + times : 0; at + to_id < event_.counters.size();
+       at += stride) {
+    event_.id = event_.counters[at + to_id];
+    const data::EventAttr* member = metadata_.find(event_.id);
+    if (member == nullptr || member->index >= by_index_.size()) continue;
+    event_.period = event_.counters[at] - std::exchange(counters_[event_.id], event_.counters[at]);
+    event_.type = by_index_[member->index];
+    if (event_.period != 0) consumer.sample(event_);
+  }
+}
+
+std::optional<Loss> Session::absorb(const data::Record& record) {
+  if (record.type == PERF_RECORD_LOST) {
+    const data::EventAttr* attr = metadata_.event_of(record);
+    const Loss loss{attr != nullptr ? data::decode_trailer(record, attr->layout) : data::Stamp(),
+                    data::decode_lost(record)};
+    lost_in_rings_ += loss.count;
+    return loss;
+  }
+  if (record.type == PERF_RECORD_LOST_SAMPLES) {
+    lost_samples_ += data::decode_lost(record);
+  } else if (record.type == data::kRecordAuxtrace) {
+    has_aux_trace_ = true;
+  } else {
+    machine_.absorb(record);
+  }
+  return std::nullopt;
+}
+
+void Session::end(Consumer& consumer) {
+  if (!has_begun_) begin(consumer);
+  if (lost_samples_ > lost_in_rings_)
+    consumer.lost({{.time = event_.time}, lost_samples_ - lost_in_rings_});
+  consumer.end();
+}
+
+std::vector<base::Diagnostic> Session::warnings() const {
+  std::vector<base::Diagnostic> result = machine_.images().warnings();
+  for (const EventType& type : types_) {
+    if (type.attr->attr.type != PERF_TYPE_TRACEPOINT || !type.attr->samples(PERF_SAMPLE_RAW) ||
+        type.format != nullptr)
+      continue;
+    result.push_back(
+        {.message = fmt::format("the recording has no format for {}, so its fields are not shown",
+                                type.name)});
+  }
+  if (has_aux_trace_) {
+    result.push_back(
+        {.message = "the recording has a hardware trace, such as Intel PT, which is not decoded",
+         .hint = "'perf inject --itrace' turns it into samples"});
+  }
+  if (strays_ > 0) {
+    result.push_back(
+        {.message = fmt::format("skipped {} of no known event", base::counted(strays_, "sample"))});
+  }
+  if (lost() > 0) {
+    result.push_back(
+        {.message = fmt::format("lost {} while recording", base::counted(lost(), "event")),
+         .hint = "record with larger rings (-m), or fewer events (--filter)"});
+  }
+  return result;
+}
+
+void replay(data::Reader& reader, Session& session, Consumer& consumer, const Progress& progress) {
+  constexpr unsigned kRecordsPerReport = 1 << 18;
+  data::OrderedReader ordered(reader);
+  const bool may_wait = !reader.can_reopen();
+  unsigned count = 0;
+  const auto next = [&]() -> std::optional<data::Record> {
+    try {
+      return ordered.next();
+    } catch (const base::Error& error) {
+      session.note_damage(error);
+      return std::nullopt;
+    }
+  };
+  while (const std::optional<data::Record> record = next()) {
+    session.feed(*record, consumer);
+    if (may_wait && record->type == data::kRecordFinishedRound) consumer.pause();
+    if (++count % kRecordsPerReport == 0 && progress) progress(reader.progress().value_or(0));
+  }
+  session.end(consumer);
+}
+
+}  // namespace trace::model

@@ -1,0 +1,91 @@
+#pragma once
+#include <cstdint>
+#include <deque>
+#include <functional>
+#include <unordered_map>
+#include <vector>
+
+#include "base/error.h"
+#include "trace/data/reader.h"
+#include "trace/format/catalog.h"
+#include "trace/model/event.h"
+#include "trace/model/machine.h"
+#include "trace/model/stacks.h"
+
+namespace trace::model {
+
+struct SessionOptions {
+  SymbolSources symbols;
+  format::Decoding decoding = format::Decoding::full;
+  StackOptions stacks;
+};
+
+/// Turns records in time order into events for a consumer, and answers its questions about them.
+///
+/// Live, the caller fills the metadata (events, TRACING_DATA, OSRELEASE), and calls begin(), feed()
+/// for each record that a data::Sorter releases, and end(). For a recording, replay() does all
+/// that.
+class Session {
+ public:
+  /// `metadata` must outlive the session.
+  Session(const data::Metadata& metadata, const SessionOptions& options);
+  Session(const Session&) = delete;
+  Session& operator=(const Session&) = delete;
+
+  /// Reads the events' formats and tells the consumer. feed() does it at the first sample if need
+  /// be.
+  void begin(Consumer& consumer);
+  /// A damaged record is skipped, and noted.
+  void feed(const data::Record& record, Consumer& consumer);
+  /// Delivers the losses that only the recorder's final count shows, and the end.
+  void end(Consumer& consumer);
+
+  [[nodiscard]] const data::Metadata& metadata() const { return metadata_; }
+  /// Complete once Consumer::begin is called.
+  [[nodiscard]] const std::deque<EventType>& types() const { return types_; }
+  [[nodiscard]] Machine& machine() { return machine_; }
+
+  /// Where the sample was taken.
+  [[nodiscard]] Frame frame_of(const Event& event) {
+    return machine_.locate(*event.thread->space, event.record.cpu_mode(), event.ip);
+  }
+  /// Valid until the next call.
+  [[nodiscard]] const Stack& stack_of(const Event& event) { return stacks_.of(event); }
+
+  void note_damage(const base::Error& error);
+  /// The first that was met. Report it after the results.
+  [[nodiscard]] const std::optional<base::Error>& damage() const { return damage_; }
+  [[nodiscard]] std::uint64_t lost() const { return std::max(lost_in_rings_, lost_samples_); }
+  /// Losses, missing symbols and whatever else makes the results incomplete.
+  [[nodiscard]] std::vector<base::Diagnostic> warnings() const;
+
+ private:
+  void feed_sample(const data::Record& record, Consumer& consumer);
+  void feed_counters(Consumer& consumer);
+  std::optional<Loss> absorb(const data::Record& record);
+
+  const data::Metadata& metadata_;
+  Machine machine_;
+  Stacks stacks_;
+  format::Catalog catalog_;
+  std::deque<EventType> types_;
+  std::vector<const EventType*> by_index_;
+  bool has_begun_ = false;
+  Event event_;
+  std::unordered_map<std::uint64_t, std::uint64_t> counters_;  // The last value, by id.
+  std::uint64_t lost_in_rings_ = 0;
+  std::uint64_t lost_samples_ = 0;
+  std::uint64_t strays_ = 0;
+  std::optional<base::Error> damage_;
+  bool has_aux_trace_ = false;
+};
+
+/// Is told now and then which share of a recording has been read.
+using Progress = std::function<void(double)>;
+
+/// Feeds all of a recording through `session`, which must be on the reader's metadata. Damage is
+/// left in the session, after the consumer has had all that was readable.
+void replay(data::Reader& reader, Session& session, Consumer& consumer,
+            const Progress& progress = {});
+
+}  // namespace trace::model

@@ -1,0 +1,77 @@
+#pragma once
+#include <cstdint>
+#include <string>
+#include <vector>
+
+#include "trace/model/event.h"
+#include "trace/model/machine.h"
+
+namespace trace::model {
+
+struct Stack {
+  std::vector<Frame> frames;  // Innermost first.
+  std::size_t slot = 0;
+  std::uint64_t serial = 0;  // The same serial means the same frames.
+};
+
+struct StackOptions {
+  std::size_t max_depth = SIZE_MAX;
+  bool inlined = false;  // Whether inlined functions get frames of their own.
+};
+
+/// Resolves call chains. Most recur, so recent ones are kept, each in one of a fixed number of
+/// slots.
+class Stacks {
+ public:
+  static constexpr std::size_t kSlots = 1 << 13;
+
+  /// `machine` must outlive this.
+  Stacks(Machine& machine, StackOptions options) : machine_(machine), options_(options) {}
+
+  /// Valid until the next call. Empty if the sample has no call chain.
+  const Stack& of(const Event& event);
+
+ private:
+  struct Entry {
+    std::string chain;
+    std::uint64_t user_version = 0;
+    std::uint64_t kernel_version = 0;
+    bool has_user_frames = false;
+    Stack stack;
+  };
+
+  void add_frame(Frame frame, bool is_return_address, std::vector<Frame>& frames);
+  void resolve(const Event& event, Entry& entry);
+
+  Machine& machine_;
+  StackOptions options_;
+  std::vector<Entry> entries_;
+  std::uint64_t serials_ = 0;
+};
+
+/// Remembers what a consumer derived from each recent stack.
+template <typename Result>
+class StackMemo {
+ public:
+  /// Calls `derive(result)` unless the result for this stack is still there.
+  template <typename Derive>
+  Result& get(const Stack& stack, const Derive& derive) {
+    if (entries_.empty()) entries_.resize(Stacks::kSlots);
+    Entry& entry = entries_[stack.slot];
+    if (entry.serial != stack.serial) {
+      derive(entry.result);
+      entry.serial = stack.serial;
+    }
+    return entry.result;
+  }
+
+ private:
+  struct Entry {
+    std::uint64_t serial = 0;
+    Result result{};
+  };
+
+  std::vector<Entry> entries_;
+};
+
+}  // namespace trace::model

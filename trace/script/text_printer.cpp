@@ -1,0 +1,212 @@
+#include "trace/script/text_printer.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+
+#include "trace/script/data_source.h"
+
+namespace trace::script {
+namespace {
+
+constexpr std::uint64_t kSecond = 1'000'000'000;
+constexpr std::uint32_t kMemoryAccess = kAddr | kDataSource | kWeight | kInstructionLatency;
+
+std::string escaped(std::string_view text) {
+  format::Buffer buffer;
+  buffer.add_escaped(text);
+  return std::string(buffer.view());
+}
+
+std::string prefix_text(const data::Stamp& stamp, std::string_view comm, std::uint32_t fields,
+                        bool has_stack) {
+  std::string text;
+  if ((fields & kComm) != 0) {
+    text = escaped(comm) + ' ';
+    if (!has_stack && text.size() < 17) text.insert(0, 17 - text.size(), ' ');
+  }
+  if ((fields & kPid) != 0 && (fields & kTid) != 0) {
+    text += fmt::format("{:5}/{:<5} ", stamp.pid, stamp.tid);
+  } else if ((fields & (kPid | kTid)) != 0) {
+    text += fmt::format("{:5} ", (fields & kPid) != 0 ? stamp.pid : stamp.tid);
+  }
+  if ((fields & kCpu) != 0) text += fmt::format("[{:03}] ", stamp.cpu);
+  return text;
+}
+
+bool is_page_fault(const perf_event_attr& attr) {
+  return attr.type == PERF_TYPE_SOFTWARE && (attr.config == PERF_COUNT_SW_PAGE_FAULTS ||
+                                             attr.config == PERF_COUNT_SW_PAGE_FAULTS_MIN ||
+                                             attr.config == PERF_COUNT_SW_PAGE_FAULTS_MAJ);
+}
+
+}  // namespace
+
+void TextPrinter::begin() {
+  const std::vector<std::uint32_t> chosen =
+      options_.fields.choose(session_.types(), options_.show_stacks);
+  std::size_t width = 0;
+  for (const model::EventType& type : session_.types()) width = std::max(width, type.name.size());
+  layouts_.clear();
+  for (const model::EventType& type : session_.types()) {
+    std::uint32_t fields = chosen[type.index];
+    if (type.format == nullptr) fields &= ~kTrace;
+    const bool has_stack =
+        options_.show_stacks && (fields & kIp) != 0 && type.attr->samples(PERF_SAMPLE_CALLCHAIN);
+    const std::string name =
+        (fields & kEvent) != 0 ? fmt::format("{:>{}}: ", escaped(type.name), width) : "";
+    layouts_.push_back({fields, has_stack, format::Snippet(name),
+                        &stacks_[fields & (kSym | kSymOffset | kDso | kSourceLine)]});
+  }
+}
+
+void TextPrinter::sample(const model::Event& event) {
+  const Layout& layout = layouts_[event.type->index];
+  const std::uint32_t fields = layout.fields;
+  if (fields == 0) return;
+  add_prefix(event, event.comm(), layout);
+  if ((fields & kMisc) != 0) {
+    out_.add(" KUHGg  "[event.record.cpu_mode()]);
+    out_.add("     ");
+  }
+  if ((fields & kTime) != 0) add_time(event.time);
+  if ((fields & kPeriod) != 0) {
+    add_column(event.period, 10, false);
+    out_.add(' ');
+  }
+  out_.add(layout.name);
+  if ((fields & kTrace) != 0) event.type->format->print(event.raw, out_);
+  if (event.duration) {
+    out_.add(" duration=");
+    out_.add_decimal(*event.duration);
+    out_.add("ns");
+  }
+  if ((fields & kMemoryAccess) != 0) add_memory_access(event, fields);
+  if ((fields & kIp) != 0) add_place(event, layout);
+  if ((fields & kPhysicalAddress) != 0) add_column(event.details().physical_address, 16, true);
+  out_.add('\n');
+  out_.flush_if_full();
+}
+
+void TextPrinter::lost(const model::Loss& loss) {
+  if (!options_.show_losses || layouts_.empty()) return;
+  const Layout layout{layouts_.front().fields};
+  add_prefix(loss, *session_.machine().thread(loss.pid, loss.tid).comm, layout);
+  if ((layout.fields & kTime) != 0) add_time(loss.time);
+  out_.add(fmt::format("PERF_RECORD_LOST lost {}\n", loss.count));
+}
+
+void TextPrinter::add_prefix(const data::Stamp& stamp, const std::string& comm,
+                             const Layout& layout) {
+  const std::uint32_t fields = layout.fields & (kComm | kPid | kTid | kCpu);
+  Prefix& known =
+      prefixes_[(static_cast<std::uint32_t>(stamp.tid) * 61 + stamp.cpu) % kPrefixSlots];
+  if (known.comm != &comm || known.tid != stamp.tid || known.pid != stamp.pid ||
+      known.cpu != stamp.cpu || known.fields != fields || known.has_stack != layout.has_stack)
+      [[unlikely]] {
+    known = {&comm,
+             stamp.pid,
+             stamp.tid,
+             stamp.cpu,
+             fields,
+             layout.has_stack,
+             format::Snippet(prefix_text(stamp, comm, fields, layout.has_stack))};
+  }
+  out_.add(known.text);
+}
+
+void TextPrinter::add_time(std::uint64_t time) {
+  if (options_.clock != TextOptions::Clock::absolute) {
+    const std::uint64_t origin = origin_.value_or(time);
+    origin_ = options_.clock == TextOptions::Clock::since_first ? origin : time;
+    time -= std::min(origin, time);
+  }
+  if (time / kSecond != second_) [[unlikely]] {
+    second_ = time / kSecond;
+    second_text_ = format::Snippet(fmt::format("{:5}.", second_));
+  }
+  out_.add(second_text_);
+  const auto fraction = static_cast<std::uint32_t>(time % kSecond);
+  out_.add_digits(fraction / 1000, 6);
+  if (options_.nanoseconds) out_.add_digits(fraction % 1000, 3);
+  out_.add(": ");
+}
+
+void TextPrinter::add_column(std::uint64_t number, std::size_t width, bool in_hex) {
+  const std::size_t start = out_.size();
+  if (in_hex) {
+    out_.add_hex(number);
+  } else {
+    out_.add_decimal(number);
+  }
+  out_.align_right(start, width);
+}
+
+void TextPrinter::add_memory_access(const model::Event& event, std::uint32_t fields) {
+  if ((fields & kAddr) != 0) {
+    add_column(event.addr, 16, true);
+    if (is_page_fault(event.type->attr->attr)) {
+      const unsigned mode = event.addr >> 63 != 0 ? PERF_RECORD_MISC_KERNEL : PERF_RECORD_MISC_USER;
+      add_names(session_.machine().locate(*event.thread->space, mode, event.addr),
+                fields & ~kSourceLine);
+    }
+  }
+  const data::SampleDetails details = event.details();
+  if ((fields & kDataSource) != 0) {
+    const std::size_t start = out_.size();
+    out_.add(
+        fmt::format("{:16x} {}", details.data_source, describe_data_source(details.data_source)));
+    data_source_width_ = std::max(data_source_width_, out_.size() - start);
+    out_.align_left(start, data_source_width_);
+  }
+  if ((fields & kWeight) != 0) add_column(details.weight, 16, false);
+  if ((fields & kInstructionLatency) != 0) add_column(details.instruction_latency, 16, false);
+}
+
+void TextPrinter::add_place(const model::Event& event, const Layout& layout) {
+  if (!layout.has_stack) {
+    out_.add(' ');
+    add_column(event.ip, 16, true);
+    if ((layout.fields & (kSym | kDso | kSourceLine)) != 0)
+      add_names(session_.frame_of(event), layout.fields);
+    return;
+  }
+  out_.add('\n');
+  const model::Stack& stack = session_.stack_of(event);
+  out_.add(layout.stacks->get(stack, [&](std::string& text) {
+    const std::size_t start = out_.size();
+    for (const model::Frame& frame : stack.frames) {
+      out_.add('\t');
+      add_column(frame.cpu_mode == PERF_RECORD_MISC_USER ? frame.address : frame.ip, 16, true);
+      add_names(frame, layout.fields);
+      out_.add('\n');
+    }
+    text = out_.view().substr(start);
+    out_.truncate(start);
+  }));
+}
+
+void TextPrinter::add_names(const model::Frame& frame, std::uint32_t fields) {
+  if ((fields & kSym) != 0) {
+    out_.add(' ');
+    out_.add_escaped(frame.symbol_name());
+    if ((fields & kSymOffset) != 0 && frame.symbol != nullptr) {
+      out_.add("+0x");
+      out_.add_hex(frame.offset);
+    }
+  }
+  if (frame.is_inlined) return out_.add(" (inlined)");
+  if ((fields & kDso) != 0) {
+    out_.add(" (");
+    out_.add_escaped(frame.image_path());
+    out_.add(')');
+  }
+  if ((fields & kSourceLine) != 0 && frame.image != nullptr) {
+    const std::vector<model::SourceLine>& lines = session_.machine().source_of(frame);
+    out_.add("\n  ");
+    out_.add_escaped(lines.empty() ? fmt::format("{}[{:x}]", frame.image->name, frame.address)
+                                   : lines.front().text());
+  }
+}
+
+}  // namespace trace::script

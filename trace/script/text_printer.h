@@ -1,0 +1,73 @@
+#pragma once
+#include <cstdint>
+#include <map>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "trace/format/output.h"
+#include "trace/model/session.h"
+#include "trace/script/text_fields.h"
+
+namespace trace::script {
+
+struct TextOptions {
+  enum class Clock : std::uint8_t { absolute, since_first, since_previous };
+
+  TextFields fields;
+  Clock clock = Clock::absolute;
+  bool nanoseconds = false;
+  bool show_stacks = true;
+  bool show_losses = false;
+};
+
+/// Prints samples as perf script does.
+class TextPrinter final : public model::Consumer {
+ public:
+  /// `session` and `out` must outlive the printer.
+  TextPrinter(model::Session& session, format::Output& out, TextOptions options)
+      : session_(session), out_(out), options_(std::move(options)) {}
+
+  void begin() override;
+  void sample(const model::Event& event) override;
+  void lost(const model::Loss& loss) override;
+  void pause() override { out_.flush(); }
+
+ private:
+  static constexpr std::size_t kPrefixSlots = 1024;
+
+  struct Layout {
+    std::uint32_t fields = 0;
+    bool has_stack = false;
+    format::Snippet name;
+    model::StackMemo<std::string>* stacks = nullptr;
+  };
+  /// The start of a line, and what it was made from.
+  struct Prefix {
+    const std::string* comm = nullptr;
+    std::int32_t pid = 0, tid = 0, cpu = 0;
+    std::uint32_t fields = 0;
+    bool has_stack = false;
+    format::Snippet text;
+  };
+
+  void add_prefix(const data::Stamp& stamp, const std::string& comm, const Layout& layout);
+  void add_time(std::uint64_t time);
+  void add_memory_access(const model::Event& event, std::uint32_t fields);
+  void add_place(const model::Event& event, const Layout& layout);
+  void add_names(const model::Frame& frame, std::uint32_t fields);
+  void add_column(std::uint64_t number, std::size_t width, bool in_hex);
+
+  model::Session& session_;
+  format::Output& out_;
+  TextOptions options_;
+  std::vector<Layout> layouts_;
+  std::vector<Prefix> prefixes_{kPrefixSlots};
+  std::map<std::uint32_t, model::StackMemo<std::string>> stacks_;  // By the fields of a frame.
+  std::optional<std::uint64_t> origin_;
+  std::uint64_t second_ = UINT64_MAX;
+  format::Snippet second_text_;
+  std::size_t data_source_width_ = 0;
+};
+
+}  // namespace trace::script
