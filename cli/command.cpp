@@ -52,6 +52,17 @@ void declare(CLI::App& app, const Option& option, bool* flag) {
       option.names, [flag] { *flag = true; }, option.help);
 }
 
+void declare(CLI::App& app, const Option& option,
+             const std::function<void(const std::string&)>& take) {
+  if (option.value_name.starts_with('[')) {
+    app.add_flag(option.names, option.help)->option_text(option.value_name)->each(take);
+  } else {
+    app.add_option_function<std::string>(option.names, take, option.help)
+        ->type_name(option.value_name)
+        ->trigger_on_parse();
+  }
+}
+
 template <typename Target>
 void declare(CLI::App& app, const Option& option, Target* target) {
   const auto store = [target, &option](const CLI::results_t& values) {
@@ -69,7 +80,7 @@ void declare(CLI::App& app, const Command& command) {
   // Operands are taken as extras because a CLI11 positional would take "[a,b]" apart.
   app.allow_extras()->prefix_command(command.operands.end_options)->require_subcommand(0, 1);
   for (const Option& option : command.options) {
-    std::visit([&](auto* target) { declare(app, option, target); }, option.target);
+    std::visit([&](const auto& target) { declare(app, option, target); }, option.target);
   }
   for (const Command& subcommand : command.subcommands) {
     declare(*app.add_subcommand(subcommand.name, subcommand.summary), subcommand);

@@ -13,11 +13,12 @@ namespace cli {
 
 struct Option {
   std::string names;       // "-e,--event"
-  std::string value_name;  // "EVENT"; empty for a flag
+  std::string value_name;  // "EVENT"; empty for a flag; "[=WHEN]" if a function may get "true"
   std::string help;
-  /// A bool makes a flag, and a vector an option that may be repeated.
+  /// A bool makes a flag, and a vector an option that may be repeated. A function is called for
+  /// each use, in the order of the command line.
   std::variant<bool*, std::string*, std::optional<std::string>*, std::optional<std::uint64_t>*,
-               std::vector<std::string>*>
+               std::vector<std::string>*, std::function<void(const std::string&)>>
       target;
 };
 

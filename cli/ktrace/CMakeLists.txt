@@ -1,10 +1,16 @@
 add_tool(ktrace
   SOURCES
+    build_ids.cpp
+    capture_flags.cpp
+    inject.cpp
+    list.cpp
     main.cpp
     input.cpp
+    record.cpp
     report.cpp
     script.cpp
   USES
     trace_data
     trace_script
+    trace_record
 )

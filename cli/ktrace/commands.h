@@ -5,6 +5,12 @@
 namespace cli::ktrace {
 
 Command script_command();
+Command archive_command();
+Command buildid_cache_command();
+Command buildid_list_command();
+Command inject_command();
+Command list_command();
+Command record_command();
 Command report_command();
 
 }  // namespace cli::ktrace

@@ -9,8 +9,14 @@ int main(int argc, char** argv) {
                         "  ktrace script"};
   // clang-format off
   tool.subcommands = {
+      record_command(),
       script_command(),
       report_command(),
+      list_command(),
+      inject_command(),
+      buildid_list_command(),
+      buildid_cache_command(),
+      archive_command(),
   };
   // clang-format on
   return cli::run(tool, {argv + 1, argv + argc});

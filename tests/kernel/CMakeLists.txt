@@ -2,8 +2,11 @@
 add_executable(kernel_tests
   guest_test.cpp
   harness.cpp
+  record_files_test.cpp
+  record_test.cpp
+  recorded.cpp
 )
-target_link_libraries(kernel_tests PRIVATE test_support)
+target_link_libraries(kernel_tests PRIVATE test_support trace_data)
 target_compile_options(kernel_tests PRIVATE -O0)
 set(workloads_folder "${CMAKE_CURRENT_BINARY_DIR}/workloads")
 set_source_files_properties(harness.cpp PROPERTIES COMPILE_DEFINITIONS
@@ -21,6 +24,7 @@ function(add_workload name)
 endfunction()
 
 add_workload(seek)
+add_workload(sleepers)
 
 foreach(series IN LISTS KERNEL_SERIES)
   add_test(NAME kernel-${series}

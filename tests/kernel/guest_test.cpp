@@ -1,15 +1,9 @@
-#include <unistd.h>
-
 #include "base/file.h"
 #include "base/text.h"
 #include "tests/kernel/harness.h"
 
 namespace tests {
 namespace {
-
-bool exists(const std::string& path) {
-  return ::access(path.c_str(), R_OK) == 0;
-}
 
 KERNEL_CASE("the guest has debuginfo where Debian puts it, and can hide it", "[guest]") {
   const std::string release(base::trim(base::read_file("/proc/sys/kernel/osrelease")));

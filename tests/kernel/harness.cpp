@@ -5,6 +5,7 @@
 #include <sys/mount.h>
 #include <sys/stat.h>
 #include <sys/utsname.h>
+#include <sys/wait.h>
 #include <unistd.h>
 
 #include <algorithm>
@@ -74,6 +75,67 @@ Outcome must(const Words& command) {
 
 Outcome must_shell(const std::string& line) {
   return must({"bash", "-e", "-o", "pipefail", "-c", line});
+}
+
+void await(const std::function<bool()>& condition, std::string_view what) {
+  const auto deadline = std::chrono::steady_clock::now() + std::chrono::minutes(1);
+  while (!condition()) {
+    if (std::chrono::steady_clock::now() > deadline) FAIL("waited in vain for " << what);
+    std::this_thread::sleep_for(std::chrono::milliseconds(20));
+  }
+}
+
+void await_file(const std::string& path) {
+  await([&] { return exists(path); }, path);
+}
+
+bool exists(const std::string& path) {
+  return ::access(path.c_str(), R_OK) == 0;
+}
+
+void touch(const std::string& path) {
+  (void)base::open_file(path, O_WRONLY | O_CREAT);
+}
+
+Background::Background(Words command)
+    : pid_(start(std::move(command), "/dev/null", files_.write("out", ""),
+                 files_.write("err", ""))) {}
+
+Background::~Background() {
+  if (pid_ == 0) return;
+  send(SIGKILL);
+  wait_for(pid_);
+}
+
+std::string Background::out() const {
+  return base::read_file(files_.path("out"));
+}
+
+std::string Background::err() const {
+  return base::read_file(files_.path("err"));
+}
+
+void Background::await_message(std::string_view text) const {
+  await(
+      [&] {
+        siginfo_t ended{};
+        ::waitid(P_PID, pid_, &ended, WEXITED | WNOHANG | WNOWAIT);
+        if (err().find(text) != std::string::npos) return true;
+        if (ended.si_pid != 0) FAIL("it ended without saying '" << text << "':\n" << err());
+        return false;
+      },
+      text);
+}
+
+void Background::send(int signal) const {
+  ::kill(pid_, signal);
+  siginfo_t stopped{};
+  if (signal == SIGSTOP) ::waitid(P_PID, pid_, &stopped, WSTOPPED | WEXITED | WNOWAIT);
+}
+
+Outcome Background::finish(int signal) {
+  send(signal);
+  return {.status = wait_for(std::exchange(pid_, 0)), .out = out(), .err = err()};
 }
 
 void poke(const std::string& path, std::string_view text) {

@@ -1,4 +1,8 @@
 #pragma once
+#include <sys/types.h>
+
+#include <csignal>
+#include <functional>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -31,6 +35,38 @@ Outcome must(const Words& command);
 
 /// Runs a line of shell that must succeed, for pipes and redirections.
 Outcome must_shell(const std::string& line);
+
+/// Waits until `condition` holds. The case fails if it does not within a minute.
+void await(const std::function<bool()>& condition, std::string_view what);
+void await_file(const std::string& path);
+
+[[nodiscard]] bool exists(const std::string& path);
+void touch(const std::string& path);
+
+/// A command that runs beside the case, and is killed if it outlives this object.
+class Background {
+ public:
+  explicit Background(Words command);
+  Background(const Background&) = delete;
+  Background& operator=(const Background&) = delete;
+  ~Background();
+
+  [[nodiscard]] std::string pid() const { return std::to_string(pid_); }
+  /// What it has printed so far.
+  [[nodiscard]] std::string out() const;
+  [[nodiscard]] std::string err() const;
+  /// Waits until its standard error contains `text`.
+  void await_message(std::string_view text) const;
+
+  /// SIGSTOP returns once it has stopped.
+  void send(int signal) const;
+  /// Sends `signal`, unless it is 0, and waits for the end.
+  Outcome finish(int signal = 0);
+
+ private:
+  Scratch files_;
+  pid_t pid_ = 0;
+};
 
 /// Writes to a file of /proc or /sys, as `echo TEXT >> PATH` does.
 void poke(const std::string& path, std::string_view text);

@@ -11,11 +11,8 @@
 
 namespace tests {
 
-Outcome run(std::vector<std::string> command, const std::string& input) {
-  Scratch scratch;
-  const std::string in = scratch.write("in", input);
-  const std::string out = scratch.write("out", "");
-  const std::string err = scratch.write("err", "");
+pid_t start(std::vector<std::string> command, const std::string& in, const std::string& out,
+            const std::string& err) {
   posix_spawn_file_actions_t actions;
   posix_spawn_file_actions_init(&actions);
   posix_spawn_file_actions_addopen(&actions, STDIN_FILENO, in.c_str(), O_RDONLY, 0);
@@ -28,11 +25,22 @@ Outcome run(std::vector<std::string> command, const std::string& input) {
       posix_spawnp(&child, command.at(0).c_str(), &actions, nullptr, words.data(), environ);
   posix_spawn_file_actions_destroy(&actions);
   if (failure != 0) throw base::system_error(failure, "cannot run " + command[0]);
+  return child;
+}
+
+int wait_for(pid_t child) {
   int status = 0;
   ::waitpid(child, &status, 0);
-  return {.status = WIFEXITED(status) ? WEXITSTATUS(status) : 128 + WTERMSIG(status),
-          .out = base::read_file(out),
-          .err = base::read_file(err)};
+  return WIFEXITED(status) ? WEXITSTATUS(status) : 128 + WTERMSIG(status);
+}
+
+Outcome run(std::vector<std::string> command, const std::string& input) {
+  Scratch scratch;
+  const std::string in = scratch.write("in", input);
+  const std::string out = scratch.write("out", "");
+  const std::string err = scratch.write("err", "");
+  const int status = wait_for(start(std::move(command), in, out, err));
+  return {.status = status, .out = base::read_file(out), .err = base::read_file(err)};
 }
 
 }  // namespace tests

@@ -1,4 +1,6 @@
 #pragma once
+#include <sys/types.h>
+
 #include <string>
 #include <vector>
 
@@ -12,5 +14,11 @@ struct Outcome {
 
 /// Runs a program, found through PATH, to its end. `input` is its standard input.
 Outcome run(std::vector<std::string> command, const std::string& input = {});
+
+/// Starts a program with these files as its standard input, output and error.
+[[nodiscard]] pid_t start(std::vector<std::string> command, const std::string& in,
+                          const std::string& out, const std::string& err);
+/// Returns its status, as in Outcome.
+int wait_for(pid_t child);
 
 }  // namespace tests

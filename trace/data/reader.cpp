@@ -56,6 +56,16 @@ base::Fd spool(int fd, std::string_view start, const std::string& name) {
   return copy;
 }
 
+/// Where Writer's second copy of the features begins or, if there is none, the data.
+std::uint64_t start_of_preamble(std::string_view file, const FileHeader& header) {
+  const Section& preamble = header.event_types;
+  const bool fits = preamble.offset < header.data.offset && preamble.size >= Record::kHeaderSize &&
+                    preamble.size == header.data.offset - preamble.offset;
+  return fits && base::load<std::uint32_t>(&file[preamble.offset]) == kRecordFeature
+             ? preamble.offset
+             : header.data.offset;
+}
+
 }  // namespace
 
 Reader::Reader(const std::string& path) {
@@ -113,10 +123,10 @@ void Reader::open_file(base::Fd fd, const std::string& name) {
                                                 name, file.size() - data.offset, data.size),
                          .hint = std::string(kSalvageHint)});
   }
+  const std::uint64_t begin = warnings_.empty() ? data.offset : start_of_preamble(file, header);
   const std::uint64_t end = whole ? data.offset + data.size : file.size();
-  ::lseek(fd.get(), static_cast<off_t>(data.offset), SEEK_SET);
-  auto records =
-      std::make_unique<RecordStream>(fd.get(), name, data.offset, end - data.offset, *metadata_);
+  ::lseek(fd.get(), static_cast<off_t>(begin), SEEK_SET);
+  auto records = std::make_unique<RecordStream>(fd.get(), name, begin, end - begin, *metadata_);
   parts_.push_back({std::move(fd), std::move(records), end, whole, !whole});
 }
 

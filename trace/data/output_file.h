@@ -1,0 +1,34 @@
+#pragma once
+#include <string>
+
+#include "base/file.h"
+
+namespace trace::data {
+
+/// Where a recording goes. A file is private, and grows under a temporary name until it is
+/// published, so that a failure to start leaves the previous recording as it was.
+class OutputFile {
+ public:
+  /// "-" is standard output. Throws for a terminal, a folder or a symbolic link.
+  explicit OutputFile(std::string path);
+  OutputFile(const OutputFile&) = delete;
+  OutputFile& operator=(const OutputFile&) = delete;
+  ~OutputFile();
+
+  [[nodiscard]] int fd() const { return fd_.get(); }
+  /// For messages.
+  [[nodiscard]] std::string name() const { return path_ == "-" ? "standard output" : path_; }
+  /// Whether it is a pipe or a device, in which a writer cannot go back.
+  [[nodiscard]] bool is_stream() const { return is_stream_; }
+
+  /// Gives the file its name. What had that name becomes NAME.old, if it is kept.
+  void publish(bool keep_old = true);
+
+ private:
+  std::string path_;
+  std::string temporary_;
+  base::Fd fd_;
+  bool is_stream_ = true;
+};
+
+}  // namespace trace::data

@@ -1,0 +1,34 @@
+#pragma once
+#include <linux/perf_event.h>
+
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "base/error.h"
+#include "trace/record/options.h"
+#include "tracefs/tracefs.h"
+
+namespace trace::record {
+
+/// One event to open.
+struct Event {
+  std::string name;
+  perf_event_attr attr{};
+  std::optional<tracefs::EventName> tracepoint;
+  std::string filter;
+  std::string cgroup;
+  bool is_member = false;  // Of the group that the nearest earlier non-member leads.
+};
+
+/// The events that one `-e` names, with what their modifiers and terms set in `attr`.
+///
+///     LIST   ITEM[,ITEM]...
+///     ITEM   EVENT | {EVENT[,EVENT]...}[:MODIFIERS]
+///     EVENT  (GROUP:NAME | COUNTER)[/TERM[,TERM].../][:MODIFIERS]
+///
+/// `tracefs` is found when a tracepoint first needs it. Throws for an unknown event.
+[[nodiscard]] std::vector<Event> parse_event_list(const EventRequest& request,
+                                                  std::optional<tracefs::Tracefs>& tracefs);
+
+}  // namespace trace::record

@@ -1,0 +1,144 @@
+#include "trace/record/plan.h"
+
+#include <fmt/core.h>
+
+#include <cerrno>
+
+#include "base/text.h"
+#include "trace/record/perf_event.h"
+
+namespace trace::record {
+namespace {
+
+constexpr std::uint64_t kDefaultFrequency = 4000;
+
+/// What the tracker and the other events have in common.
+void configure_shared(perf_event_attr& attr, const CaptureOptions& options) {
+  const Target& target = options.target;
+  attr.size = PERF_ATTR_SIZE_VER7;
+  attr.sample_type = kSampleIdentity | PERF_SAMPLE_IP;
+  attr.sample_id_all = 1;
+  attr.read_format = PERF_FORMAT_ID;
+  attr.disabled = 1;
+  attr.inherit = target.inherit && !target.is_system_wide();
+  attr.enable_on_exec = !target.is_system_wide() && !target.names_tasks();
+  attr.write_backward = options.buffering.overwrite;
+  attr.use_clockid = options.sampling.clock.has_value();
+  attr.clockid = options.sampling.clock.value_or(0);
+}
+
+void choose_rate(Event& event, const Sampling& sampling) {
+  perf_event_attr& attr = event.attr;
+  if (sampling.count_only) {
+    attr.freq = 0;
+    attr.sample_period = 0;
+  } else if (attr.sample_period == 0) {
+    attr.freq = !sampling.period && (sampling.frequency || !event.tracepoint);
+    attr.sample_period = attr.freq != 0 ? sampling.frequency.value_or(kDefaultFrequency)
+                                        : sampling.period.value_or(1);
+  }
+  // A software event that reports its period ignores the one that it was given.
+  if (attr.freq != 0 || attr.sample_period == 1) attr.sample_type |= PERF_SAMPLE_PERIOD;
+}
+
+void configure(Event& event, const CaptureOptions& options) {
+  perf_event_attr& attr = event.attr;
+  const Sampling& sampling = options.sampling;
+  configure_shared(attr, options);
+  choose_rate(event, sampling);
+  if (event.tracepoint || sampling.raw) attr.sample_type |= PERF_SAMPLE_RAW;
+  if (sampling.stacks) attr.sample_type |= PERF_SAMPLE_CALLCHAIN;
+  if (sampling.addresses) attr.sample_type |= PERF_SAMPLE_ADDR;
+  if (sampling.thread_counts) {
+    attr.inherit_stat = 1;
+    attr.read_format |= PERF_FORMAT_TOTAL_TIME_ENABLED | PERF_FORMAT_TOTAL_TIME_RUNNING;
+  }
+  if (options.delay.count() > 0) attr.enable_on_exec = 0;
+  if (event.is_member) attr.disabled = attr.enable_on_exec = attr.pinned = attr.exclusive = 0;
+}
+
+Event make_tracker(const CaptureOptions& options) {
+  Event tracker{.name = "dummy:u", .attr = dummy_attr()};
+  perf_event_attr& attr = tracker.attr;
+  configure_shared(attr, options);
+  attr.sample_period = 1;
+  attr.read_format |= PERF_FORMAT_TOTAL_TIME_ENABLED;
+  attr.comm = attr.comm_exec = attr.task = attr.mmap = attr.mmap2 = 1;
+  attr.mmap_data = options.sampling.addresses;
+  attr.context_switch = options.sampling.switches;
+  return tracker;
+}
+
+/// Replaces what this machine or this user cannot have by the nearest thing.
+void settle_counter(Event& event, std::vector<base::Diagnostic>& warnings) {
+  perf_event_attr& attr = event.attr;
+  const auto limit =
+      static_cast<std::uint64_t>(kernel_setting("perf_event_max_sample_rate", INT32_MAX));
+  if (attr.freq != 0 && attr.sample_freq > limit) {
+    warnings.push_back({.message = fmt::format("sampling {} at {} Hz, not {}", event.name, limit,
+                                               std::uint64_t{attr.sample_freq}),
+                        .hint = "the sysctl kernel.perf_event_max_sample_rate is the limit"});
+    attr.sample_freq = limit;
+  }
+  if (event.tracepoint) return;  // Trying one out costs a slow close.
+  int code = try_event(attr);
+  if (code == EACCES && attr.exclude_kernel == 0 && attr.exclude_hv == 0) {
+    attr.exclude_kernel = attr.exclude_hv = 1;
+    warnings.push_back({.message = fmt::format("sampling {} in user space only", event.name),
+                        .hint = "the kernel needs root, CAP_PERFMON or "
+                                "kernel.perf_event_paranoid at 1 or less"});
+    event.name += ":u";
+    code = try_event(attr);
+  }
+  const bool is_cycles = attr.type == PERF_TYPE_HARDWARE && attr.config == PERF_COUNT_HW_CPU_CYCLES;
+  if (is_cycles && (code == ENOENT || code == ENODEV || code == ENXIO || code == EOPNOTSUPP)) {
+    warnings.push_back({.message = "this machine cannot sample cycles; using cpu-clock instead"});
+    attr.type = PERF_TYPE_SOFTWARE;
+    attr.config = PERF_COUNT_SW_CPU_CLOCK;
+    attr.precise_ip = 0;
+    event.name.replace(0, event.name.find(':'), "cpu-clock");
+  }
+}
+
+void assign_cgroups(std::vector<Event>& events, const std::vector<std::string>& cgroups) {
+  if (cgroups.size() > 1 && cgroups.size() != events.size()) {
+    throw base::Error(
+        {.message = fmt::format("-G names {} for {}", base::counted(cgroups.size(), "cgroup"),
+                                base::counted(events.size(), "event")),
+         .hint = "name one for all events, or one for each"});
+  }
+  for (std::size_t index = 0; index < events.size() && !cgroups.empty(); ++index) {
+    events[index].cgroup = cgroups[index % cgroups.size()];
+  }
+}
+
+bool kernel_counts_losses() {
+  perf_event_attr attr = dummy_attr();
+  attr.read_format = PERF_FORMAT_LOST;
+  return try_event(attr) != EINVAL;
+}
+
+}  // namespace
+
+Plan make_plan(const CaptureOptions& options) {
+  Plan plan;
+  for (const EventRequest& request : options.events) {
+    std::ranges::move(parse_event_list(request, plan.tracefs), std::back_inserter(plan.events));
+  }
+  assign_cgroups(plan.events, options.target.cgroups);
+  for (Event& event : plan.events) {
+    if (options.group) event.is_member = &event != &plan.events.front();
+    configure(event, options);
+    settle_counter(event, plan.warnings);
+  }
+  plan.events.push_back(make_tracker(options));
+  if (kernel_counts_losses()) {
+    for (Event& event : plan.events) event.attr.read_format |= PERF_FORMAT_LOST;
+  } else {
+    plan.warnings.push_back(
+        {.message = "before Linux 6.0, samples that are lost at the very end cannot be counted"});
+  }
+  return plan;
+}
+
+}  // namespace trace::record

@@ -1,0 +1,128 @@
+#include "trace/record/recorder.h"
+
+#include <fcntl.h>
+#include <fmt/chrono.h>
+#include <poll.h>
+#include <unistd.h>
+
+#include <cerrno>
+#include <cstdio>
+#include <thread>
+
+namespace trace::record {
+namespace {
+
+using namespace std::chrono_literals;
+
+/// The most that a kill can cost.
+constexpr std::chrono::milliseconds kDrainInterval = 250ms;
+
+/// Renames a file as perf does, after the time in hundredths of a second.
+std::string add_date(const std::string& path) {
+  for (;; std::this_thread::sleep_for(10ms)) {
+    const auto now = std::chrono::system_clock::now();
+    std::string dated = fmt::format("{}.{:%Y%m%d%H%M%S}{:02}", path,
+                                    fmt::localtime(std::chrono::system_clock::to_time_t(now)),
+                                    now.time_since_epoch() / 10ms % 100);
+    if (::faccessat(AT_FDCWD, dated.c_str(), F_OK, AT_SYMLINK_NOFOLLOW) == 0) continue;
+    if (::rename(path.c_str(), dated.c_str()) == 0) return dated;
+    const int code = errno;
+    throw base::system_error(code, fmt::format("cannot rename {} to {}", path, dated));
+  }
+}
+
+bool has_no_reader(int pipe) {
+  pollfd state{pipe, POLLOUT};
+  return ::poll(&state, 1, 0) > 0 && (state.revents & (POLLERR | POLLHUP)) != 0;
+}
+
+}  // namespace
+
+Recorder::Recorder(RecorderOptions options)
+    : options_(std::move(options)),
+      capture_(options_.capture),
+      sink_([this](std::string_view records) { recording_->write(records); }) {
+  open_file();
+  if (options_.switching && recording_->output().is_stream()) {
+    throw base::Error({.message = "--switch-output needs a file to write to"});
+  }
+}
+
+void Recorder::open_file() {
+  RecordingOptions file = options_.file;
+  if (file.max_size) *file.max_size -= std::min(*file.max_size, summary_.bytes);
+  recording_.emplace(file, capture_.metadata());
+  opened_at_ = Clock::now();
+  capture_.describe(sink_);
+}
+
+void Recorder::close_file() {
+  recording_->end_round();
+  std::ranges::move(recording_->finish(), std::back_inserter(summary_.accounts.warnings));
+  summary_.name = recording_->output().name();
+  summary_.bytes += recording_->size();
+  summary_.dropped += recording_->dropped();
+  if (!options_.switching) return;
+  summary_.name = dated_files_.emplace_back(add_date(options_.file.path));
+  if (dated_files_.size() > options_.switching->max_files.value_or(UINT64_MAX)) {
+    ::unlink(dated_files_.front().c_str());
+    dated_files_.pop_front();
+  }
+}
+
+void Recorder::start() {
+  capture_.start();
+  recording_->publish();
+}
+
+bool Recorder::switch_is_due() const {
+  const std::optional<Switching>& when = options_.switching;
+  return when && ((when->size && recording_->size() >= *when->size) ||
+                  (when->interval && Clock::now() - opened_at_ >= *when->interval));
+}
+
+void Recorder::record(const Announce& announce) {
+  const bool in_flight = options_.capture.buffering.overwrite;
+  while (!recording_->is_full()) {
+    const Capture::Wake wake = capture_.wait(kDrainInterval);
+    if (wake == Capture::Wake::end) return;
+    const bool asked = wake == Capture::Wake::request;
+    if (in_flight && !asked && !switch_is_due()) continue;
+    capture_.drain(sink_);
+    recording_->end_round();
+    if (options_.switching && (asked || switch_is_due())) {
+      if (!recording_->has_room_for_another()) continue;
+      close_file();
+      announce(summary_.name);
+      capture_.forget_reported_losses();
+      open_file();
+      recording_->publish();
+    } else if (in_flight) {
+      announce(recording_->output().name());
+    }
+  }
+}
+
+Recorder::Summary Recorder::run(const Announce& announce) {
+  try {
+    record(announce);
+    Accounts accounts = capture_.stop(sink_);
+    if (!summary_.accounts.warnings.empty()) {
+      accounts.warnings.push_back(summary_.accounts.warnings.front());
+    }
+    summary_.accounts = std::move(accounts);
+    summary_.reached_max_size = recording_->is_full();
+    close_file();
+  } catch (const base::Error& error) {
+    const bool is_stream = recording_ && recording_->output().is_stream();
+    summary_.reader_left = is_stream && has_no_reader(recording_->output().fd());
+    if (summary_.reader_left) return summary_;
+    if (is_stream) throw;
+    throw base::Error({.message = error.what(),
+                       .hint = "the recording ends here; all that was written can be read, and "
+                               "'ktrace inject' makes a finished copy of it"});
+  }
+  return summary_;
+}
+
+}  // namespace trace::record
