@@ -22,6 +22,7 @@ find_package(fmt REQUIRED)
 add_subdirectory(base)
 add_subdirectory(elf)
 add_subdirectory(tracefs)
+add_subdirectory(dwarf)
 add_subdirectory(trace)
 add_subdirectory(cli)
 

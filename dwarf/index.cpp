@@ -1,0 +1,209 @@
+#include "dwarf/index.h"
+
+#include <algorithm>
+#include <cstring>
+
+#include "dwarf/name_cache.h"
+
+namespace dwarf {
+namespace {
+
+constexpr std::size_t slot(NameKind kind) {
+  return static_cast<std::size_t>(kind);
+}
+
+/// Adds each place where `name` ends a string of `section`. A linker lets "read" share the end of
+/// "vfs_read".
+void add_places(std::string_view section, std::string_view name, std::uint32_t mark,
+                std::vector<std::uint32_t>& places) {
+  const std::string needle = std::string(name) + '\0';
+  const char* end = section.data() + section.size();
+  for (const char* at = section.data(); at != end; ++at) {
+    at = static_cast<const char*>(::memmem(at, end - at, needle.data(), needle.size()));
+    if (at == nullptr) break;
+    places.push_back(static_cast<std::uint32_t>(at - section.data()) | mark);
+  }
+}
+
+bool is_named_type(int tag) {
+  return tag == DW_TAG_structure_type || tag == DW_TAG_class_type || tag == DW_TAG_union_type ||
+         tag == DW_TAG_enumeration_type || tag == DW_TAG_typedef || tag == DW_TAG_base_type;
+}
+
+}  // namespace
+
+std::string_view without_template_arguments(std::string_view name) {
+  if (!name.ends_with('>') && !name.ends_with(']')) return name;
+  const char open = name.back() == '>' ? '<' : '[';  // Go uses brackets.
+  unsigned depth = 0;
+  for (std::size_t at = name.size(); at-- > 1;) {
+    if (name[at] == name.back()) ++depth;
+    if (name[at] != open || --depth > 0) continue;
+    const std::string_view stem = name.substr(0, name[at - 1] == ' ' ? at - 1 : at);
+    return stem.ends_with("operator") ? name : stem;
+  }
+  return name;
+}
+
+const NameList& Index::scanned(NameKind kind) {
+  std::optional<NameList>& list = scanned_[slot(kind)];
+  if (list) return *list;
+  strings_ = debug_section(units_.file(), "str");
+  if (method_ == Method::fast) return list.emplace(scan_with_cache(units_.file(), kind));
+  list.emplace();
+  std::size_t header = 0;
+  for (Dwarf_Off at = 0, next = 0;
+       dwarf_nextcu(units_.file().dwarf(), at, &next, &header, nullptr, nullptr, nullptr) == 0;
+       at = next) {
+    list->other_units.push_back(at + header);
+  }
+  return *list;
+}
+
+std::string_view Index::name_of(const NameList& list, std::uint32_t name) const {
+  const std::string_view pool = (name & NameList::kInline) != 0 ? list.inline_names : strings_;
+  const std::string_view rest =
+      pool.substr(std::min<std::size_t>(name & ~NameList::kInline, pool.size()));
+  return rest.substr(0, rest.find('\0'));
+}
+
+std::vector<std::uint32_t> Index::scanned_dies(NameKind kind, std::string_view name) {
+  const NameList& list = scanned(kind);
+  std::vector<std::uint32_t> places;
+  std::vector<std::uint32_t> dies;
+  if (list.entries.empty() || name.empty()) return dies;
+  add_places(strings_, name, 0, places);
+  add_places(list.inline_names, name, NameList::kInline, places);
+  // Most entries are turned away by one bit, since branches on the names are not predictable.
+  std::vector<bool> maybe(1 << 16);
+  for (const std::uint32_t place : places) maybe[place & 0xffff] = true;
+  for (const NameList::Entry& entry : list.entries) {
+    if (maybe[entry.name & 0xffff] && std::ranges::binary_search(places, entry.name)) {
+      dies.push_back(entry.die);
+    }
+  }
+  return dies;
+}
+
+void Index::walk(const Die& parent, const std::string& prefix, unsigned depth) {
+  if (depth > kMaxDepth) fail_damaged("its entries nest too deeply");
+  const std::string* shared = prefix.empty() ? nullptr : &*prefixes_.insert(prefix).first;
+  for (const Die& child : parent) {
+    const int tag = child.tag();
+    if (tag == DW_TAG_imported_unit) {
+      const Die unit = child.own_reference(DW_AT_import);
+      if (imported_.insert(unit.id()).second) walk(unit, prefix, depth + 1);
+      continue;
+    }
+    const bool is_type = is_named_type(tag);
+    if (shared != nullptr) prefix_of_[child.id()] = shared;
+    if (!is_type && tag != DW_TAG_variable && tag != DW_TAG_namespace && tag != DW_TAG_enumerator) {
+      continue;
+    }
+    const std::string_view name = child.name();
+    if (tag == DW_TAG_enumerator) {
+      walked_[slot(NameKind::enumerator)].push_back({name, {parent}});
+    } else if (!name.empty() && tag != DW_TAG_namespace && !child.has_own(DW_AT_declaration)) {
+      walked_[slot(is_type ? NameKind::type : NameKind::variable)].push_back(
+          {without_template_arguments(name), {child}});
+    }
+    if (tag == DW_TAG_namespace && name.empty()) {
+      walk(child, prefix, depth + 1);
+    } else if (tag != DW_TAG_variable && dwarf_haschildren(child.raw()) > 0) {
+      const Die described =
+          child.has_own(DW_AT_signature) ? child.reference(DW_AT_signature) : child;
+      walk(child, prefix + std::string(described.name()) + "::", depth + 1);
+    }
+  }
+}
+
+const std::vector<Index::Named>& Index::walked(NameKind kind) {
+  if (std::exchange(has_walked_, true)) return walked_[slot(kind)];
+  for (const std::uint64_t offset : scanned(kind).other_units) {
+    const Die unit = units_.unit_at_offset(offset);
+    if (!unit || !imported_.insert(unit.id()).second) continue;
+    walk(unit, "", 0);
+    for (const Instance& instance : instances_in(unit)) {
+      walked_[slot(NameKind::function)].push_back(
+          {without_template_arguments(instance.die.name()), instance});
+    }
+  }
+  return walked_[slot(kind)];
+}
+
+std::vector<Die> Index::find(NameKind kind, std::string_view name, std::size_t limit) {
+  std::vector<Die> found;
+  for (const std::uint32_t offset : scanned_dies(kind, name)) {
+    if (found.size() < limit) found.push_back(units_.die_at(offset));
+  }
+  for (const Named& named : walked(kind)) {
+    if (named.name == name && found.size() < limit) found.push_back(named.what.die);
+  }
+  return found;
+}
+
+std::vector<std::string_view> Index::names(NameKind kind) {
+  const NameList& list = scanned(kind);
+  std::vector<bool> seen(strings_.size());
+  std::vector<std::string_view> all;
+  for (const NameList::Entry& entry : list.entries) {
+    if (entry.name < seen.size() && seen[entry.name]) continue;
+    if (entry.name < seen.size()) seen[entry.name] = true;
+    all.push_back(name_of(list, entry.name));
+  }
+  for (const Named& named : walked(kind)) all.push_back(named.name);
+  std::ranges::sort(all);
+  all.erase(std::unique(all.begin(), all.end()), all.end());
+  return all;
+}
+
+void Index::add_instances(const Die& definition, std::vector<Instance>& found) {
+  if (definition.has_code()) {  // A function that has copies gets an entry without code.
+    found.push_back({definition, definition});
+    return;
+  }
+  const Die unit = definition.unit();
+  const auto [copies, is_new] = copies_.try_emplace(unit.id());
+  if (is_new) {
+    for (const Instance& each : instances_in(unit))
+      copies->second.emplace(each.die.origin().id(), each);
+  }
+  const auto [begin, end] = copies->second.equal_range(definition.id());
+  for (auto copy = begin; copy != end; ++copy) found.push_back(copy->second);
+}
+
+std::vector<Instance> Index::instances(std::string_view name) {
+  std::vector<Instance> found;
+  for (const std::uint32_t offset : scanned_dies(NameKind::function, name)) {
+    add_instances(units_.die_at(offset), found);
+  }
+  for (const Named& named : walked(NameKind::function)) {
+    if (named.name == name) found.push_back(named.what);
+  }
+  return found;
+}
+
+std::map<std::string_view, std::vector<Instance>> Index::instances_if(
+    const std::function<bool(std::string_view)>& is_wanted) {
+  std::map<std::string_view, std::vector<Instance>> found;
+  const NameList& list = scanned(NameKind::function);
+  for (const NameList::Entry& entry : list.entries) {
+    const std::string_view name = name_of(list, entry.name);
+    if (is_wanted(name)) add_instances(units_.die_at(entry.die), found[name]);
+  }
+  for (const Named& named : walked(NameKind::function)) {
+    if (is_wanted(named.name)) found[named.name].push_back(named.what);
+  }
+  std::erase_if(found, [](const auto& each) { return each.second.empty(); });
+  return found;
+}
+
+std::string Index::qualified_name(const Die& die) {
+  const int language = dwarf_srclang(die.unit().raw());
+  if (language == DW_LANG_C11 || language == DW_LANG_C99) return std::string(die.name());
+  walked(NameKind::function);
+  const auto prefix = prefix_of_.find(die.declaration().id());
+  return (prefix == prefix_of_.end() ? "" : *prefix->second) + std::string(die.name());
+}
+
+}  // namespace dwarf

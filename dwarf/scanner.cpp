@@ -1,0 +1,394 @@
+#include "dwarf/scanner.h"
+
+#include <dwarf.h>
+
+#include <algorithm>
+#include <future>
+#include <optional>
+#include <unordered_set>
+
+#include "dwarf/cursor.h"
+
+namespace dwarf {
+namespace {
+
+constexpr std::uint64_t kReleaseEvery = 4 << 20;
+constexpr std::uint64_t kWorthAThread = 8 << 20;
+constexpr std::uint64_t kMaxAbbreviations = 1 << 16;
+constexpr int kVariable = -1;
+constexpr int kForeign = -2;
+
+/// The size of a value in 32-bit DWARF for a 64-bit machine. kForeign is for forms that lead out of
+/// the unit, and unknown ones.
+constexpr int form_size(std::uint64_t form) {
+  switch (form) {
+    case DW_FORM_flag_present:
+    case DW_FORM_implicit_const:
+      return 0;
+    case DW_FORM_data1:
+    case DW_FORM_flag:
+    case DW_FORM_strx1:
+    case DW_FORM_addrx1:
+      return 1;
+    case DW_FORM_data2:
+    case DW_FORM_strx2:
+    case DW_FORM_addrx2:
+      return 2;
+    case DW_FORM_strx3:
+    case DW_FORM_addrx3:
+      return 3;
+    case DW_FORM_data4:
+    case DW_FORM_ref4:
+    case DW_FORM_strp:
+    case DW_FORM_line_strp:
+    case DW_FORM_sec_offset:
+    case DW_FORM_strx4:
+    case DW_FORM_addrx4:
+      return 4;
+    case DW_FORM_data8:
+    case DW_FORM_addr:
+      return 8;
+    case DW_FORM_data16:
+      return 16;
+    case DW_FORM_string:
+    case DW_FORM_sdata:
+    case DW_FORM_udata:
+    case DW_FORM_strx:
+    case DW_FORM_addrx:
+    case DW_FORM_loclistx:
+    case DW_FORM_rnglistx:
+    case DW_FORM_exprloc:
+    case DW_FORM_block:
+    case DW_FORM_block1:
+    case DW_FORM_block2:
+    case DW_FORM_block4:
+      return kVariable;
+    default:
+      return kForeign;
+  }
+}
+
+constexpr auto kFormSizes = [] {
+  std::array<std::int8_t, 64> sizes{};
+  for (std::size_t form = 0; form < sizes.size(); ++form) {
+    sizes[form] = static_cast<std::int8_t>(form_size(form));
+  }
+  return sizes;
+}();
+
+/// Returns the value if it is a number of up to four bytes, and the offset of a string.
+std::uint64_t read_form(Cursor& in, std::uint64_t form) {
+  const std::uint64_t start = in.offset();
+  switch (kFormSizes[form]) {
+    case 1:
+      return in.fixed<std::uint8_t>();
+    case 2:
+      return in.fixed<std::uint16_t>();
+    case 3: {
+      const std::uint64_t low = in.fixed<std::uint16_t>();
+      return low | std::uint64_t{in.fixed<std::uint8_t>()} << 16;
+    }
+    case 4:
+      return in.fixed<std::uint32_t>();
+    case kVariable:
+      break;
+    default:
+      in.skip(kFormSizes[form]);
+      return 0;
+  }
+  if (form == DW_FORM_string) {
+    in.c_string();
+  } else if (form == DW_FORM_exprloc || form == DW_FORM_block) {
+    in.skip(in.uleb());
+  } else if (form == DW_FORM_block1 || form == DW_FORM_block2 || form == DW_FORM_block4) {
+    in.skip(read_form(in, form == DW_FORM_block1   ? DW_FORM_data1
+                          : form == DW_FORM_block2 ? DW_FORM_data2
+                                                   : DW_FORM_data4));
+  } else {
+    return in.uleb();
+  }
+  return start;
+}
+
+struct Sections {
+  std::string_view info;
+  std::string_view abbreviations;
+  std::string_view string_offsets;
+};
+
+struct Abbreviation {
+  std::uint32_t attributes = 0;  // Where they are described.
+  std::uint32_t tag = 0;
+  int size = 0;                // Of all values, or kVariable.
+  int sibling_at = kVariable;  // Where the link to the next sibling lies, if that is fixed.
+  bool has_children = false;
+  bool is_wanted = false;
+};
+
+/// The few values of an entry that matter here.
+struct Values {
+  std::uint64_t name = 0;
+  std::uint64_t name_form = 0;
+  std::uint64_t sibling = 0;
+  std::uint64_t specification = 0;
+  std::uint64_t language = 0;
+  std::uint64_t string_offsets = 0;
+  bool is_split = false;
+};
+
+bool is_of_kind(std::uint64_t tag, NameKind kind) {
+  switch (kind) {
+    case NameKind::function:
+      return tag == DW_TAG_subprogram;
+    case NameKind::variable:
+      return tag == DW_TAG_variable;
+    case NameKind::type:
+      return tag == DW_TAG_structure_type || tag == DW_TAG_union_type || tag == DW_TAG_typedef ||
+             tag == DW_TAG_enumeration_type || tag == DW_TAG_base_type;
+    case NameKind::enumerator:
+      return tag == DW_TAG_enumeration_type || tag == DW_TAG_enumerator;
+  }
+  return false;
+}
+
+bool is_like_c(std::uint64_t language) {
+  constexpr std::uint64_t kC17 = 0x2c;
+  return language == DW_LANG_C89 || language == DW_LANG_C || language == DW_LANG_C99 ||
+         language == DW_LANG_C11 || language == kC17 || language == DW_LANG_Mips_Assembler;
+}
+
+class Scanner {
+ public:
+  Scanner(const Sections& sections, NameKind kind) : sections_(sections), kind_(kind) {}
+
+  /// Scans the units that start from `begin` to before `end`.
+  NameList run(const elf::File& file, std::uint64_t begin, std::uint64_t end);
+
+ private:
+  bool read_abbreviations(std::uint64_t offset);
+  const Abbreviation* next_abbreviation(Cursor& in) const;
+  Values read_values(Cursor& in, const Abbreviation& abbreviation) const;
+  bool scan_unit(Cursor in, std::uint64_t abbreviations);
+  void add(Values values, std::uint64_t die);
+
+  Sections sections_;
+  NameKind kind_;
+  std::vector<Abbreviation> table_;  // By code.
+  std::uint64_t unit_ = 0;
+  std::uint64_t string_offsets_ = 0;
+  std::unordered_set<std::uint64_t> seen_;
+  NameList found_;
+};
+
+bool Scanner::read_abbreviations(std::uint64_t offset) {
+  table_.clear();
+  Cursor in(sections_.abbreviations, offset);
+  while (const std::uint64_t code = in.uleb()) {
+    if (code > kMaxAbbreviations) return false;
+    Abbreviation made{.tag = static_cast<std::uint32_t>(in.uleb())};
+    made.has_children = in.fixed<std::uint8_t>() != 0;
+    made.attributes = static_cast<std::uint32_t>(in.offset());
+    made.is_wanted = is_of_kind(made.tag, kind_);
+    while (const std::uint64_t attribute = in.uleb()) {
+      const std::uint64_t form = in.uleb();
+      const int size = form < kFormSizes.size() ? kFormSizes[form] : kForeign;
+      if (size == kForeign) return false;
+      if (form == DW_FORM_implicit_const) in.uleb();
+      if (attribute == DW_AT_sibling && form == DW_FORM_ref4) made.sibling_at = made.size;
+      if (attribute == DW_AT_declaration) made.is_wanted = false;
+      made.size = size == kVariable || made.size == kVariable ? kVariable : made.size + size;
+    }
+    in.uleb();
+    if (code >= table_.size()) table_.resize(code + 1);
+    table_[code] = made;
+  }
+  return !in.is_spent();
+}
+
+const Abbreviation* Scanner::next_abbreviation(Cursor& in) const {
+  const std::uint64_t code = in.uleb();
+  return code < table_.size() && table_[code].tag != 0 ? &table_[code] : nullptr;
+}
+
+Values Scanner::read_values(Cursor& in, const Abbreviation& abbreviation) const {
+  Values values;
+  Cursor description(sections_.abbreviations, abbreviation.attributes);
+  while (const std::uint64_t attribute = description.uleb()) {
+    const std::uint64_t form = description.uleb();
+    const std::uint64_t value =
+        form == DW_FORM_implicit_const ? description.uleb() : read_form(in, form);
+    if (attribute == DW_AT_name) {
+      values.name = value;
+      values.name_form = form;
+    }
+    if (attribute == DW_AT_sibling && form == DW_FORM_ref4) values.sibling = unit_ + value;
+    if (attribute == DW_AT_specification) values.specification = unit_ + value;
+    if (attribute == DW_AT_language) values.language = value;
+    if (attribute == DW_AT_str_offsets_base) values.string_offsets = value;
+    if (attribute == DW_AT_GNU_dwo_id) values.is_split = true;
+  }
+  return values;
+}
+
+void Scanner::add(Values values, std::uint64_t die) {
+  if (values.name_form == 0 && values.specification != 0) {
+    Cursor in(sections_.info, values.specification);
+    if (const Abbreviation* declaration = next_abbreviation(in)) {
+      values = read_values(in, *declaration);
+    }
+  }
+  if (values.name_form == 0 || values.name_form == DW_FORM_line_strp) return;
+  std::uint64_t name = values.name;
+  std::string_view text;
+  if (values.name_form == DW_FORM_string) {
+    text = Cursor(sections_.info, name).c_string();
+    name = std::hash<std::string_view>()(text);
+  } else if (values.name_form != DW_FORM_strp) {
+    name = Cursor(sections_.string_offsets, string_offsets_ + 4 * name).fixed<std::uint32_t>();
+  }
+  if (kind_ == NameKind::enumerator || (kind_ == NameKind::type && values.sibling != 0)) {
+    // Types of one name whose entries have one length are taken for the same.
+    const std::uint64_t length = values.sibling == 0 ? 0 : values.sibling - die;
+    if (!seen_.insert(name ^ length << 32).second) return;
+  }
+  if (values.name_form == DW_FORM_string) {
+    name = found_.inline_names.size() | NameList::kInline;
+    found_.inline_names.append(text).push_back('\0');
+  }
+  found_.entries.push_back({static_cast<std::uint32_t>(name), static_cast<std::uint32_t>(die)});
+}
+
+/// False if the unit is one for libdw.
+bool Scanner::scan_unit(Cursor in, std::uint64_t abbreviations) {
+  if (!read_abbreviations(abbreviations)) return false;
+  const Abbreviation* root = next_abbreviation(in);
+  if (root == nullptr) return false;
+  const Values unit = read_values(in, *root);
+  if (!is_like_c(unit.language) || unit.is_split) return false;
+  string_offsets_ = unit.string_offsets;
+  std::uint64_t parent = 0;
+  for (unsigned depth = root->has_children ? 1 : 0; depth > 0;) {
+    const std::uint64_t die = in.offset();
+    const std::uint64_t code = in.uleb();
+    if (code == 0) {
+      --depth;
+      continue;
+    }
+    if (code >= table_.size() || table_[code].tag == 0) return false;
+    const Abbreviation& abbreviation = table_[code];
+    std::uint64_t sibling = 0;
+    if (abbreviation.is_wanted && (depth == 1 || abbreviation.tag == DW_TAG_enumerator)) {
+      const Values values = read_values(in, abbreviation);
+      if (kind_ != NameKind::enumerator) {
+        add(values, die);
+        sibling = values.sibling;
+      } else if (depth == 1) {
+        parent = die;
+      } else if (depth == 2) {
+        add(values, parent);
+      }
+    } else if (abbreviation.sibling_at != kVariable) {
+      in.skip(abbreviation.sibling_at);
+      sibling = unit_ + in.fixed<std::uint32_t>();
+    } else if (abbreviation.size != kVariable) {
+      in.skip(abbreviation.size);
+    } else {
+      sibling = read_values(in, abbreviation).sibling;
+    }
+    if (sibling != 0) {
+      if (sibling <= die) return false;
+      in.seek(sibling);
+    } else if (abbreviation.has_children) {
+      ++depth;
+    }
+    __builtin_prefetch(sections_.info.data() + in.offset() + 1024);
+  }
+  return !in.is_spent();
+}
+
+struct Header {
+  std::uint64_t end = 0;
+  std::uint64_t first_die = 0;
+  std::uint64_t abbreviations = 0;
+  bool is_plain = false;
+};
+
+/// Nothing at the end of the section, or where it is damaged.
+std::optional<Header> read_header(std::string_view info, std::uint64_t offset) {
+  Cursor in(info, offset);
+  std::uint64_t length = in.fixed<std::uint32_t>();
+  const bool is_wide = length == 0xffffffff;
+  if (is_wide) length = in.fixed<std::uint64_t>();
+  if (in.is_spent() || length > info.size() - in.offset()) return std::nullopt;
+  Header header{.end = in.offset() + length};
+  const auto read_offset = [&] {
+    return is_wide ? in.fixed<std::uint64_t>() : in.fixed<std::uint32_t>();
+  };
+  const auto version = in.fixed<std::uint16_t>();
+  const unsigned type = version >= 5 ? in.fixed<std::uint8_t>() : unsigned{DW_UT_compile};
+  if (version < 5) header.abbreviations = read_offset();
+  const auto address_size = in.fixed<std::uint8_t>();
+  if (version >= 5) header.abbreviations = read_offset();
+  if (type != DW_UT_compile && type != DW_UT_partial) in.skip(8);
+  if (type == DW_UT_type) read_offset();
+  header.first_die = in.offset();
+  header.is_plain = !is_wide && type == DW_UT_compile && address_size == 8 && version <= 5 &&
+                    header.end < NameList::kInline;
+  return header;
+}
+
+NameList Scanner::run(const elf::File& file, std::uint64_t begin, std::uint64_t end) {
+  std::uint64_t released = 0;
+  const auto release = [&] {
+    file.release(sections_.info.substr(released, unit_ - released));
+    released = unit_;
+  };
+  unit_ = 0;
+  while (unit_ < end) {
+    const auto header = read_header(sections_.info, unit_);
+    if (!header) break;
+    if (unit_ >= begin) {
+      const std::size_t before = found_.entries.size();
+      const Cursor in(sections_.info.substr(0, header->end), header->first_die);
+      if (!header->is_plain || !scan_unit(in, header->abbreviations)) {
+        found_.entries.resize(before);
+        found_.other_units.push_back(header->first_die);
+      }
+    }
+    unit_ = header->end;
+    if (unit_ - released > kReleaseEvery) release();
+  }
+  release();
+  return std::move(found_);
+}
+
+}  // namespace
+
+std::string_view debug_section(const elf::File& file, std::string_view name) {
+  (void)file.dwarf();
+  const elf::Section* section = file.section(".debug_" + std::string(name));
+  if (section == nullptr) section = file.section(".zdebug_" + std::string(name));
+  return section == nullptr ? std::string_view() : file.contents(*section);
+}
+
+NameList scan(const elf::File& file, NameKind kind) {
+  const Sections sections{debug_section(file, "info"), debug_section(file, "abbrev"),
+                          debug_section(file, "str_offsets")};
+  const std::uint64_t size = sections.info.size();
+  if (size < kWorthAThread) return Scanner(sections, kind).run(file, 0, size);
+  // The second thread must hop over the first one's units to find its own, so it gets fewer.
+  const std::uint64_t middle = size / 100 * 53;
+  auto later = std::async([&] { return Scanner(sections, kind).run(file, middle, size); });
+  NameList list = Scanner(sections, kind).run(file, 0, middle);
+  const NameList rest = later.get();
+  const auto shift = static_cast<std::uint32_t>(list.inline_names.size());
+  for (NameList::Entry entry : rest.entries) {
+    if ((entry.name & NameList::kInline) != 0) entry.name += shift;
+    list.entries.push_back(entry);
+  }
+  list.inline_names += rest.inline_names;
+  list.other_units.insert(list.other_units.end(), rest.other_units.begin(), rest.other_units.end());
+  return list;
+}
+
+}  // namespace dwarf
