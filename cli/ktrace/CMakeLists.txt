@@ -14,3 +14,4 @@ add_tool(ktrace
     trace_script
     trace_record
 )
+add_dependencies(ktrace python_plug_in perl_plug_in)

@@ -145,6 +145,12 @@ Input::Input(const InputFlags& flags)
       reader_(path_of(flags)),
       session_(reader_.metadata(), flags.session_options()) {
   (void)std::signal(SIGPIPE, SIG_DFL);  // A closed pipe ends us quietly, whatever our parent chose.
+  if (reader_.can_reopen()) return;
+  // Ctrl-C also reaches the recorder at the other end of the pipe, whose last events we wait for.
+  struct sigaction once {};
+  once.sa_handler = [](int) {};
+  once.sa_flags = static_cast<int>(SA_RESETHAND | SA_RESTART);
+  ::sigaction(SIGINT, &once, nullptr);
 }
 
 void Input::replay(trace::model::Consumer& consumer, const trace::model::Progress& progress) {

@@ -1,10 +1,16 @@
+#include <fcntl.h>
+#include <fmt/core.h>
+
 #include <memory>
 
+#include "cli/console.h"
 #include "cli/ktrace/commands.h"
 #include "cli/ktrace/input.h"
 #include "trace/script/csv_printer.h"
 #include "trace/script/dump.h"
+#include "trace/script/handlers.h"
 #include "trace/script/json_printer.h"
+#include "trace/script/skeleton.h"
 #include "trace/script/text_printer.h"
 
 namespace cli::ktrace {
@@ -24,6 +30,10 @@ struct Flags {
   bool dump = false;
   bool header = false;
   bool header_only = false;
+  std::optional<std::string> handlers;
+  std::vector<std::string> arguments;
+  std::optional<std::string> skeleton;
+  bool list = false;
 };
 
 script::TextOptions text_options(const Flags& flags) {
@@ -70,7 +80,32 @@ void skip_to_samples(trace::data::Reader& reader) {
   }
 }
 
+void write_skeleton(Input& input, std::string_view language) {
+  const bool is_python = choose("--gen-script", language, {"python", "py", "perl", "pl"}) < 2;
+  skip_to_samples(input.reader());
+  input.session().learn_types();
+  const std::string path = is_python ? "perf-script.py" : "perf-script.pl";
+  const base::Fd file(::open(path.c_str(), O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0644));
+  if (!file)
+    throw base::system_error(errno, "cannot create " + path,
+                             errno == EEXIST ? "move it away first" : "");
+  base::write_all(
+      file.get(),
+      is_python ? script::python_skeleton(input.session()) : script::perl_skeleton(input.session()),
+      path);
+  note(fmt::format("wrote {0}; run it with 'ktrace script -s {0}'", path));
+}
+
 int run(const Flags& flags) {
+  if (flags.list) {
+    for (const auto& [name, summary] : script::bundled_scripts())
+      fmt::print("{:<16}{}\n", name, summary);
+    return 0;
+  }
+  if (!flags.arguments.empty() && !flags.handlers) {
+    throw UsageError({.message = fmt::format("unexpected argument '{}'", flags.arguments.front()),
+                      .hint = "name a recording with -i, or a script with -s"});
+  }
   enum { kText, kJson, kCsv };
   const std::size_t format = choose("--format", flags.format, {"text", "json", "csv"});
   const bool shapes_text = !flags.fields.empty() || flags.relative_time || flags.delta_time ||
@@ -79,10 +114,17 @@ int run(const Flags& flags) {
     throw UsageError(
         {.message = "-F, -D, --header, --reltime and --deltatime are only for --format text"});
   }
+  if (flags.handlers && (format != kText || shapes_text)) {
+    throw UsageError({.message = "with -s, only the script prints"});
+  }
   script::TextOptions options = text_options(flags);
   Input input(flags.input);
   trace::format::Output out;
-  if (flags.header_only) {
+  if (flags.skeleton) {
+    write_skeleton(input, *flags.skeleton);
+  } else if (flags.handlers) {
+    input.read(*script::load_handlers(*flags.handlers, flags.arguments, input.session()));
+  } else if (flags.header_only) {
     skip_to_samples(input.reader());
     script::print_header(input.reader(), out);
   } else if (flags.dump) {
@@ -112,12 +154,18 @@ Command script_command() {
           .examples =
               "  ktrace script\n"
               "  ktrace script --where 'retval < 0' --format json\n"
-              "  ktrace script -F comm,pid,time,trace --ns",
+              "  ktrace script -F comm,pid,time,trace --ns\n"
+              "  ktrace script -s failed-calls",
           .options = join_options(
               {{flags->input.path_option(),
                 {"--format", "FORMAT", "text, json (one object a line) or csv", &flags->format},
                 {"-F,--fields", "LIST", "The parts of a line: comm,pid,time,trace or +pid,-cpu",
                  &flags->fields},
+                {"-s,--script", "FILE",
+                 "Run the handlers of a .py or .pl file, or of a bundled script", &flags->handlers},
+                {"-g,--gen-script", "LANGUAGE",
+                 "Write perf-script.py or .pl to start from: python or perl", &flags->skeleton},
+                {"-l,--list", "", "List the bundled scripts", &flags->list},
                 {"--ns", "", "Show times to the nanosecond", &flags->nanoseconds},
                 {"--reltime", "", "Show times since the first sample", &flags->relative_time},
                 {"--deltatime", "", "Show times since the previous sample", &flags->delta_time},
@@ -129,6 +177,7 @@ Command script_command() {
                flags->input.selection_options(),
                flags->input.stack_options(),
                flags->input.symbol_options()}),
+          .operands = {"[ARGUMENT...]", &flags->arguments},
           .run = [flags] { return run(*flags); }};
 }
 

@@ -112,7 +112,7 @@ void use_kallsyms(Image& kernel, const elf::Kallsyms& kallsyms) {
 void use_vmlinux(Image& kernel, std::shared_ptr<elf::File> file) {
   kernel.placements = {{slide(kernel, elf::read_symbols(*file)), UINT64_MAX, 0}};
   kernel.symbols = Symbols::of_file(*file, *file);
-  kernel.path = file->path();
+  if (kernel.path.starts_with('[')) kernel.path = file->path();
   if (file->has_dwarf()) kernel.debug_file = file;
   kernel.file = std::move(file);
 }
@@ -132,15 +132,20 @@ Images::Images(const data::Metadata& metadata, SymbolSources sources)
   }
 }
 
-std::string Images::recorded_build_id(std::string_view path) const {
+const data::BuildId* Images::entry_for(std::string_view path) const {
   for (const data::BuildId& entry : metadata_.build_ids()) {
     // The kernel's entry bears the name of its vmlinux, if the recorder found one.
     const bool is_kernel = entry.cpu_mode == PERF_RECORD_MISC_KERNEL &&
                            entry.path.starts_with('/') &&
                            entry.path.find(".ko") == std::string::npos;
-    if (entry.path == path || (path == kKernelName && is_kernel)) return elf::to_hex(entry.id);
+    if (entry.path == path || (path == kKernelName && is_kernel)) return &entry;
   }
-  return {};
+  return nullptr;
+}
+
+std::string Images::recorded_build_id(std::string_view path) const {
+  const data::BuildId* entry = entry_for(path);
+  return entry != nullptr ? elf::to_hex(entry->id) : "";
 }
 
 Image& Images::get(Kind kind, std::string_view path, std::string build_id) {
@@ -247,9 +252,10 @@ void Images::load_kernel(Image& image) {
     }
     return;
   }
+  if (const data::BuildId* entry = entry_for(kKernelName)) image.path = entry->path;
   if (sources_.kallsyms.empty()) {
-    std::shared_ptr<elf::File> file =
-        open_first(image, {sources_.vmlinux, cached(image.build_id, "elf")});
+    std::shared_ptr<elf::File> file = open_first(
+        image, {sources_.vmlinux, cached(image.build_id, "elf"), sources_.symfs + image.path});
     if (!file) {
       const bool is_ours = image.build_id.empty() && is_running_kernel();
       file = elf::find_vmlinux(std::string(metadata_.text(data::kFeatureOsRelease)),

@@ -42,6 +42,7 @@ class Images {
   [[nodiscard]] std::vector<base::Diagnostic> warnings() const;
 
  private:
+  [[nodiscard]] const data::BuildId* entry_for(std::string_view path) const;
   [[nodiscard]] std::string recorded_build_id(std::string_view path) const;
   [[nodiscard]] bool is_running_kernel() const;
   std::shared_ptr<elf::File> open_first(const Image& image, const std::vector<std::string>& paths);

@@ -25,7 +25,7 @@ Session::Session(const data::Metadata& metadata, const SessionOptions& options)
       stacks_(machine_, options.stacks),
       catalog_(kernel_of(machine_), options.decoding) {}
 
-void Session::begin(Consumer& consumer) {
+void Session::learn_types() {
   if (const auto formats = metadata_.feature(data::kFeatureTracingData)) catalog_.read(*formats);
   while (types_.size() < metadata_.events().size()) {
     const data::EventAttr& event = metadata_.events()[types_.size()];
@@ -38,6 +38,10 @@ void Session::begin(Consumer& consumer) {
         &types_.emplace_back(EventType{types_.size(), std::move(name), &event,
                                        event.samples(PERF_SAMPLE_RAW) ? format : nullptr}));
   }
+}
+
+void Session::begin(Consumer& consumer) {
+  learn_types();
   has_begun_ = true;
   consumer.begin();
 }
@@ -65,7 +69,7 @@ void Session::feed_sample(const data::Record& record, Consumer& consumer) {
     ++strays_;
     return;
   }
-  if (attr->index >= by_index_.size()) begin(consumer);
+  if (attr->index >= by_index_.size() || !has_begun_) begin(consumer);
   try {
     data::decode_sample(record, attr->attr, attr->layout, event_);
   } catch (const base::Error& error) {

@@ -32,7 +32,9 @@ class Session {
   Session(const Session&) = delete;
   Session& operator=(const Session&) = delete;
 
-  /// Reads the events' formats and tells the consumer. feed() does it at the first sample if need
+  /// Makes types() from the metadata as it is now. Throws if a format is damaged.
+  void learn_types();
+  /// Learns the types and tells the consumer. feed() does it at the first sample if need
   /// be.
   void begin(Consumer& consumer);
   /// A damaged record is skipped, and noted.

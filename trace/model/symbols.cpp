@@ -84,6 +84,10 @@ Symbols::Symbols(std::vector<Symbol> symbols) {
 Symbols Symbols::of_file(const elf::File& file, const elf::File& image) {
   std::vector<Symbol> symbols = elf::read_symbols(file);
   std::erase_if(symbols, [&](const Symbol& symbol) { return !is_worth_naming(symbol, file); });
+  // The version tells two builds of one function apart. It follows the name in the string table.
+  for (Symbol& symbol : symbols) {
+    if (*(symbol.name.data() + symbol.name.size()) == '@') symbol.name = symbol.name.data();
+  }
   if (file.machine() == EM_ARM) {
     for (Symbol& symbol : symbols)
       symbol.address &= ~std::uint64_t{symbol.is_function()};  // Thumb.

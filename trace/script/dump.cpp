@@ -146,11 +146,8 @@ std::string type_name(std::uint32_t type) {
 
 /// The names of the events, which may have to be taken from their formats.
 std::vector<std::string> event_names(const data::Metadata& metadata) {
-  struct Nobody final : model::Consumer {
-    void sample(const model::Event& /*event*/) override {}
-  } nobody;
   model::Session session(metadata, {.decoding = format::Decoding::raw});
-  session.begin(nobody);
+  session.learn_types();
   std::vector<std::string> names;
   for (const model::EventType& type : session.types()) names.push_back(base::printable(type.name));
   return names;
