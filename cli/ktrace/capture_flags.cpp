@@ -133,6 +133,15 @@ Option ring_option(std::string names, trace::record::Buffering& buffering) {
           }};
 }
 
+int run_to_end(trace::record::Capture& capture, const std::function<void()>& work) {
+  try {
+    work();
+  } catch (const base::Error&) {
+    if (!trace::record::Signals::pipe_was_closed()) throw;
+  }
+  return capture.finish_command();
+}
+
 std::string losses_text(const trace::record::Accounts& accounts) {
   std::string text = fmt::format("lost {}", accounts.lost);
   if (accounts.missed > 0) text += fmt::format(", missed {}", accounts.missed);

@@ -30,6 +30,9 @@ namespace cli::ktrace {
 [[nodiscard]] std::chrono::milliseconds parse_duration(std::string_view flag,
                                                        std::string_view text);
 
+/// Does `work`, which a closed pipe ends quietly, and returns the status of the capture's command.
+[[nodiscard]] int run_to_end(trace::record::Capture& capture, const std::function<void()>& work);
+
 /// "lost 0", or "lost 12, missed 3; CURE".
 [[nodiscard]] std::string losses_text(const trace::record::Accounts& accounts);
 

@@ -161,7 +161,8 @@ void show_summary(const Recorder::Summary& summary, const trace::data::Metadata&
   const trace::record::Accounts& accounts = summary.accounts;
   for (const base::Diagnostic& warning : accounts.warnings) warn(warning);
   if (flags.quiet && accounts.lost == 0 && !summary.reached_max_size) return;
-  if (flags.verbose || flags.options.capture.sampling.count_only) {
+  const trace::record::Sampling& sampling = flags.options.capture.sampling;
+  if (flags.verbose || sampling.count_only || sampling.thread_counts) {
     for (std::size_t index = 0; index + 1 < accounts.counts.size(); ++index) {
       note(fmt::format("{} counted {}", metadata.events()[index].name, accounts.counts[index]));
     }
@@ -177,8 +178,7 @@ void show_summary(const Recorder::Summary& summary, const trace::data::Metadata&
                    static_cast<double>(summary.bytes) / (1 << 20), losses_text(accounts)));
 }
 
-int record(const Flags& flags) {
-  Recorder recorder(flags.options);
+void record(Recorder& recorder, const Flags& flags) {
   trace::record::Capture& capture = recorder.capture();
   if (!flags.quiet) std::ranges::for_each(capture.warnings(), warn);
   if (flags.verbose) show_events(capture.metadata());
@@ -191,8 +191,7 @@ int record(const Flags& flags) {
   const Recorder::Summary summary = recorder.run([&](const std::string& name) {
     if (!flags.quiet) note("dumped to " + name);
   });
-  if (!summary.reader_left) show_summary(summary, capture.metadata(), flags);
-  return capture.finish_command();
+  show_summary(summary, capture.metadata(), flags);
 }
 
 }  // namespace
@@ -206,7 +205,8 @@ Command record_command_with(std::string summary, std::function<void(CaptureOptio
                   .run = [flags, prepare = std::move(prepare)] {
                     if (prepare) prepare(flags->options.capture);
                     settle(*flags);
-                    return record(*flags);
+                    Recorder recorder(flags->options);
+                    return run_to_end(recorder.capture(), [&] { record(recorder, *flags); });
                   }};
   for (const std::vector<Option>& options : {event_options(capture), target_options(capture.target),
                                              sample_options(*flags), output_options(*flags)}) {

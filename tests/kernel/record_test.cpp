@@ -115,7 +115,7 @@ KERNEL_CASE("-c samples every Nth event, -n only counts, and -D waits", "[record
   const Outcome counted = must(record_seeks({"-n", "-s", "seek", "-t", "2", "30"}));
   CHECK_THAT(counted.err, Contains("sys_enter_lseek counted 60"));
   CHECK(Recorded().offsets.empty());
-  CHECK(Recorded().records[PERF_RECORD_READ] > 0);
+  CHECK(Recorded().events.front().attr.inherit_stat == 1);
 
   must(record_seeks({"-D", "600000", "seek", "5"}));
   CHECK(Recorded().offsets.empty());
@@ -125,10 +125,10 @@ KERNEL_CASE("-c samples every Nth event, -n only counts, and -D waits", "[record
 }
 
 KERNEL_CASE("-k takes times from the chosen clock, and -r sets the priority", "[record]") {
-  const auto now = [] { return std::chrono::system_clock::now().time_since_epoch().count(); };
+  const auto now = [] { return std::chrono::steady_clock::now().time_since_epoch().count(); };
   const std::uint64_t before = now();
   const Outcome outcome = must(record_seeks(
-      {"-k", "CLOCK_REALTIME", "-r", "7", "sh", "-c", "seek 1; chrt -p $PPID; chrt -p $$"}));
+      {"-k", "CLOCK_MONOTONIC", "-r", "7", "sh", "-c", "seek 1; chrt -p $PPID; chrt -p $$"}));
   const std::uint64_t time = Recorded().stamps.at(0).time;
   CHECK(time > before);
   CHECK(time < static_cast<std::uint64_t>(now()));
@@ -171,6 +171,7 @@ KERNEL_CASE("a mistake names its cause and leaves the previous recording alone",
       {{"-e", kSeek, "-G", "nowhere"}, 1, "cgroup 'nowhere'"},
       {{"-e", kSeek, "-o", "link", "true"}, 1, "symbolic link"},
       {{"-e", kSeek, "-A", "true"}, 1, "not a perf.data"},
+      {{"-e", kSeek, "-k", "realtime", "true"}, 1, "only the clocks monotonic"},
       {{"-m", "lots"}, 2, "takes a size"},
   }));
   base::replace_file("perf.data", "previous");

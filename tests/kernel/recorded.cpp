@@ -13,7 +13,6 @@ Recorded::Recorded(const std::string& path) {
   trace::data::Reader reader(path);
   trace::data::OrderedReader ordered(reader);
   while (const auto record = ordered.next()) {
-    ++records[record->type];
     if (record->type == PERF_RECORD_LOST_SAMPLES) lost += trace::data::decode_lost(*record);
     if (record->type != PERF_RECORD_SAMPLE) continue;
     const trace::data::EventAttr* event = reader.metadata().event_of(*record);

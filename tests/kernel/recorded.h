@@ -19,11 +19,10 @@ struct Recorded {
   explicit Recorded(const std::string& path = "perf.data");
 
   std::vector<trace::data::EventAttr> events;
-  std::map<std::string, std::uint64_t> samples;    // By event.
-  Offsets offsets;                                 // Of kSeek.
-  std::vector<trace::data::Stamp> stamps;          // Of kSeek.
-  std::map<std::uint32_t, std::uint64_t> records;  // By type.
-  std::uint64_t lost = 0;                          // As LOST_SAMPLES tell it.
+  std::map<std::string, std::uint64_t> samples;  // By event.
+  Offsets offsets;                               // Of kSeek.
+  std::vector<trace::data::Stamp> stamps;        // Of kSeek.
+  std::uint64_t lost = 0;                        // As LOST_SAMPLES tell it.
   bool has_formats = false;
   std::string warnings;
 };

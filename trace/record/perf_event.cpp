@@ -6,6 +6,7 @@
 
 #include <array>
 #include <cerrno>
+#include <ctime>
 
 #include "base/text.h"
 
@@ -42,6 +43,14 @@ std::string hint_for(int code, const perf_event_attr& attr, const Placement& pla
       return "another program has the counters to itself";
     default:
       break;
+  }
+  if (code == ENOENT && placement.cgroup >= 0) {
+    return "perf_event may not reach that cgroup yet; it does once a controller is handed down, as "
+           "by 'echo +pids >/sys/fs/cgroup/cgroup.subtree_control'";
+  }
+  if (code == EINVAL && attr.use_clockid != 0 && attr.clockid != CLOCK_MONOTONIC &&
+      attr.clockid != CLOCK_MONOTONIC_RAW) {
+    return "an event that can fire in an NMI takes only the clocks monotonic and monotonic_raw";
   }
   if (attr.type == PERF_TYPE_TRACEPOINT) {
     return "the kernel could not turn it on; a probe's file or module may have changed";

@@ -2,7 +2,6 @@
 
 #include <fcntl.h>
 #include <fmt/chrono.h>
-#include <poll.h>
 #include <unistd.h>
 
 #include <cerrno>
@@ -31,9 +30,8 @@ std::string add_date(const std::string& path) {
   }
 }
 
-bool has_no_reader(int pipe) {
-  pollfd state{pipe, POLLOUT};
-  return ::poll(&state, 1, 0) > 0 && (state.revents & (POLLERR | POLLHUP)) != 0;
+bool tells_of_tasks(std::uint32_t type) {
+  return type == PERF_RECORD_COMM || type == PERF_RECORD_MMAP2 || type == PERF_RECORD_FORK;
 }
 
 }  // namespace
@@ -41,19 +39,13 @@ bool has_no_reader(int pipe) {
 Recorder::Recorder(RecorderOptions options)
     : options_(std::move(options)),
       capture_(options_.capture),
-      sink_([this](std::string_view records) { recording_->write(records); }) {
-  open_file();
-  if (options_.switching && recording_->output().is_stream()) {
-    throw base::Error({.message = "--switch-output needs a file to write to"});
-  }
-}
+      sink_([this](std::string_view records) { recording_->write(records); }) {}
 
 void Recorder::open_file() {
   RecordingOptions file = options_.file;
   if (file.max_size) *file.max_size -= std::min(*file.max_size, summary_.bytes);
   recording_.emplace(file, capture_.metadata());
   opened_at_ = Clock::now();
-  capture_.describe(sink_);
 }
 
 void Recorder::close_file() {
@@ -71,6 +63,11 @@ void Recorder::close_file() {
 }
 
 void Recorder::start() {
+  open_file();
+  if (options_.switching && recording_->output().is_stream()) {
+    throw base::Error({.message = "--switch-output needs a file to write to"});
+  }
+  capture_.describe(sink_);
   capture_.start();
   recording_->publish();
 }
@@ -79,6 +76,25 @@ bool Recorder::switch_is_due() const {
   const std::optional<Switching>& when = options_.switching;
   return when && ((when->size && recording_->size() >= *when->size) ||
                   (when->interval && Clock::now() - opened_at_ >= *when->interval));
+}
+
+/// The tasks are described before the old file's last drain. One that has ended by then has all its
+/// samples in the old file, and one that starts later is told of in that drain, which both get.
+std::string Recorder::switch_files() {
+  std::string tasks;
+  capture_.describe([&](std::string_view records) { tasks += records; });
+  capture_.drain([&](std::string_view records) {
+    recording_->write(records);
+    for (const char* at = records.begin(); at != records.end(); at += header_at(at).size) {
+      if (tells_of_tasks(header_at(at).type)) tasks.append(at, header_at(at).size);
+    }
+  });
+  close_file();
+  capture_.forget_reported_losses();
+  open_file();
+  recording_->write(tasks);
+  recording_->publish();
+  return summary_.name;
 }
 
 void Recorder::record(const Announce& announce) {
@@ -91,12 +107,7 @@ void Recorder::record(const Announce& announce) {
     capture_.drain(sink_);
     recording_->end_round();
     if (options_.switching && (asked || switch_is_due())) {
-      if (!recording_->has_room_for_another()) continue;
-      close_file();
-      announce(summary_.name);
-      capture_.forget_reported_losses();
-      open_file();
-      recording_->publish();
+      if (recording_->has_room_for_another()) announce(switch_files());
     } else if (in_flight) {
       announce(recording_->output().name());
     }
@@ -114,10 +125,7 @@ Recorder::Summary Recorder::run(const Announce& announce) {
     summary_.reached_max_size = recording_->is_full();
     close_file();
   } catch (const base::Error& error) {
-    const bool is_stream = recording_ && recording_->output().is_stream();
-    summary_.reader_left = is_stream && has_no_reader(recording_->output().fd());
-    if (summary_.reader_left) return summary_;
-    if (is_stream) throw;
+    if (recording_ && recording_->output().is_stream()) throw;
     throw base::Error({.message = error.what(),
                        .hint = "the recording ends here; all that was written can be read, and "
                                "'ktrace inject' makes a finished copy of it"});

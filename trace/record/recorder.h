@@ -33,7 +33,6 @@ class Recorder {
     std::uint64_t bytes = 0;
     std::uint64_t dropped = 0;  // Samples that came after the largest size was reached.
     bool reached_max_size = false;
-    bool reader_left = false;  // The pipe was closed, and the rest of this is not filled in.
   };
 
   /// Is told the name of a file that is complete, or that holds a new dump.
@@ -51,6 +50,8 @@ class Recorder {
 
   void open_file();
   void close_file();
+  /// Returns the name of the finished one.
+  std::string switch_files();
   void record(const Announce& announce);
   [[nodiscard]] bool switch_is_due() const;
 

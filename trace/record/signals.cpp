@@ -29,6 +29,11 @@ Signals::~Signals() {
   ::pthread_sigmask(SIG_SETMASK, &previous_, nullptr);
 }
 
+bool Signals::pipe_was_closed() {
+  sigset_t pending;
+  return ::sigpending(&pending) == 0 && sigismember(&pending, SIGPIPE) == 1;
+}
+
 std::optional<int> Signals::take() {
   signalfd_siginfo info{};
   if (::read(fd_.get(), &info, sizeof info) != sizeof info) return std::nullopt;

@@ -19,6 +19,9 @@ class Signals {
   /// The next signal that has arrived.
   [[nodiscard]] std::optional<int> take();
 
+  /// Whether a write has failed because nobody reads the pipe any more.
+  [[nodiscard]] static bool pipe_was_closed();
+
  private:
   sigset_t previous_{};
   base::Fd fd_;
