@@ -23,3 +23,4 @@ function(add_unit_tests name)
 endfunction()
 
 add_subdirectory(base)
+add_subdirectory(record)

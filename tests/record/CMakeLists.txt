@@ -1,0 +1,1 @@
+add_unit_tests(record SOURCES record_test.cpp USES trace_record)
