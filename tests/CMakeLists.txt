@@ -24,3 +24,4 @@ endfunction()
 
 add_subdirectory(base)
 add_subdirectory(record)
+add_subdirectory(trace)

@@ -1,12 +1,14 @@
 # The kernel suite: one Catch2 program that runs inside the guest, once on each kernel.
 add_executable(kernel_tests
+  ../trace/printer_check.cpp
+  formats_test.cpp
   guest_test.cpp
   harness.cpp
   record_files_test.cpp
   record_test.cpp
   recorded.cpp
 )
-target_link_libraries(kernel_tests PRIVATE test_support trace_data)
+target_link_libraries(kernel_tests PRIVATE test_support trace_format trace_data)
 target_compile_options(kernel_tests PRIVATE -O0)
 set(workloads_folder "${CMAKE_CURRENT_BINARY_DIR}/workloads")
 set_source_files_properties(harness.cpp PROPERTIES COMPILE_DEFINITIONS

@@ -30,6 +30,7 @@ enum UserRecordType : std::uint32_t {
   kRecordCompressed = 81,
   kRecordFinishedInit = 82,
   kRecordCompressed2 = 83,
+  kRecordSimpleperfFormats = 32777,  // Android's recorder keeps its tracing data in this.
 };
 
 /// "SAMPLE", "MMAP2"; empty for a type that this version does not know.

@@ -111,6 +111,11 @@ std::optional<Record> RecordStream::handle(std::optional<Record> record) {
       if (record) learn_feature(kFeatureTracingData, std::move(payload), origin);
       break;
     }
+    case kRecordSimpleperfFormats: {
+      const base::ByteReader formats = in.take(in.read<std::uint32_t>());
+      learn_feature(kFeatureTracingData, std::string(formats.rest()), formats.offset());
+      break;
+    }
     case kRecordAuxtrace:
       return take_payload(*record, in.read<std::uint64_t>(), nullptr);
     case kRecordFeature: {

@@ -100,6 +100,19 @@ std::vector<Label> labels_of(const tep_print_arg& argument) {
   return labels;
 }
 
+void ArgumentCompiler::limit(const Number& number, Word least, Word most) {
+  limits_.emplace_back([=, compute = number.compute](std::string_view payload) {
+    const Word value = compute(payload);
+    return least <= value && value <= most;
+  });
+}
+
+void ArgumentCompiler::limit_to(const Field& source, const Number& count, Word width) {
+  limits_.emplace_back([&source, width, compute = count.compute](std::string_view payload) {
+    return compute(payload) <= source.bytes(payload).value_or("").size() / width;
+  });
+}
+
 const Field* ArgumentCompiler::field(const char* name) {
   const Field* found = find_field(fields_, view(name));
   is_broken_ = is_broken_ || found == nullptr;
@@ -169,7 +182,7 @@ Number ArgumentCompiler::operation(const tep_print_arg& argument) {
   Number right = number(argument.op.right);
   const Operation apply = operation_named(name);
   if (apply == nullptr) return constant(0);
-  if ((name == "/" || name == "%") && right.constant.value_or(0) == 0) endangers_library_ = true;
+  if (name == "/" || name == "%") limit(right, 1, UINT64_MAX);
   return combine(apply, std::move(left), std::move(right));
 }
 
@@ -178,7 +191,7 @@ Number ArgumentCompiler::element(const tep_print_arg& argument) {
   const Field* source = array(left);
   Number index = number(argument.op.right);
   if (source == nullptr) return constant(0);
-  if (index.constant.value_or(UINT64_MAX) > UINT8_MAX) endangers_library_ = true;
+  limit_to(*source, combine(operation_named("+"), index, constant(1)), source->width);
   Number value{[source, index = std::move(index.compute)](std::string_view payload) {
     const std::string_view bytes = source->bytes(payload).value_or("");
     const Word at = index(payload);
@@ -278,7 +291,7 @@ Text ArgumentCompiler::hex_dump(const tep_print_arg& argument) {
   const Field* source = array(argument.hex.field);
   Number size = number(argument.hex.size);
   if (source == nullptr) return no_text();
-  if (size.constant.value_or(UINT64_MAX) > UINT16_MAX) endangers_library_ = true;
+  limit_to(*source, size, 1);
   return [source, size = std::move(size.compute), spaced = argument.type == TEP_PRINT_HEX](
              std::string_view payload, const Conversion&, Buffer& out) {
     const std::string_view bytes = source->bytes(payload).value_or("").substr(0, size(payload));
@@ -296,7 +309,7 @@ Text ArgumentCompiler::number_list(const tep_print_arg& argument) {
   Number count = number(argument.int_array.count);
   is_broken_ = is_broken_ || width > 8 || !std::has_single_bit(width);
   if (is_broken_) return no_text();
-  if (count.constant.value_or(UINT64_MAX) > UINT8_MAX) endangers_library_ = true;
+  limit_to(*source, count, width);
   return [source, width, count = std::move(count.compute)](std::string_view payload,
                                                            const Conversion&, Buffer& out) {
     const std::string_view bytes = source->bytes(payload).value_or("");

@@ -29,6 +29,7 @@ class ArgumentCompiler {
     std::function<std::uint64_t(std::string_view payload)> compute;
     std::optional<std::uint64_t> constant;
   };
+  using Limit = std::function<bool(std::string_view payload)>;
   using Text = std::function<void(std::string_view payload, const Conversion&, Buffer&)>;
 
   /// `fields` and `kernel` must outlive the functions.
@@ -42,12 +43,14 @@ class ArgumentCompiler {
 
   /// Whether something was met that only the library can print.
   [[nodiscard]] bool needs_library() const { return needs_library_; }
-  /// Whether a payload could make the library crash: by a count, an index or a divisor.
-  [[nodiscard]] bool endangers_library() const { return endangers_library_; }
+  /// The library trusts counts, indexes and divisors. A payload within these cannot crash it.
+  [[nodiscard]] const std::vector<Limit>& limits() const { return limits_; }
+  void limit(const Number& number, std::uint64_t least, std::uint64_t most);
   /// Whether an argument names a field that does not exist.
   [[nodiscard]] bool is_broken() const { return is_broken_; }
 
  private:
+  void limit_to(const Field& source, const Number& count, std::uint64_t width);
   const Field* field(const char* name);
   const Field* array(const tep_print_arg* argument);
   Number load(const Field* source);
@@ -62,7 +65,7 @@ class ArgumentCompiler {
   const std::vector<Field>& fields_;
   const TracedKernel& kernel_;
   bool needs_library_ = false;
-  bool endangers_library_ = false;
+  std::vector<Limit> limits_;
   bool is_broken_ = false;
 };
 

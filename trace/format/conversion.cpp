@@ -58,7 +58,6 @@ void take_conversion(std::string_view& text, Conversion& conversion) {
   }
   while (const char length = take_any(text, "hlLzZ")) {
     conversion.bits = length == 'h' ? std::max(8U, conversion.bits / 2) : 64;
-    conversion.is_size = length == 'z' || length == 'Z';
   }
   conversion.letter = text.empty() ? '?' : text.front();
   take(text, conversion.letter);
@@ -77,7 +76,7 @@ std::vector<Conversion> read_conversions(std::string_view format) {
 }
 
 Conversion Conversion::with_star(std::uint64_t argument) const {
-  Conversion result{{}, letter, extension, left, zeros, alternate, is_size, bits, width, precision};
+  Conversion result{{}, letter, extension, left, zeros, alternate, bits, width, precision};
   const auto number = static_cast<std::int32_t>(argument);
   if (star == Star::width) result.width = std::clamp(number, 0, kMaxWidth);
   if (star == Star::precision)

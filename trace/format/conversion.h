@@ -19,7 +19,6 @@ struct Conversion {
   bool left = false;
   bool zeros = false;
   bool alternate = false;
-  bool is_size = false;  // "%zu"
   unsigned bits = 32;
   int width = 0;
   int precision = -1;

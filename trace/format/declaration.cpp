@@ -74,11 +74,10 @@ void type_syscall_argument(std::string_view type, Field& field) {
   static constexpr auto kInts = std::to_array<std::string_view>(
       {"int", "pid_t", "clockid_t", "key_t", "key_serial_t", "mqd_t", "timer_t", "__s32", "s32"});
   if (type == "long" || type == "off_t" || type == "loff_t") field.kind = Kind::signed_integer;
-  if (field.size == 8 && std::ranges::count(kInts, type) != 0) {
+  if (field.size == 8 && field.order == std::endian::little &&
+      std::ranges::count(kInts, type) != 0) {
     field.kind = Kind::signed_integer;
     field.width = 4;
-    field.size = 4;
-    if (field.order == std::endian::big) field.offset += 4;
   }
 }
 

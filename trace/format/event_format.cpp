@@ -56,11 +56,8 @@ Convert convert(const Conversion& conversion, const tep_print_arg* argument, Dec
       as.add_number(out, field->read(payload).bits);
     };
   }
-  // The library passes an int for "%zu".
-  const std::uint64_t mask =
-      decoding == Decoding::raw && conversion.is_size ? UINT32_MAX : UINT64_MAX;
-  return [number, mask](std::string_view payload, const Conversion& as, Buffer& out) {
-    as.add_number(out, number(payload) & mask);
+  return [number](std::string_view payload, const Conversion& as, Buffer& out) {
+    as.add_number(out, number(payload));
   };
 }
 
@@ -124,7 +121,6 @@ void EventFormat::compile(std::string_view text, Decoding decoding) {
   const tep_print_arg* next = library->event()->print_fmt.args;
   const auto take = [&] { return std::exchange(next, next != nullptr ? next->next : nullptr); };
   bool complete = true;
-  bool has_star = false;
   for (const Conversion& conversion : read_conversions(library->event()->print_fmt.format)) {
     Step& step = steps_.emplace_back(Step{Snippet(conversion.before)});
     if (conversion.letter == 0) break;
@@ -140,8 +136,7 @@ void EventFormat::compile(std::string_view text, Decoding decoding) {
     }
     complete = complete && print != nullptr;
     if (star.compute) {
-      has_star =
-          has_star || (conversion.letter != 's' && star.constant.value_or(UINT64_MAX) > UINT8_MAX);
+      compiler.limit(star, 0, Conversion::kMaxWidth);
       step.print = [=](std::string_view payload, Buffer& out) {
         print(payload, conversion.with_star(star.compute(payload)), out);
       };
@@ -150,9 +145,10 @@ void EventFormat::compile(std::string_view text, Decoding decoding) {
     }
   }
   if (compiler.is_broken()) return;
+  library_limits_ = compiler.limits();
   if (complete && !compiler.needs_library()) {
     printer_ = Printer::compiled;
-  } else if (!compiler.endangers_library() && !has_star) {
+  } else {
     printer_ = Printer::library;
     library_ = std::move(library);
   }
@@ -163,10 +159,16 @@ const Field* EventFormat::find(std::string_view name) const {
   return shown != nullptr ? shown : find_field(recorded_, name);
 }
 
+bool EventFormat::suits_library(std::string_view payload) const {
+  return std::ranges::all_of(library_limits_, [&](const auto& holds) { return holds(payload); });
+}
+
 void EventFormat::print(std::string_view payload, Buffer& out) const {
   if (printer_ == Printer::fields || payload.size() < fixed_size_)
     return print_fields(payload, out);
-  if (printer_ == Printer::library) return library_->print(payload, out);
+  if (printer_ == Printer::library) {
+    return suits_library(payload) ? library_->print(payload, out) : print_fields(payload, out);
+  }
   for (const Step& step : steps_) {
     out.add(step.before);
     if (step.print) step.print(payload, out);

@@ -54,6 +54,8 @@ class EventFormat {
   /// Adds a sample's text, which is safe to send to a terminal. Any payload will do.
   void print(std::string_view payload, Buffer& out) const;
   [[nodiscard]] Printer printer() const { return printer_; }
+  /// False if a count, a width or a divisor in `payload` could crash libtraceevent.
+  [[nodiscard]] bool suits_library(std::string_view payload) const;
 
  private:
   struct Step {
@@ -74,6 +76,7 @@ class EventFormat {
   std::vector<Labels> labels_;
   std::size_t fixed_size_ = 0;
   Printer printer_ = Printer::fields;
+  std::vector<ArgumentCompiler::Limit> library_limits_;
   std::vector<Step> steps_;
   std::unique_ptr<LibraryFormat> library_;
 };

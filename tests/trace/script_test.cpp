@@ -1,0 +1,266 @@
+#include <fmt/core.h>
+#include <linux/perf_event.h>
+
+#include "tests/support/test.h"
+#include "tests/trace/recording.h"
+
+namespace tests {
+namespace {
+
+/// Three returns from vfs_read, and a wake-up.
+struct Reads : Recording {
+  Reads() {
+    probe(
+        "probe:read", "s64 retval; u64 file; __data_loc char[] name; u8 tag[2]",
+        R"("retval=%Ld file=0x%Lx name=\"%s\" tag={%u,%u}", REC->retval, REC->file, __get_str(name), REC->tag[0], REC->tag[1])");
+    tracepoint("sched:wake", "int pid; u32 state",
+               R"x("pid=%d %s", REC->pid, __print_flags(REC->state, "|", {1, "S"}, {2, "D"}))x");
+    comm(100, "cat");
+    fork(101, 100);
+    comm(200, "dd");
+    sample(0, {1'000'001'999, 100, 0, {0xf0, -22, -4096, "passwd", "\1\2"}});
+    sample(0, {2'000'000'000, 101, 1, {0xf0, 10, 0x10, "a.conf", "\3\4"}});
+    sample(0, {3'000'000'000, 200, 1, {0xf0, 32, 0x10, 0, "\5\6"}});
+    sample(1, {4'000'000'000, 200, 2, {-6, 3}});
+  }
+
+  /// The whole seconds of the samples that these flags let through.
+  std::string selected(Words flags) {
+    flags.insert(flags.begin(), {"script", "-F", "time"});
+    std::string seconds;
+    for (const std::string& line : squeezed(output(flags))) seconds += line[0];
+    return seconds;
+  }
+
+  Outcome handle(std::string_view name, std::string_view script) {
+    return run({"script", "-s", folder().write(name, script)});
+  }
+};
+
+TEST_CASE_METHOD(Reads, "text has perf's columns") {
+  CHECK(output({"script"}) ==
+        "             cat   100 [000]     1.000001: probe:read: (f0) retval=-22 "
+        "file=0xfffffffffffff000 name=\"passwd\" tag={1,2}\n"
+        "             cat   101 [001]     2.000000: probe:read: (f0) retval=10 file=0x10 "
+        "name=\"a.conf\" tag={3,4}\n"
+        "              dd   200 [001]     3.000000: probe:read: (f0) retval=32 file=0x10 "
+        "name=(fault) tag={5,6}\n"
+        "              dd   200 [002]     4.000000: sched:wake: pid=-6 S|D\n");
+  CHECK(output({"script", "-F", "pid,tid,time", "--ns", "--pid", "100"}) ==
+        "  100/100       1.000001999: \n  100/101       2.000000000: \n");
+  CHECK(
+      output({"script", "-F", "-comm,-cpu,-trace,+period", "--deltatime", "-c", "dd"}) ==
+      "  200     0.000000:          1 probe:read: \n  200     1.000000:          1 sched:wake: \n");
+  CHECK_THAT(run({"script", "-F", "com"}).err, Contains("did you mean 'comm'"));
+  CHECK_THAT(run({"script", "-F", "addr"}).err, Contains("the samples have no 'addr'"));
+  CHECK_THAT(output({"script", "--header"}),
+             Contains("# hostname : box") && Contains("name = sched:wake") && Contains("pid=-6"));
+  CHECK_THAT(output({"script", "-D"}), Contains("PERF_RECORD_COMM: cat:100/100") &&
+                                           Contains("PERF_RECORD_FORK(100:101):(100:100)"));
+}
+
+TEST_CASE_METHOD(Reads, "JSON and CSV keep true values") {
+  lost(574, 5'000'000'000);
+  const Words json = squeezed(output({"script", "--format", "json"}));
+  REQUIRE(json.size() == 5);
+  CHECK(json[0] ==
+        R"({"time":1000001999,"cpu":0,"pid":100,"tid":100,"comm":"cat","event":"probe:read",)"
+        R"("fields":{"retval":-22,"file":"0xfffffffffffff000","name":"passwd","tag":[1,2]}})");
+  CHECK_THAT(json[2], Contains(R"("name":null)"));
+  CHECK(json[4] == R"({"time":5000000000,"cpu":0,"lost":574})");
+  CHECK(squeezed(output({"script", "--format", "csv", "-c", "dd"})) ==
+        Words{"time,cpu,pid,tid,comm,event,retval,file,name,tag,fields.pid,state",
+              R"(3000000000,1,200,200,dd,probe:read,32,0x10,,"[5,6]",,)",
+              "4000000000,2,200,200,dd,sched:wake,,,,,-6,3"});
+}
+
+TEST_CASE_METHOD(Reads, "the final count of losses adds only what the rings did not report") {
+  lost(5, 5'000'000'000);
+  record(PERF_RECORD_LOST_SAMPLES, Bytes().u64(8).u64(0).u64(0).u64(0).u64(100).bytes);
+  const Outcome outcome = run({"script", "--format", "json"});
+  CHECK_THAT(outcome.out, Contains(R"("lost":5})") && Contains(R"("lost":3})"));
+  CHECK_THAT(outcome.err, Contains("lost 8 events"));
+}
+
+TEST_CASE_METHOD(Reads, "samples are selected by thread, CPU and time") {
+  CHECK(selected({"-c", "cat"}) == "12");
+  CHECK(selected({"--tid", "101, 200"}) == "234");
+  CHECK(selected({"-C", "0,2-3"}) == "14");
+  CHECK(selected({"--time", "1.5,3"}) == "23");
+  CHECK(selected({"--time", ",1.1 3.5,"}) == "14");
+  CHECK(run({"script", "--time", "3,1"}).status == 2);
+}
+
+TEST_CASE_METHOD(Reads, "a condition works on true values") {
+  const auto [condition, seconds] = GENERATE(table<std::string, std::string>({
+      {"retval < 0", "1"},
+      {" $retval==-EINVAL\r\n", "1"},
+      {"file > 0x8000000000000000", "1"},
+      {"file > -1", "123"},
+      {"!(retval < 0)", "23"},
+      {"retval < 0 or state & 2 == 2", "14"},
+      {"name ~ \"*.conf\" && comm == 'cat'", "2"},
+      {"name != \"passwd\"", "2"},
+      {"tag[0] + tag[1] * 2 == 11", "2"},
+      {"tag[2] == 0 || retval / 0 == 0", ""},
+      {"pid == 200", "3"},
+      {"$pid == 200 && event !~ 'probe:*'", "4"},
+      {"time >= 3s && 1 << cpu == 0b100", "4"},
+  }));
+  CAPTURE(condition);
+  CHECK(selected({"--where", condition}) == seconds);
+}
+
+TEST_CASE_METHOD(Reads, "a bad condition is refused before any output") {
+  const auto [condition, message] = GENERATE(table<std::string, std::string>({
+      {"retvl < 0", "did you mean 'retval'"},
+      {"retval <", "expected a field"},
+      {"(retval", "expected ')'"},
+      {"name == \"x", "closing quote"},
+      {"1 < retval < 5", "the end of the condition"},
+      {"name > 3", "3 is a number, where text is needed"},
+      {"name + 1", "name is text"},
+      {"tag == 1", "is an array"},
+      {"retval == 010", "octal"},
+      {"retval == 99999999999999999999", "64-bit"},
+      {std::string(100, '(') + "1", "nests over 64"},
+      {std::string(9000, ' '), "the limit is 8192"},
+  }));
+  const Outcome outcome = run({"script", "--where", condition});
+  CHECK(outcome.status == 1);
+  CHECK(outcome.out.empty());
+  CHECK_THAT(outcome.err, Contains(message));
+}
+
+TEST_CASE("traced text stays text in every format") {
+  Recording recording;
+  recording.probe("probe:open", "__data_loc char[] name", R"x("name=\"%s\"", __get_str(name))x");
+  recording.comm(7, "\x1b[2J");
+  recording.sample(0, {.values = {1, "=a\"b\n\xff,"}});
+  CHECK(squeezed(recording.output({"script", "-F", "comm,trace"})) ==
+        Words{R"(\x1b[2J (1) name="=a\"b\n\xff,")"});
+  CHECK_THAT(recording.output({"script", "--format", "json"}),
+             Contains(R"("\u001b[2J")") && Contains(R"("=a\"b\n\\xff,")"));
+  CHECK_THAT(recording.output({"script", "--format", "csv"}),
+             Contains(R"("\x1b[2J",probe:open,"'=a""b\n\xff,")"));
+}
+
+TEST_CASE("stacks have the names that were right at the time") {
+  Recording recording;
+  recording.with_stacks();
+  recording.counter();
+  recording.kernel({"vfs_read", "ksys_read"});
+  recording.comm(7, "cat");
+  recording.mmap(7, 0x1000, 0x3000, 0, "/none/old", {}, 1);
+  std::vector<std::uint64_t> stack = recording.stack({"vfs_read", "ksys_read"});
+  stack.insert(stack.end(), {PERF_CONTEXT_USER, 0x2010, 0x3010});
+  recording.sample(0, {.time = 2, .stack = stack});
+  recording.mmap(7, 0x2000, 0x1000, 0x5000, "/none/new", {}, 3);
+  recording.fork(8, 7, 4);
+  recording.sample(0, {.time = 5, .tid = 8, .stack = stack});
+  const Words kernel{"ffffffff81000110 vfs_read+0x10 ([kernel.kallsyms])",
+                     "ffffffff81000210 ksys_read+0x10 ([kernel.kallsyms])"};
+  CHECK(squeezed(recording.output({"script", "-F", "comm,ip,sym,symoff,dso"})) ==
+        Words{"cat", kernel[0], kernel[1], "1010 [unknown] (/none/old)",
+              "2010 [unknown] (/none/old)", "cat", kernel[0], kernel[1],
+              "5010 [unknown] (/none/new)", "2010 [unknown] (/none/old)"});
+  CHECK_THAT(
+      recording.output({"script", "--format", "json", "--max-stack", "1"}),
+      Contains(
+          R"("stack":[{"ip":"0xffffffff81000110","symbol":"vfs_read","offset":16,"dso":"[kernel.kallsyms]"}]})"));
+}
+
+TEST_CASE_METHOD(Reads, "a closed pipe ends the output quietly") {
+  for (int count = 0; count < 5000; ++count) sample(1, {5'000'000'000});
+  const std::string path = folder().write("perf.data", file());
+  const Outcome outcome =
+      tests::run({"sh", "-c", R"(trap '' PIPE; "$0" script -i "$1" | head -n 1)", KTRACE, path});
+  CHECK(squeezed(outcome.out).size() == 1);
+  CHECK(outcome.err.empty());
+}
+
+TEST_CASE_METHOD(Reads, "Python handlers get perf's arguments") {
+  const Outcome outcome = handle("sum.py", R"(
+import json, os, sys
+sys.path.append(os.environ['PERF_EXEC_PATH'] + '/scripts/python/Perf-Trace-Util/lib/Perf/Trace')
+from perf_trace_context import *
+from Core import *
+from Util import *
+total = 0
+def probe__read(name, context, cpu, secs, ns, pid, comm, chain, ip, retval, file, path, tag, whole):
+    global total
+    total += retval
+    print(comm, pid, nsecs(secs, ns), path, list(tag), whole['sample']['pid'], common_pc(context))
+def trace_unhandled(name, context, fields):
+    print(name, fields['pid'], fields['common_cpu'], flag_str(name, 'state', fields['state']))
+def trace_end():
+    print(json.dumps(total), strerror(-22))
+)");
+  CHECK(outcome.err == "");
+  CHECK(squeezed(outcome.out) ==
+        Words{"cat 100 1000001999 passwd [1, 2] 100 2", "cat 101 2000000000 a.conf [3, 4] 100 2",
+              "dd 200 3000000000 None [5, 6] 200 2", "sched__wake -6 2 S | D", "20 EINVAL"});
+}
+
+TEST_CASE_METHOD(Reads, "Perl handlers get perf's arguments") {
+  const Outcome outcome = handle("sum.pl", R"(
+use strict;
+use List::Util 'sum';
+use Perf::Trace::Core;
+use Perf::Trace::Context;
+use Perf::Trace::Util;
+my @results;
+sub probe::read { push @results, $_[9] }
+sub sched::wake {
+    my ($name, $context, $cpu, $secs, $ns, $pid, $comm, $chain, $woken, $state) = @_;
+    print join(' ', $comm, nsecs($secs, $ns), $woken, flag_str($name, 'state', $state), common_pc($context)), "\n";
+}
+sub trace_end { print sum(@results), "\n" }
+)");
+  CHECK(outcome.err == "");
+  CHECK(squeezed(outcome.out) == Words{"dd 4000000000 -6 S | D 2", "20"});
+}
+
+TEST_CASE_METHOD(Reads, "a handler that fails shows where, and one that exits keeps its output") {
+  const auto [name, script, status,
+              message] = GENERATE(table<std::string, std::string, int, std::string>({
+      {"a.py", "def trace_unhandled(*_):\n    print('seen')\n    1 / 0\n", 1, "a.py\", line 3"},
+      {"a.py", "import sys\ndef trace_unhandled(*_):\n    print('seen')\n    sys.exit(3)\n", 3, ""},
+      {"a.pl", "sub trace_unhandled { print qq(seen\\n);\n die 'broken' }", 1, "a.pl line 2"},
+      {"a.pl", "sub trace_unhandled { print qq(seen\\n); exit 3 }", 3, ""},
+  }));
+  const Outcome outcome = handle(name, script);
+  CHECK(outcome.status == status);
+  CHECK(outcome.out == "seen\n");
+  CHECK_THAT(outcome.err, Contains(message));
+}
+
+TEST_CASE_METHOD(Reads, "a skeleton runs as it is, and never replaces a script") {
+  const auto [language, name] = GENERATE(
+      table<std::string, std::string>({{"python", "perf-script.py"}, {"perl", "perf-script.pl"}}));
+  tracepoint("test:keywords", "int from; int context", R"("%d", REC->from)");
+  sample(2, {.time = 5'000'000'000, .values = {4, 5}});
+  folder().write("perf.data", file());
+  const Words generate{"env", "-C", folder().path(), KTRACE, "script", "-g", language};
+  CHECK(tests::run(generate).status == 0);
+  CHECK_THAT(output({"script", "-s", folder().path(name)}),
+             Contains("retval=-22") && Contains("from_=4 context_=5"));
+  CHECK_THAT(tests::run(generate).err, Contains("File exists"));
+}
+
+TEST_CASE_METHOD(Reads, "the bundled scripts are listed and run by name") {
+  const int waking = tracepoint("sched:sched_waking", "char comm[16]", R"("%s", REC->comm)");
+  const int read =
+      tracepoint("syscalls:sys_exit_read", "int __syscall_nr; long ret", R"("%ld", REC->ret)");
+  sample(waking, {5'000'000'000, 200, 0, {"sh"}});
+  for (const int result : {5, 7, -9}) sample(read, {6'000'000'000, 200, 0, {0, result}});
+  CHECK_THAT(ktrace({"script", "--list"}).out,
+             Contains("failed-calls") && Contains("wakers") && Contains("io-by-command"));
+  CHECK(squeezed(output({"script", "-s", "failed-calls"})) ==
+        Words{"count command call error", "1 'cat' read EINVAL", "1 'dd' read EBADF"});
+  CHECK(squeezed(output({"script", "-s", "wakers"})).back() == "1 'dd' 'sh'");
+  CHECK(squeezed(output({"script", "-s", "io-by-command"})).back() == "12 0 dd");
+}
+
+}  // namespace
+}  // namespace tests
