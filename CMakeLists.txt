@@ -23,6 +23,7 @@ add_subdirectory(base)
 add_subdirectory(elf)
 add_subdirectory(tracefs)
 add_subdirectory(dwarf)
+add_subdirectory(probe)
 add_subdirectory(trace)
 add_subdirectory(cli)
 

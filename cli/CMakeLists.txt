@@ -3,6 +3,7 @@ find_package(CLI11 REQUIRED)
 add_folder_library(cli SOURCES command.cpp console.cpp USES base PRIVATE CLI11::CLI11)
 set_source_files_properties(command.cpp PROPERTIES
   COMPILE_DEFINITIONS "PROJECT_VERSION=\"${PROJECT_VERSION}\"")
+add_folder_library(cli_targets SOURCES target_options.cpp USES cli probe)
 
 # add_tool(NAME SOURCES file... USES target...) builds and installs bin/NAME.
 function(add_tool name)
@@ -13,4 +14,5 @@ function(add_tool name)
   install(TARGETS ${name})
 endfunction()
 
+add_subdirectory(kprobe)
 add_subdirectory(ktrace)

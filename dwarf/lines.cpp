@@ -92,6 +92,17 @@ const SourceFile* Lines::file_of(const Die& die, unsigned attribute) {
                 dwarf_filesrc(files, index, nullptr, nullptr));
 }
 
+std::pair<const SourceFile*, unsigned> Lines::declaration_of(const Die& function) {
+  const SourceFile* file = file_of(function);
+  const unsigned line = function.declared_line();
+  // Go leaves these out, and has them in the row of the entry.
+  const Row* row = file == nullptr || line == 0
+                       ? row_at(function.unit(), function.entry().value_or(0))
+                       : nullptr;
+  if (row == nullptr) return {file, line};
+  return {file == nullptr ? row->file : file, line == 0 ? row->line : line};
+}
+
 std::uint64_t Lines::body_of(const Die& function) {
   const std::uint64_t entry = function.entry().value_or(0);
   for (const elf::Range& range : function.ranges()) {

@@ -43,6 +43,9 @@ class Lines {
   /// The file that DW_AT_decl_file or DW_AT_call_file names, or null.
   [[nodiscard]] const SourceFile* file_of(const Die& die, unsigned attribute = DW_AT_decl_file);
 
+  /// The file, which may be null, and the line in which a copy of a function is defined.
+  [[nodiscard]] std::pair<const SourceFile*, unsigned> declaration_of(const Die& function);
+
   /// Where an out-of-line function has set up its frame.
   [[nodiscard]] std::uint64_t body_of(const Die& function);
 

@@ -143,6 +143,16 @@ bool is_big_endian(TypePtr type) {
   return false;
 }
 
+bool is_wrapper(TypePtr type) {
+  unsigned depth = 0;
+  for (type = underlying(type); type->is_record(); check_depth(++depth)) {
+    const std::vector<Member> members = type->members();
+    if (members.size() != 1 || members[0].bit_size != 0 || members[0].bit_offset != 0) return false;
+    type = underlying(members[0].type);
+  }
+  return depth > 0 && type->is_scalar();
+}
+
 std::string spell(const TypePtr& type, std::string variable) {
   unsigned budget = 256;
   return declare(type, std::move(variable), budget);

@@ -92,6 +92,9 @@ class TypeSource {
 /// Whether it is one of the kernel's __be16, __be32 and __be64, or a typedef of one.
 [[nodiscard]] bool is_big_endian(TypePtr type);
 
+/// Whether it is a struct or union around one number, like atomic_t and kuid_t.
+[[nodiscard]] bool is_wrapper(TypePtr type);
+
 /// As C declares `variable`: "const char *name".
 [[nodiscard]] std::string spell(const TypePtr& type, std::string variable = {});
 

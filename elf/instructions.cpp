@@ -65,6 +65,29 @@ unsigned tracing_hook_size(const File& file, std::uint64_t function) {
   return size;
 }
 
+bool is_padding(const File& file, const Instruction& instruction) {
+  Disassembler disassembler(file.machine());
+  disassembler.decode(file.bytes_at(instruction.address, instruction.size), instruction.address);
+  const cs_insn* details = disassembler.current();
+  return details != nullptr && (details->mnemonic == "nop"sv || details->mnemonic == "int3"sv);
+}
+
+std::uint64_t past_vector_instructions(const File& file, std::uint64_t address) {
+  while (file.machine() == EM_X86_64 &&
+         file.bytes_at(address, 1).find_first_of("\xc4\xc5\x62") == 0) {
+    Disassembler disassembler(EM_X86_64);
+    const auto instruction =
+        disassembler.decode(file.bytes_at(address, kLongestInstruction), address);
+    if (!instruction) break;
+    const std::string_view operands = disassembler.current()->op_str;
+    if (operands.substr(std::min<std::size_t>(operands.size(), 1), 2) != "mm" ||
+        disassembler.current()->detail->x86.operands[0].type != X86_OP_REG)
+      break;
+    address = instruction->end();
+  }
+  return address;
+}
+
 FlowGraph::FlowGraph(const File& file, std::vector<Range> ranges) {
   std::ranges::sort(ranges, {}, &Range::begin);
   for (const Range& range : ranges) {

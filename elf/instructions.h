@@ -48,6 +48,13 @@ struct Range {
 /// starts. They leave every register and the stack as they were.
 [[nodiscard]] unsigned tracing_hook_size(const File& file, std::uint64_t function);
 
+/// Whether it is a no-op, with which compilers align the targets of jumps.
+[[nodiscard]] bool is_padding(const File& file, const Instruction& instruction);
+
+/// The first address from `address` on that is not that of an AVX instruction which only writes a
+/// vector register. No general register and no memory has changed there.
+[[nodiscard]] std::uint64_t past_vector_instructions(const File& file, std::uint64_t address);
+
 /// The instructions of one function, which may lie in several ranges, and the ways between them.
 class FlowGraph {
  public:

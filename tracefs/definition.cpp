@@ -54,6 +54,29 @@ std::optional<Definition> parse_definition(std::string_view line, ProbeKind kind
   return definition;
 }
 
+std::string escape_path(std::string_view path) {
+  std::string text;
+  for (const char each : path) {
+    const auto byte = static_cast<unsigned char>(each);
+    // The kernel takes 0xa0 for a blank, even within a UTF-8 character.
+    const bool is_plain = byte > ' ' && byte < 0x7f && byte != '#' && byte != '\\';
+    text += is_plain ? std::string(1, each) : fmt::format("\\{:03o}", byte);
+  }
+  return text;
+}
+
+std::string unescape_path(std::string_view text) {
+  std::string path;
+  while (!text.empty()) {
+    const auto byte = text[0] == '\\' && text.size() >= 4
+                          ? base::parse_integer<unsigned char>(text.substr(1, 3), 8)
+                          : std::nullopt;
+    path += byte ? static_cast<char>(*byte) : text[0];
+    text.remove_prefix(byte ? 4 : 1);
+  }
+  return path;
+}
+
 bool is_identifier(std::string_view text) {
   const auto allowed = [](unsigned char c) { return std::isalnum(c) != 0 || c == '_'; };
   return !text.empty() && (text[0] < '0' || text[0] > '9') && std::ranges::all_of(text, allowed);

@@ -53,6 +53,11 @@ struct Definition {
 /// Nothing if `line` is not a definition.
 [[nodiscard]] std::optional<Definition> parse_definition(std::string_view line, ProbeKind kind);
 
+/// A path as it stands in a place. The kernel has no quoting, so blanks and '#' are written as
+/// octal escapes, and Tracefs::add() reaches such a file by a descriptor.
+[[nodiscard]] std::string escape_path(std::string_view path);
+[[nodiscard]] std::string unescape_path(std::string_view text);
+
 /// Whether the kernel takes `text` as the name of an event or an argument.
 [[nodiscard]] bool is_identifier(std::string_view text);
 

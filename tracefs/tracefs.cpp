@@ -186,7 +186,15 @@ void Tracefs::require(ProbeKind kind) const {
 }
 
 std::optional<Refusal> Tracefs::add(const Definition& definition) {
-  return write(definition.kind, to_text(definition));
+  if (definition.place.find('\\') == std::string::npos)
+    return write(definition.kind, to_text(definition));
+  const std::size_t colon = definition.place.rfind(':');
+  const std::string file = unescape_path(std::string_view(definition.place).substr(0, colon));
+  const base::Fd fd(::open(file.c_str(), O_PATH | O_CLOEXEC));
+  if (!fd) return Refusal{.code = errno};
+  Definition reachable = definition;
+  reachable.place = fmt::format("/proc/self/fd/{}{}", fd.get(), definition.place.substr(colon));
+  return write(definition.kind, to_text(reachable));
 }
 
 std::optional<Refusal> Tracefs::remove(ProbeKind kind, const EventName& event) {

@@ -1,0 +1,21 @@
+#pragma once
+#include <map>
+#include <vector>
+
+#include "dwarf/type.h"
+#include "elf/notes.h"
+#include "probe/listing.h"
+#include "probe/queries.h"
+
+// What --json prints: one array, on one line. docs/kprobe.md lists the fields.
+namespace cli::kprobe {
+
+void print_json(const std::vector<probe::Listed>& probes,
+                const std::map<tracefs::EventName, tracefs::Counts>& counts);
+void print_json(const std::vector<probe::Listing>& listings);
+void print_json(const std::vector<probe::SiteVariables>& sites);
+void print_json(const std::vector<probe::ListedFunction>& functions);
+void print_json(const std::vector<dwarf::TypePtr>& types);
+void print_json(const std::vector<elf::Marker>& markers);
+
+}  // namespace cli::kprobe

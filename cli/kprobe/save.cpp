@@ -1,0 +1,56 @@
+#include <fmt/format.h>
+
+#include <memory>
+
+#include "base/file.h"
+#include "cli/kprobe/commands.h"
+#include "cli/kprobe/output.h"
+#include "cli/target_options.h"
+#include "probe/saved.h"
+
+namespace cli::kprobe {
+namespace {
+
+struct Flags {
+  probe::TargetChoice target;
+  probe::Options options;
+  std::string output = "-";
+  std::vector<std::string> files;
+  std::vector<std::string> specs;
+};
+
+int save(const Flags& flags) {
+  const std::vector<probe::Spec> specs = read_specs(flags.specs, flags.files);
+  ReportingTargets targets(flags.target, true);
+  const probe::Resolution resolution = resolve(specs, targets, flags.options);
+  const std::string text = to_saved(resolution.probes);
+  print_remarks(resolution, false);
+  if (flags.output == "-") {
+    fmt::print("{}", text);
+  } else {
+    base::replace_file(flags.output, text);
+  }
+  return 0;
+}
+
+}  // namespace
+
+Command save_command() {
+  const auto flags = std::make_shared<Flags>();
+  return {.name = "save",
+          .summary = "Resolve specs into a file that machines without debuginfo can load.",
+          .examples =
+              "  kprobe save -k vmlinux 'vfs_read:12 ret' > read.probes\n  kprobe save 'vfs_read "
+              "count' | ssh host kprobe load -",
+          .options = target_options(
+              flags->target,
+              {{"-o,--output", "FILE", "Where to write (default: standard output)", &flags->output},
+               {"--file", "FILE", "Read specs from a file, one to a line; - is standard input",
+                &flags->files},
+               {"--no-inlines", "", "Leave out the copies of a function that are inlined",
+                &flags->options.no_inlines}}),
+          .operands = {"SPEC...", &flags->specs},
+          .run = [flags] { return save(*flags); }};
+}
+
+}  // namespace cli::kprobe
