@@ -1,17 +1,26 @@
 add_tool(ktrace
   SOURCES
+    aggregate.cpp
+    analyses.cpp
     build_ids.cpp
     capture_flags.cpp
     inject.cpp
     list.cpp
     main.cpp
     input.cpp
+    profile_input.cpp
     record.cpp
     report.cpp
+    annotate.cpp
+    diff.cpp
+    export.cpp
+    top.cpp
     script.cpp
   USES
     trace_data
+    trace_analysis
     trace_script
+    trace_tui
     trace_record
 )
 add_dependencies(ktrace python_plug_in perl_plug_in)

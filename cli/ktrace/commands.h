@@ -12,5 +12,13 @@ Command inject_command();
 Command list_command();
 Command record_command();
 Command report_command();
+Command annotate_command();
+Command diff_command();
+Command export_command();
+Command kmem_command();
+Command lock_command();
+Command sched_command();
+Command timechart_command();
+Command top_command();
 
 }  // namespace cli::ktrace

@@ -9,19 +9,12 @@
 
 #include "base/text.h"
 #include "cli/console.h"
+#include "trace/data/output_file.h"
 
 namespace cli::ktrace {
 namespace {
 
 using trace::model::Range;
-
-std::string path_of(const InputFlags& flags) {
-  struct stat status {};
-  const bool is_piped = ::fstat(STDIN_FILENO, &status) == 0 && S_ISFIFO(status.st_mode);
-  // Under ssh or a script, standard input is often a pipe that nobody writes to.
-  return flags.path.value_or(
-      is_piped && ::access("perf.data", F_OK) != 0 && errno == ENOENT ? "-" : "perf.data");
-}
 
 /// "0,2-5"
 std::vector<Range> read_ids(std::string_view flag, const std::vector<std::string>& flags) {
@@ -70,6 +63,14 @@ std::vector<Range> read_times(const std::vector<std::string>& flags) {
 }
 
 }  // namespace
+
+std::string InputFlags::chosen_path() const {
+  struct stat status {};
+  const bool is_piped = ::fstat(STDIN_FILENO, &status) == 0 && S_ISFIFO(status.st_mode);
+  // Under ssh or a script, standard input is often a pipe that nobody writes to.
+  return path.value_or(
+      is_piped && ::access("perf.data", F_OK) != 0 && errno == ENOENT ? "-" : "perf.data");
+}
 
 Option InputFlags::path_option() {
   return {"-i,--input", "FILE", "The recording (default: perf.data); - is standard input", &path};
@@ -140,9 +141,18 @@ std::size_t choose(std::string_view flag, std::string_view value,
                     .hint = fmt::format("it takes {}", fmt::join(choices, ", "))});
 }
 
+void write_output(const std::string& path,
+                  const std::function<void(trace::format::Output&)>& print) {
+  std::optional<trace::data::OutputFile> file;
+  trace::format::Output out(path == "-" ? STDOUT_FILENO : file.emplace(path).fd());
+  print(out);
+  out.flush();
+  if (file) file->publish(false);
+}
+
 Input::Input(const InputFlags& flags)
     : selection_(flags.selection()),
-      reader_(path_of(flags)),
+      reader_(flags.chosen_path()),
       session_(reader_.metadata(), flags.session_options()) {
   (void)std::signal(SIGPIPE, SIG_DFL);  // A closed pipe ends us quietly, whatever our parent chose.
   if (reader_.can_reopen()) return;

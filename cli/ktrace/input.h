@@ -5,6 +5,7 @@
 
 #include "cli/command.h"
 #include "trace/data/reader.h"
+#include "trace/format/output.h"
 #include "trace/model/selection.h"
 #include "trace/model/session.h"
 
@@ -29,6 +30,7 @@ struct InputFlags {
   /// --max-stack and --inline.
   [[nodiscard]] std::vector<Option> stack_options();
 
+  [[nodiscard]] std::string chosen_path() const;
   [[nodiscard]] trace::model::SessionOptions session_options() const;
   /// Throws if a flag is malformed.
   [[nodiscard]] trace::model::Selection selection() const;
@@ -43,6 +45,11 @@ struct InputFlags {
 /// The index of `value` among `choices`. Throws a UsageError that lists them.
 std::size_t choose(std::string_view flag, std::string_view value,
                    const std::vector<std::string_view>& choices);
+
+/// Has `print` write to the file `path`, which appears once it is complete, or for "-" to standard
+/// output.
+void write_output(const std::string& path,
+                  const std::function<void(trace::format::Output&)>& print);
 
 /// An open recording.
 class Input {

@@ -8,6 +8,7 @@
 
 #include "base/text.h"
 #include "cli/console.h"
+#include "cli/ktrace/aggregate.h"
 #include "cli/ktrace/capture_flags.h"
 #include "cli/ktrace/commands.h"
 #include "trace/record/recorder.h"
@@ -20,6 +21,7 @@ using trace::record::Recorder;
 
 struct Flags {
   trace::record::RecorderOptions options;
+  AggregateFlags aggregate;
   std::optional<std::uint64_t> max_files;
   bool no_inherit = false;
   bool no_build_ids = false;
@@ -67,16 +69,22 @@ std::vector<Option> sample_options(Flags& flags) {
   CaptureOptions& capture = flags.options.capture;
   trace::record::Sampling& sampling = capture.sampling;
   const auto take_call_graph = [&](const std::string& text) {
-    if (text != "fp") {
-      throw UsageError({.message = fmt::format("--call-graph takes only 'fp', not '{}'", text),
-                        .hint = "user stacks are followed by their frame pointers"});
+    const std::string how = text.substr(0, text.find(','));
+    if (text != "fp" && how != "dwarf") {
+      throw UsageError({.message = fmt::format("--call-graph cannot be '{}'", text),
+                        .hint = "it takes fp, dwarf or dwarf,BYTES"});
+    }
+    if (how == "dwarf") {
+      const std::string size = text == how ? "8192" : text.substr(how.size() + 1);
+      sampling.user_stack = parse_number("--call-graph dwarf", size, 8, 65528) / 8 * 8;
     }
     sampling.stacks = true;
   };
   return {
       {"--group", "", "Make one group of all the events", &capture.group},
       {"-g", "", "Record call stacks", &sampling.stacks},
-      {"--call-graph", "fp", "The same", take_call_graph},
+      {"--call-graph", "fp|dwarf[,BYTES]",
+       "The same; dwarf copies user stacks, to unwind them later", take_call_graph},
       {"-d,--data", "", "Record data addresses", &sampling.addresses},
       {"-R,--raw-samples", "", "Record the raw data of counters too", &sampling.raw},
       {"-T,--timestamp", "", "Record times (always on)", &flags.timestamps},
@@ -137,6 +145,12 @@ void settle(Flags& flags) {
   forbid(options.file.append && options.switching, "-A and --switch-output exclude each other");
   forbid(capture.buffering.overwrite && options.switching && options.switching->size,
          "with --overwrite nothing is written between dumps, so no size can start one");
+  forbid(!flags.aggregate.folder && !flags.aggregate.separate.empty(),
+         "--separate needs --aggregate");
+  forbid(flags.aggregate.folder && (options.file.path != "perf.data" || options.file.append ||
+                                    options.switching || options.file.max_size || flags.compress ||
+                                    options.file.compression != 0 || capture.buffering.overwrite),
+         "--aggregate writes no perf.data, so the flags for that file do not go with it");
   if (capture.events.empty()) capture.events.push_back({.list = "cycles"});
   capture.target.inherit = !flags.no_inherit;
   capture.command_output_to_stderr = options.file.path == "-";
@@ -205,11 +219,15 @@ Command record_command_with(std::string summary, std::function<void(CaptureOptio
                   .run = [flags, prepare = std::move(prepare)] {
                     if (prepare) prepare(flags->options.capture);
                     settle(*flags);
+                    if (flags->aggregate.folder)
+                      return record_aggregate(flags->aggregate, flags->options.capture,
+                                              flags->quiet);
                     Recorder recorder(flags->options);
                     return run_to_end(recorder.capture(), [&] { record(recorder, *flags); });
                   }};
-  for (const std::vector<Option>& options : {event_options(capture), target_options(capture.target),
-                                             sample_options(*flags), output_options(*flags)}) {
+  for (const std::vector<Option>& options :
+       {event_options(capture), target_options(capture.target), sample_options(*flags),
+        output_options(*flags), flags->aggregate.options()}) {
     command.options.insert(command.options.end(), options.begin(), options.end());
   }
   return command;

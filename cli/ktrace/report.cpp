@@ -1,29 +1,116 @@
 #include <memory>
 
 #include "cli/ktrace/commands.h"
-#include "cli/ktrace/input.h"
+#include "cli/ktrace/profile_input.h"
+#include "trace/format/sheet.h"
 #include "trace/script/dump.h"
+#include "trace/tui/browser.h"
 
 namespace cli::ktrace {
+namespace {
+
+namespace profile = trace::profile;
+
+struct Flags {
+  InputFlags input;
+  ViewFlags view;
+  std::string source_folder;
+  bool no_children = false;
+  bool stats = false;
+  bool stdio = false;
+  bool json = false;
+  bool header = false;
+  bool threads = false;
+};
+
+trace::format::Sheet thread_counts(ProfileInput& input) {
+  if (input.session() == nullptr || input.session()->thread_counts().empty()) {
+    throw base::Error({.message = "the recording has no counts of threads",
+                       .hint = "record with -s, or count samples with --sort tid -n"});
+  }
+  std::map<std::tuple<std::int64_t, std::int64_t, std::string>, std::uint64_t>
+      sums;  // Over the CPUs.
+  for (const trace::model::ThreadCount& one : input.session()->thread_counts()) {
+    if (!one.type->attr->is_dummy()) sums[{one.pid, one.tid, one.type->name}] += one.count;
+  }
+  trace::format::Sheet sheet(
+      {{"pid", "PID"}, {"tid", "TID"}, {"event", "Event"}, {"count", "Count"}});
+  for (const auto& [key, count] : sums)
+    sheet.add({std::get<0>(key), std::get<1>(key), std::get<2>(key), count});
+  return sheet;
+}
+
+int run(Flags& flags) {
+  trace::format::Output out;
+  if (flags.json && (flags.stats || flags.header))
+    throw UsageError({.message = "--stats and --header are only for --format text"});
+  if (flags.stats) {
+    Input input(flags.input);
+    trace::script::print_record_counts(input.reader(), out);
+    input.finish();
+    return 0;
+  }
+  flags.view.children = !flags.no_children;
+  const profile::View view = flags.view.view(flags.input);
+  const profile::ReportOptions& options = flags.view.report;
+  const bool needs_stacks = view.children || view.is_parent ||
+                            options.graph.type != profile::GraphOptions::Type::none ||
+                            flags.input.inlined;
+  ProfileInput input(flags.input, view.keys, needs_stacks);
+  if (flags.header && input.reader() != nullptr) trace::script::print_header(*input.reader(), out);
+  if (flags.threads) {
+    const trace::format::Sheet sheet = thread_counts(input);
+    if (!flags.json) profile::print_report(input.profile(), view, options, out);
+    out.add(flags.json ? "{\"threads\":" + sheet.json() + "}\n" : sheet.text());
+    out.flush();
+  } else if (flags.json) {
+    profile::print_report_json(input.profile(), view, options, out);
+  } else if (flags.stdio || flags.header || !is_interactive()) {
+    profile::print_report(input.profile(), view, options, out);
+  } else {
+    trace::tui::browse(input.profile(), {view, options, flags.source_folder});
+  }
+  input.finish();
+  return 0;
+}
+
+}  // namespace
 
 Command report_command() {
-  struct Flags {
-    InputFlags input;
-    bool stats = false;
-  };
   const auto flags = std::make_shared<Flags>();
+  Flags& own = *flags;
+  const auto take_graph = [&own](const std::string& text) {
+    try {
+      own.view.report.graph = profile::parse_graph_options(text);
+    } catch (const base::Error& error) {
+      throw UsageError(error.diagnostic());
+    }
+  };
   return {.name = "report",
-          .summary = "Sum up a recording.",
-          .options = {flags->input.path_option(),
-                      {"--stats", "", "Count the records of each type", &flags->stats}},
-          .run = [flags] {
-            if (!flags->stats) throw UsageError({.message = "report needs --stats"});
-            Input input(flags->input);
-            trace::format::Output out;
-            trace::script::print_record_counts(input.reader(), out);
-            input.finish();
-            return 0;
-          }};
+          .summary = "Sum up a recording, in a browser or as text.",
+          .examples =
+              "  ktrace report\n"
+              "  ktrace report --stdio --no-children -g fractal,5,callee\n"
+              "  ktrace report --sort comm,retval -n -g none",
+          .options = join_options(
+              {{own.input.path_option(),
+                {"--stdio", "", "Print text even on a terminal", &own.stdio},
+                format_option(own.json),
+                {"-g,--call-graph", "HOW",
+                 "graph, fractal, flat, folded or none; a threshold; caller or callee", take_graph},
+                {"--children", "", "Count what a function calls towards it (the default)",
+                 &own.view.children},
+                {"--no-children", "", "Count only a function's own samples", &own.no_children},
+                {"-T,--threads", "", "Add each thread's counts, from 'record -s'", &own.threads},
+                {"--source", "DIR", "Where the browser finds source files", &own.source_folder},
+                {"--header", "", "Describe the recording first", &own.header},
+                {"--stats", "", "Only count the records of each type", &own.stats}},
+               own.view.grouping_options(),
+               own.view.column_options(),
+               own.input.selection_options(),
+               own.input.stack_options(),
+               own.input.symbol_options()}),
+          .run = [flags] { return run(*flags); }};
 }
 
 }  // namespace cli::ktrace

@@ -1,6 +1,6 @@
 add_folder_library(trace_model
   SOURCES
-    address_space.cpp column.cpp condition.cpp event_name.cpp images.cpp machine.cpp selection.cpp
-    session.cpp source_lines.cpp stacks.cpp symbols.cpp
+    address_space.cpp column.cpp condition.cpp event_name.cpp feed.cpp images.cpp machine.cpp selection.cpp
+    session.cpp source_lines.cpp stacks.cpp symbols.cpp unwinder.cpp
   USES elf trace_data trace_format
-  PRIVATE PkgConfig::libdw)
+  PRIVATE dwarf)

@@ -28,6 +28,7 @@ struct Event : data::Sample {
   std::optional<std::uint64_t> duration;
 
   [[nodiscard]] const std::string& comm() const { return *thread->comm; }
+  [[nodiscard]] bool has_stack() const { return type->attr->samples(PERF_SAMPLE_CALLCHAIN); }
   [[nodiscard]] data::SampleDetails details() const {
     return data::decode_details(record, type->attr->attr, *this);
   }
@@ -35,6 +36,14 @@ struct Event : data::Sample {
 
 /// Events that happened and are not in the recording. No two losses overlap.
 struct Loss : data::Stamp {
+  std::uint64_t count = 0;
+};
+
+/// How often an event happened in one thread, as `record -s` notes when the thread exits.
+struct ThreadCount {
+  const EventType* type = nullptr;
+  std::int32_t pid = 0;
+  std::int32_t tid = 0;
   std::uint64_t count = 0;
 };
 

@@ -12,6 +12,7 @@
 #include <filesystem>
 
 #include "base/text.h"
+#include "elf/build_id_cache.h"
 #include "elf/locate.h"
 #include "elf/notes.h"
 
@@ -25,7 +26,7 @@ constexpr std::string_view kKernelName = "[kernel.kallsyms]";
 /// "libc.so.6"; "[nf_nat]" for ".../nf-nat.ko.xz"; "[JIT] tid 7" for "/tmp/perf-7.map".
 std::string short_name(Kind kind, std::string_view path) {
   std::string name(path.substr(path.starts_with('[') ? 0 : path.rfind('/') + 1));
-  if (kind == Kind::jit) return "[JIT] tid " + name.substr(5, name.size() - 9);
+  if (kind == Kind::jit && name.size() > 9) return "[JIT] tid " + name.substr(5, name.size() - 9);
   if (kind != Kind::module) return name;
   if (const std::size_t end = name.rfind(".ko"); end != std::string::npos) {
     name = '[' + name.substr(0, end) + ']';
@@ -40,14 +41,9 @@ bool is_same_build(std::string_view recorded, std::string_view actual) {
          recorded.find_first_not_of('0', actual.size()) == std::string_view::npos;
 }
 
-/// Where perf's build-id cache keeps `what` of that build.
-std::string cached(const std::string& build_id, std::string_view what) {
-  const char* folder = std::getenv("PERF_BUILDID_DIR");
-  const char* home = std::getenv("HOME");
-  if (build_id.size() < 3 || (folder == nullptr && home == nullptr)) return {};
-  return fmt::format("{}/.build-id/{}/{}/{}",
-                     folder != nullptr ? folder : home + std::string("/.debug"),
-                     build_id.substr(0, 2), build_id.substr(2), what);
+/// The copy in the build-id cache, or "".
+std::string cached(const Image& image) {
+  return image.build_id.empty() ? "" : elf::BuildIdCache().find(image.build_id).value_or("");
 }
 
 /// The vdso has no file, but this process has the running kernel's.
@@ -181,7 +177,16 @@ void Images::load(Image& image) {
   if (std::exchange(image.is_loaded, true)) return;
   // A pipe's build-ids may come after its maps.
   if (image.build_id.empty()) image.build_id = recorded_build_id(image.path);
+  if (image.build_id.empty() && image.kind == Kind::kernel && is_running_kernel()) {
+    image.build_id = elf::running_kernel_build_id();
+  }
   if (image.kind == Kind::jit) return load_jit_map(image);
+  if (image.kind == Kind::generated) {
+    // It is one function, which has the image's name.
+    image.symbols = Symbols({{image.path, 0, UINT32_MAX, Symbol::Kind::function}});
+    image.placements = {{0, UINT32_MAX, 0}};
+    return;
+  }
   if (image.kind == Kind::module) {
     load_module(image);
   } else if (image.is_kernel_side()) {
@@ -189,6 +194,9 @@ void Images::load(Image& image) {
   } else {
     load_file(image);
   }
+  if (image.build_id.empty() && image.file) image.build_id = image.file->build_id();
+  if (image.kind == Kind::kernel && image.path.find("vmlinux") != std::string::npos)
+    image.name = "[kernel.vmlinux]";
   if (image.symbols.empty()) nameless_.push_back(&image);
 }
 
@@ -196,17 +204,15 @@ void Images::load_file(Image& image) {
   if (image.kind == Kind::vdso) {
     const base::Fd own = copy_own_vdso();
     const bool may_be_ours = !image.build_id.empty() || is_running_kernel();
-    image.file = open_first(image, {cached(image.build_id, "vdso"),
-                                    may_be_ours ? fmt::format("/proc/self/fd/{}", own.get()) : ""});
+    image.file = open_first(
+        image, {cached(image), may_be_ours ? fmt::format("/proc/self/fd/{}", own.get()) : ""});
   } else {
-    image.file = open_first(image, {cached(image.build_id, "elf"), sources_.symfs + image.path});
+    image.file = open_first(image, {cached(image), sources_.symfs + image.path});
   }
   if (!image.file) return;
   const elf::File& file = *image.file;
   image.debug_file =
-      file.has_dwarf()
-          ? image.file
-          : elf::find_debug_file(file, {sources_.symfs}, {cached(image.build_id, "debug")}).file;
+      file.has_dwarf() ? image.file : elf::find_debug_file(file, {sources_.symfs}).file;
   for (const elf::Segment& segment : file.segments()) {
     image.placements.push_back({segment.offset, segment.file_size, segment.address});
   }
@@ -216,7 +222,7 @@ void Images::load_file(Image& image) {
 
 void Images::load_module(Image& image) {
   if (!image.build_id.empty() || is_running_kernel() || !sources_.symfs.empty()) {
-    image.file = open_first(image, {cached(image.build_id, "elf"), sources_.symfs + image.path});
+    image.file = open_first(image, {cached(image), sources_.symfs + image.path});
   }
   if (image.file) {
     const std::string plain = image.path.substr(0, image.path.rfind(".ko")) + ".ko";
@@ -254,12 +260,10 @@ void Images::load_kernel(Image& image) {
   }
   if (const data::BuildId* entry = entry_for(kKernelName)) image.path = entry->path;
   if (sources_.kallsyms.empty()) {
-    std::shared_ptr<elf::File> file = open_first(
-        image, {sources_.vmlinux, cached(image.build_id, "elf"), sources_.symfs + image.path});
+    std::shared_ptr<elf::File> file =
+        open_first(image, {sources_.vmlinux, cached(image), sources_.symfs + image.path});
     if (!file) {
-      const bool is_ours = image.build_id.empty() && is_running_kernel();
-      file = elf::find_vmlinux(std::string(metadata_.text(data::kFeatureOsRelease)),
-                               is_ours ? elf::running_kernel_build_id() : image.build_id,
+      file = elf::find_vmlinux(std::string(metadata_.text(data::kFeatureOsRelease)), image.build_id,
                                {sources_.symfs})
                  .file;
     }
@@ -273,7 +277,7 @@ const elf::Kallsyms* Images::kallsyms() {
   kallsyms_.emplace();
   for (const std::string& path :
        {sources_.kallsyms, std::string(is_running_kernel() ? "/proc/kallsyms" : ""),
-        cached(kernel_->build_id, "kallsyms")}) {
+        cached(*kernel_)}) {
     auto read = std::make_unique<elf::Kallsyms>(base::try_read_file(path).value_or(""));
     if (!read->has_addresses()) continue;
     kallsyms_ = std::move(read);

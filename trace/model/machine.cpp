@@ -136,10 +136,6 @@ void Machine::map_kernel(const data::MmapRecord& map, bool is_guest) {
 void Machine::map_generated(const data::KsymbolRecord& symbol) {
   if (symbol.removed) return;
   Image& image = images_.get(Kind::generated, symbol.name);
-  if (!std::exchange(image.is_loaded, true)) {
-    image.symbols = Symbols({{image.path, 0, symbol.length, Symbol::Kind::function}});
-    image.placements = {{0, symbol.length, 0}};
-  }
   kernel_.add({symbol.start, symbol.start + symbol.length, symbol.start, &image}, ++versions_);
 }
 

@@ -17,6 +17,17 @@ bool allows(const std::vector<std::string>& names, std::string_view name) {
 
 }  // namespace
 
+bool Selection::allows_thread(std::string_view comm, std::int32_t pid, std::int32_t tid) const {
+  return allows(pids, pid) && allows(tids, tid) && allows(comms, comm);
+}
+
+bool Selection::allows_place(const Frame& frame) const {
+  const bool is_kernel = frame.image != nullptr && frame.image->kind == Image::Kind::kernel;
+  return allows(symbols, frame.symbol_name()) &&
+         (allows(dsos, frame.image_name()) || allows(dsos, frame.image_path()) ||
+          (is_kernel && (allows(dsos, "[kernel.kallsyms]") || allows(dsos, "[kernel.vmlinux]"))));
+}
+
 Selector::Selector(Selection selection, Session& session, Consumer& next)
     : selection_(std::move(selection)), session_(session), next_(next) {}
 
@@ -39,18 +50,11 @@ void Selector::begin() {
   next_.begin();
 }
 
-bool Selector::is_in_place(const Event& event) {
-  if (selection_.dsos.empty() && selection_.symbols.empty()) return true;
-  const Frame frame = session_.frame_of(event);
-  return (allows(selection_.dsos, frame.image_name()) ||
-          allows(selection_.dsos, frame.image_path())) &&
-         allows(selection_.symbols, frame.symbol_name());
-}
-
 void Selector::sample(const Event& event) {
+  const bool needs_place = !selection_.dsos.empty() || !selection_.symbols.empty();
   if (allows(selection_.times, event.time) && allows(selection_.cpus, event.cpu) &&
-      allows(selection_.pids, event.pid) && allows(selection_.tids, event.tid) &&
-      allows(selection_.comms, event.comm()) && is_in_place(event) &&
+      selection_.allows_thread(event.comm(), event.pid, event.tid) &&
+      (!needs_place || selection_.allows_place(session_.frame_of(event))) &&
       (!condition_ || condition_->holds(event))) {
     next_.sample(event);
   }

@@ -26,6 +26,9 @@ struct Selection {
   std::vector<Range> cpus;
   std::vector<Range> times;  // In nanoseconds.
   std::optional<format::Expression> where;
+
+  [[nodiscard]] bool allows_thread(std::string_view comm, std::int32_t pid, std::int32_t tid) const;
+  [[nodiscard]] bool allows_place(const Frame& frame) const;
 };
 
 /// Passes on the selected samples, and all losses.
@@ -44,8 +47,6 @@ class Selector final : public Consumer {
   void end() override { next_.end(); }
 
  private:
-  [[nodiscard]] bool is_in_place(const Event& event);
-
   Selection selection_;
   Session& session_;
   Consumer& next_;

@@ -113,6 +113,13 @@ std::optional<Loss> Session::absorb(const data::Record& record) {
   }
   if (record.type == PERF_RECORD_LOST_SAMPLES) {
     lost_samples_ += data::decode_lost(record);
+  } else if (record.type == PERF_RECORD_READ) {
+    const data::EventAttr* attr = metadata_.event_of(record);
+    if (attr == nullptr || (attr->attr.read_format & PERF_FORMAT_GROUP) != 0) return std::nullopt;
+    if (attr->index >= types_.size()) learn_types();
+    base::ByteReader in = record.body();
+    thread_counts_.push_back({&types_[attr->index], in.read<std::int32_t>(),
+                              in.read<std::int32_t>(), in.read<std::uint64_t>()});
   } else if (record.type == data::kRecordAuxtrace) {
     has_aux_trace_ = true;
   } else {

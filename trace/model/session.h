@@ -54,6 +54,8 @@ class Session {
   /// Valid until the next call.
   [[nodiscard]] const Stack& stack_of(const Event& event) { return stacks_.of(event); }
 
+  [[nodiscard]] const std::vector<ThreadCount>& thread_counts() const { return thread_counts_; }
+
   void note_damage(const base::Error& error);
   /// The first that was met. Report it after the results.
   [[nodiscard]] const std::optional<base::Error>& damage() const { return damage_; }
@@ -75,6 +77,7 @@ class Session {
   bool has_begun_ = false;
   Event event_;
   std::unordered_map<std::uint64_t, std::uint64_t> counters_;  // The last value, by id.
+  std::vector<ThreadCount> thread_counts_;
   std::uint64_t lost_in_rings_ = 0;
   std::uint64_t lost_samples_ = 0;
   std::uint64_t strays_ = 0;

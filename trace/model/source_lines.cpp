@@ -1,67 +1,51 @@
 #include "trace/model/source_lines.h"
 
-#include <dwarf.h>
-#include <elfutils/libdw.h>
 #include <fmt/core.h>
 
-#include <algorithm>
+#include "dwarf/lines.h"
+#include "dwarf/scopes.h"
+#include "dwarf/units.h"
 
 namespace trace::model {
-namespace {
 
-constexpr std::size_t kMaxNesting = 256;
+struct SourceLines::Known {
+  explicit Known(const Image& image) : units(image.debug_file) {}
 
-std::string_view view(const char* text) {
-  return text != nullptr ? text : "";
+  std::vector<SourceLine> look_up(std::uint64_t address) {
+    const dwarf::Die unit = units.unit_at(address);
+    const dwarf::Row* row = unit ? tables.row_at(unit, address) : nullptr;
+    if (row == nullptr || row->file == nullptr) return {};
+    std::vector<SourceLine> found{{row->file, row->line}};
+    const dwarf::Die function = dwarf::function_at(unit, address);
+    const dwarf::Scopes scopes = function ? dwarf::scopes_at(function, address) : dwarf::Scopes();
+    for (auto scope = scopes.rbegin(); scope != scopes.rend(); ++scope) {
+      const dwarf::SourceFile* file = scope->tag() == DW_TAG_inlined_subroutine
+                                          ? tables.file_of(*scope, DW_AT_call_file)
+                                          : nullptr;
+      if (file == nullptr) continue;
+      found.back().inlined =
+          &inlined.try_emplace(scope->name(), Symbol{.name = scope->name()}).first->second;
+      found.push_back({file, static_cast<unsigned>(scope->number(DW_AT_call_line).value_or(0))});
+    }
+    return found;
+  }
+
+  dwarf::Units units;
+  dwarf::Lines tables;
+  std::unordered_map<std::uint64_t, std::vector<SourceLine>> lines;
+  std::unordered_map<std::string_view, Symbol> inlined;
+};
+
+const std::string& SourceLine::path() const {
+  return file->full_path;
 }
 
-Dwarf_Word number(Dwarf_Die& die, unsigned name) {
-  Dwarf_Attribute attribute;
-  Dwarf_Word value = 0;
-  dwarf_formudata(dwarf_attr(&die, name, &attribute), &value);
-  return value;
+std::string_view SourceLine::file_name() const {
+  return std::string_view(file->path).substr(file->path.rfind('/') + 1);
 }
-
-/// Adds the inlined calls under `parent` that hold `address`, outermost first. False if no child
-/// does.
-bool find_calls(Dwarf_Die& parent, Dwarf_Addr address, std::size_t depth,
-                std::vector<Dwarf_Die>& calls) {
-  Dwarf_Die child;
-  if (depth > kMaxNesting || dwarf_child(&parent, &child) != 0) return false;
-  do {
-    const int tag = dwarf_tag(&child);
-    if (tag == DW_TAG_namespace && find_calls(child, address, depth + 1, calls)) return true;
-    const bool is_code =
-        tag == DW_TAG_subprogram || tag == DW_TAG_lexical_block || tag == DW_TAG_inlined_subroutine;
-    if (!is_code || dwarf_haspc(&child, address) <= 0) continue;
-    if (tag == DW_TAG_inlined_subroutine) calls.push_back(child);
-    find_calls(child, address, depth + 1, calls);
-    return true;
-  } while (dwarf_siblingof(&child, &child) == 0);
-  return false;
-}
-
-}  // namespace
 
 std::string SourceLine::text() const {
-  return fmt::format("{}:{}", file.substr(file.rfind('/') + 1), line);
-}
-
-SourceLines::Known& SourceLines::know(const Image& image) {
-  const auto [entry, is_new] = images_.try_emplace(&image);
-  // clang leaves out .debug_aranges, so the units' own ranges are read.
-  Dwarf_Die unit;
-  for (Dwarf_CU* cursor = nullptr;
-       is_new && dwarf_get_units(image.debug_file->dwarf(), cursor, &cursor, nullptr, nullptr,
-                                 &unit, nullptr) == 0;) {
-    Dwarf_Addr base = 0;
-    Dwarf_Addr start = 0;
-    Dwarf_Addr end = 0;
-    for (std::ptrdiff_t at = 0; (at = dwarf_ranges(&unit, at, &base, &start, &end)) > 0;) {
-      if (start < end) entry->second.units[end] = {start, dwarf_dieoffset(&unit)};
-    }
-  }
-  return entry->second;
+  return fmt::format("{}:{}", file_name(), line);
 }
 
 const std::vector<SourceLine>& SourceLines::at(const Image& image, std::uint64_t address) {
@@ -72,35 +56,11 @@ const std::vector<SourceLine>& SourceLines::at(const Image& image, std::uint64_t
 const std::vector<SourceLine>& SourceLines::at_link_address(const Image& image,
                                                             std::uint64_t address) {
   if (!image.debug_file) return none_;
-  Known& known = know(image);
-  const auto [entry, is_new] = known.lines.try_emplace(address);
-  std::vector<SourceLine>& lines = entry->second;
-  if (!is_new) return lines;
-  const auto range = known.units.upper_bound(address);
-  Dwarf_Die unit;
-  if (range == known.units.end() || range->second.start > address ||
-      dwarf_offdie(image.debug_file->dwarf(), range->second.die_offset, &unit) == nullptr) {
-    return lines;
-  }
-  Dwarf_Line* row = dwarf_getsrc_die(&unit, address);
-  Dwarf_Files* files = nullptr;
-  int line = 0;
-  if (dwarf_lineno(row, &line) != 0 || dwarf_getsrcfiles(&unit, &files, nullptr) != 0) return lines;
-  Dwarf_Attribute attribute;
-  const std::string_view folder =
-      view(dwarf_formstring(dwarf_attr(&unit, DW_AT_comp_dir, &attribute)));
-  lines.push_back(
-      {view(dwarf_linesrc(row, nullptr, nullptr)), folder, static_cast<unsigned>(line)});
-  std::vector<Dwarf_Die> calls;
-  find_calls(unit, address, 0, calls);
-  std::ranges::reverse(calls);
-  for (Dwarf_Die& call : calls) {
-    const std::string_view name = view(dwarf_diename(&call));
-    lines.back().inlined = &known.inlined.try_emplace(name, Symbol{.name = name}).first->second;
-    lines.push_back({view(dwarf_filesrc(files, number(call, DW_AT_call_file), nullptr, nullptr)),
-                     folder, static_cast<unsigned>(number(call, DW_AT_call_line))});
-  }
-  return lines;
+  std::shared_ptr<Known>& known = images_[&image];
+  if (!known) known = std::make_shared<Known>(image);
+  const auto [entry, is_new] = known->lines.try_emplace(address);
+  if (is_new) entry->second = known->look_up(address);
+  return entry->second;
 }
 
 }  // namespace trace::model

@@ -1,7 +1,6 @@
 #pragma once
 #include <cstdint>
-#include <deque>
-#include <map>
+#include <memory>
 #include <string>
 #include <string_view>
 #include <unordered_map>
@@ -9,15 +8,21 @@
 
 #include "trace/model/image.h"
 
+namespace dwarf {
+struct SourceFile;
+}
+
 namespace trace::model {
 
-/// A place in the source. Its views live as long as the image.
+/// A place in the source.
 struct SourceLine {
-  std::string_view file;    // Empty if it is unknown.
-  std::string_view folder;  // Where it was compiled; `file` may be relative to this.
+  const dwarf::SourceFile* file = nullptr;  // Never null.
   unsigned line = 0;
   const Symbol* inlined = nullptr;  // The function that it is in, if that was inlined.
 
+  [[nodiscard]] const std::string& path() const;
+  /// "read_write.c"
+  [[nodiscard]] std::string_view file_name() const;
   /// "read_write.c:470"
   [[nodiscard]] std::string text() const;
 };
@@ -31,19 +36,9 @@ class SourceLines {
   const std::vector<SourceLine>& at_link_address(const Image& image, std::uint64_t address);
 
  private:
-  struct Unit {
-    std::uint64_t start = 0;
-    std::uint64_t die_offset = 0;
-  };
-  struct Known {
-    std::map<std::uint64_t, Unit> units;  // By the end of each range.
-    std::unordered_map<std::uint64_t, std::vector<SourceLine>> lines;
-    std::unordered_map<std::string_view, Symbol> inlined;
-  };
+  struct Known;
 
-  Known& know(const Image& image);
-
-  std::unordered_map<const Image*, Known> images_;
+  std::unordered_map<const Image*, std::shared_ptr<Known>> images_;
   std::vector<SourceLine> none_;
 };
 

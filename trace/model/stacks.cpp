@@ -27,7 +27,9 @@ unsigned mode_after(std::uint64_t marker) {
 
 const Stack& Stacks::of(const Event& event) {
   if (entries_.empty()) entries_.resize(kSlots);
-  const std::string_view chain = event.callchain.bytes();
+  const data::Words words =
+      event.type->attr->samples(PERF_SAMPLE_STACK_USER) ? unwind(event) : event.callchain;
+  const std::string_view chain = words.bytes();
   std::uint64_t hash = 0;
   for (std::size_t at = 0; at < chain.size(); at += 8) {
     hash = std::rotl(hash, 7) + base::load<std::uint64_t>(chain.data() + at);
@@ -38,7 +40,7 @@ const Stack& Stacks::of(const Event& event) {
       entry.kernel_version != machine_.kernel_space().version() ||
       (entry.has_user_frames && entry.user_version != event.thread->space->version())) {
     entry.stack.slot = slot;
-    resolve(event, entry);
+    resolve(words, *event.thread->space, entry);
   }
   return entry.stack;
 }
@@ -57,9 +59,25 @@ void Stacks::add_frame(Frame frame, bool is_return_address, std::vector<Frame>& 
   frames.push_back(frame);
 }
 
-void Stacks::resolve(const Event& event, Entry& entry) {
-  const AddressSpace& space = *event.thread->space;
-  entry.chain = event.callchain.bytes();
+/// The kernel's part of the call chain, and then the user's from the copy of its stack.
+data::Words Stacks::unwind(const Event& event) {
+  unwound_.clear();
+  for (std::size_t index = 0; index < event.callchain.size(); ++index) {
+    if (event.callchain[index] == PERF_CONTEXT_USER) return event.callchain;
+    unwound_.push_back(event.callchain[index]);
+  }
+  unwound_.push_back(PERF_CONTEXT_USER);
+  try {
+    unwinder_.unwind(*event.thread->space, event.details(), unwound_);
+  } catch (const base::Error&) {
+    // Damage in the copy or in an image ends the stack where it has got to.
+  }
+  return {{reinterpret_cast<const char*>(unwound_.data()), 8 * unwound_.size()},
+          std::endian::native};
+}
+
+void Stacks::resolve(const data::Words& chain, const AddressSpace& space, Entry& entry) {
+  entry.chain = chain.bytes();
   entry.user_version = space.version();
   entry.kernel_version = machine_.kernel_space().version();
   entry.has_user_frames = false;
@@ -67,15 +85,14 @@ void Stacks::resolve(const Event& event, Entry& entry) {
   std::vector<Frame>& frames = entry.stack.frames;
   frames.clear();
   unsigned mode = PERF_RECORD_MISC_USER;
-  for (std::size_t index = 0; index < event.callchain.size() && frames.size() < options_.max_depth;
-       ++index) {
-    const std::uint64_t ip = event.callchain[index];
+  for (std::size_t index = 0; index < chain.size() && frames.size() < options_.max_depth; ++index) {
+    const std::uint64_t ip = chain[index];
     if (ip >= PERF_CONTEXT_MAX) {
       mode = mode_after(ip);
     } else {
       entry.has_user_frames = entry.has_user_frames || mode == PERF_RECORD_MISC_USER;
-      add_frame(machine_.locate(space, mode, ip),
-                index > 0 && event.callchain[index - 1] < PERF_CONTEXT_MAX, frames);
+      add_frame(machine_.locate(space, mode, ip), index > 0 && chain[index - 1] < PERF_CONTEXT_MAX,
+                frames);
     }
   }
 }

@@ -5,6 +5,7 @@
 
 #include "trace/model/event.h"
 #include "trace/model/machine.h"
+#include "trace/model/unwinder.h"
 
 namespace trace::model {
 
@@ -26,7 +27,8 @@ class Stacks {
   static constexpr std::size_t kSlots = 1 << 13;
 
   /// `machine` must outlive this.
-  Stacks(Machine& machine, StackOptions options) : machine_(machine), options_(options) {}
+  Stacks(Machine& machine, StackOptions options)
+      : machine_(machine), options_(options), unwinder_(machine) {}
 
   /// Valid until the next call. Empty if the sample has no call chain.
   const Stack& of(const Event& event);
@@ -41,10 +43,13 @@ class Stacks {
   };
 
   void add_frame(Frame frame, bool is_return_address, std::vector<Frame>& frames);
-  void resolve(const Event& event, Entry& entry);
+  data::Words unwind(const Event& event);
+  void resolve(const data::Words& chain, const AddressSpace& space, Entry& entry);
 
   Machine& machine_;
   StackOptions options_;
+  Unwinder unwinder_;
+  std::vector<std::uint64_t> unwound_;
   std::vector<Entry> entries_;
   std::uint64_t serials_ = 0;
 };

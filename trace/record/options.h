@@ -37,6 +37,7 @@ struct Sampling {
   std::optional<std::uint64_t> frequency;
   std::optional<clockid_t> clock;
   bool stacks = false;
+  std::uint64_t user_stack = 0;  // Bytes to copy, in place of following frame pointers.
   bool addresses = false;
   bool raw = false;            // Tracepoints have their raw fields anyway.
   bool thread_counts = false;  // Each thread's count, when it exits.

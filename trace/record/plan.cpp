@@ -41,6 +41,17 @@ void choose_rate(Event& event, const Sampling& sampling) {
   if (attr.freq != 0 || attr.sample_period == 1) attr.sample_type |= PERF_SAMPLE_PERIOD;
 }
 
+void copy_user_stack(perf_event_attr& attr, std::uint64_t size) {
+#ifdef __x86_64__
+  attr.sample_regs_user = 0xff0fff;  // All but the segment registers that cannot be sampled.
+#else
+  attr.sample_regs_user = (std::uint64_t{1} << 33) - 1;  // arm64's x0 to x30, sp and pc.
+#endif
+  attr.sample_type |= PERF_SAMPLE_REGS_USER | PERF_SAMPLE_STACK_USER;
+  attr.sample_stack_user = static_cast<std::uint32_t>(size);
+  attr.exclude_callchain_user = 1;
+}
+
 void configure(Event& event, const CaptureOptions& options) {
   perf_event_attr& attr = event.attr;
   const Sampling& sampling = options.sampling;
@@ -48,6 +59,7 @@ void configure(Event& event, const CaptureOptions& options) {
   choose_rate(event, sampling);
   if (event.tracepoint || sampling.raw) attr.sample_type |= PERF_SAMPLE_RAW;
   if (sampling.stacks) attr.sample_type |= PERF_SAMPLE_CALLCHAIN;
+  if (sampling.user_stack > 0) copy_user_stack(attr, sampling.user_stack);
   if (sampling.addresses) attr.sample_type |= PERF_SAMPLE_ADDR;
   if (sampling.thread_counts) {
     attr.inherit_stat = 1;

@@ -215,7 +215,7 @@ class PerlHandlers final : public model::Consumer {
 
   void call_handler(const Binding& binding, const Event& event) {
     AV* chain = newAV();
-    if (!event.callchain.empty()) {
+    if (event.has_stack()) {
       for (const model::Frame& frame : session_.stack_of(event).frames)
         av_push(chain, new_frame(frame));
     }

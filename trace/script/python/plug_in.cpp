@@ -60,7 +60,7 @@ py::object source_line(const Current& current) {
   const auto& lines =
       current.session->machine().source_of(current.session->frame_of(*current.event));
   if (lines.empty()) return py::make_tuple(py::none(), 0);
-  return py::make_tuple(text(lines.front().file), lines.front().line);
+  return py::make_tuple(text(lines.front().path()), lines.front().line);
 }
 
 PYBIND11_EMBEDDED_MODULE(perf_trace_context, module) {
@@ -233,7 +233,7 @@ class PythonHandlers final : public model::Consumer {
 
   py::list callchain(const Event& event) {
     py::list frames;
-    if (event.callchain.empty()) return frames;
+    if (!event.has_stack()) return frames;
     for (const model::Frame& frame : session_.stack_of(event).frames)
       frames.append(frame_dict(frame));
     return frames;

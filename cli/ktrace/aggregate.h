@@ -1,0 +1,23 @@
+#pragma once
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "cli/command.h"
+#include "trace/record/options.h"
+
+// `ktrace record --aggregate`.
+namespace cli::ktrace {
+
+struct AggregateFlags {
+  std::optional<std::string> folder;
+  std::vector<std::string> separate;
+
+  [[nodiscard]] std::vector<Option> options();
+};
+
+/// Counts what `options` capture into the folder, and returns the exit status.
+[[nodiscard]] int record_aggregate(const AggregateFlags& flags,
+                                   const trace::record::CaptureOptions& options, bool quiet);
+
+}  // namespace cli::ktrace

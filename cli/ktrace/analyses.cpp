@@ -1,0 +1,264 @@
+#include <fmt/core.h>
+
+#include <memory>
+
+#include "cli/console.h"
+#include "cli/ktrace/capture_flags.h"
+#include "cli/ktrace/commands.h"
+#include "cli/ktrace/profile_input.h"
+#include "cli/ktrace/record.h"
+#include "trace/analysis/kmem.h"
+#include "trace/analysis/locks.h"
+#include "trace/analysis/sched_views.h"
+#include "trace/analysis/timechart.h"
+#include "tracefs/tracefs.h"
+
+namespace cli::ktrace {
+namespace {
+
+namespace analysis = trace::analysis;
+
+struct Flags {
+  InputFlags input;
+  bool json = false;
+  std::string order;
+  bool by_thread = false;
+  bool by_address = false;
+  bool by_caller = false;
+  bool live = false;
+  std::optional<std::uint64_t> count;
+  std::uint64_t width = 1400;
+  std::optional<std::string> output;
+};
+
+/// What an analysis records.
+struct Needs {
+  std::vector<tracefs::EventName>
+      events;  // Those that the kernel has; it must have the first or the last.
+  std::string cure;
+  bool stacks = false;
+};
+
+Command recorder(const Needs& needs) {
+  return record_command_with(
+      "Record the events that it needs, on all CPUs.",
+      [needs](trace::record::CaptureOptions& capture) {
+        const tracefs::Tracefs tracefs = tracefs::Tracefs::find();
+        if (!tracefs.id(needs.events.front()) && !tracefs.id(needs.events.back())) {
+          throw base::Error(
+              {.message = fmt::format("this kernel has no event {}", needs.events.front().text()),
+               .hint = needs.cure});
+        }
+        for (const tracefs::EventName& event : needs.events) {
+          if (tracefs.id(event)) capture.events.push_back({.list = event.text()});
+        }
+        capture.sampling.stacks = capture.sampling.stacks || needs.stacks;
+        // A task is woken, and its memory freed, by others.
+        capture.target.all_cpus = !capture.target.names_tasks() && capture.target.cpus.empty();
+      });
+}
+
+/// A subcommand that reads a recording. `more` gives its own options.
+Command reader(std::string name, std::string summary,
+               const std::function<std::vector<Option>(Flags&)>& more,
+               std::function<void(const Flags&, Input&)> analyse) {
+  const auto flags = std::make_shared<Flags>();
+  InputFlags& input = flags->input;
+  return {.name = std::move(name),
+          .summary = std::move(summary),
+          .options = join_options(
+              {{input.path_option(),
+                format_option(flags->json),
+                {"--time", "START,STOP", "Only between these times, in seconds", &input.times}},
+               more ? more(*flags) : std::vector<Option>(),
+               {{"--vmlinux", "FILE", "The recorded kernel's image", &input.symbols.vmlinux},
+                {"--kallsyms", "FILE", "A copy of the recorded kernel's /proc/kallsyms",
+                 &input.symbols.kallsyms}}}),
+          .run = [flags, analyse = std::move(analyse)] {
+            Input recording(flags->input);
+            analyse(*flags, recording);
+            recording.finish();
+            return 0;
+          }};
+}
+
+void print(const Flags& flags, const analysis::Findings& findings) {
+  fmt::print("{}", flags.json ? findings.json() : findings.text());
+}
+
+/// The first of `keys` is the default.
+template <typename Order>
+Order order_of(const Flags& flags, const std::vector<std::string_view>& keys) {
+  return static_cast<Order>(flags.order.empty() ? 0 : choose("the order", flags.order, keys));
+}
+
+analysis::LockOrder lock_order(const Flags& flags) {
+  return order_of<analysis::LockOrder>(flags, {"wait_total", "wait_max", "avg_wait", "contended"});
+}
+
+Option lock_order_option(Flags& flags) {
+  return {"-k,--key", "KEY", "Order by wait_total, wait_max, avg_wait or contended", &flags.order};
+}
+
+void forbid_both(bool one, bool other, std::string_view names) {
+  if (one && other) throw UsageError({.message = fmt::format("{} exclude each other", names)});
+}
+
+template <typename Printer>
+void print_switches(const Flags& flags, Input& input) {
+  trace::format::Output out;
+  Printer printer(input.session(), out, flags.json);
+  input.read(printer);
+}
+
+void sched_latency(const Flags& flags, Input& input) {
+  const auto order =
+      order_of<analysis::SchedLatency::Order>(flags, {"max", "avg", "runtime", "switch"});
+  analysis::SchedLatency latency(input.session());
+  input.load(latency);
+  print(flags, latency.findings(order));
+}
+
+void lock_contention(const Flags& flags, Input& input) {
+  using By = analysis::LockContention::By;
+  forbid_both(flags.by_thread, flags.by_address, "--threads and --lock-addr");
+  const analysis::LockOrder order = lock_order(flags);
+  analysis::LockContention contention(input.session(), flags.by_thread    ? By::thread
+                                                       : flags.by_address ? By::address
+                                                                          : By::caller);
+  input.load(contention);
+  print(flags, contention.findings(order));
+}
+
+void lock_report(const Flags& flags, Input& input) {
+  const analysis::LockOrder order = lock_order(flags);
+  analysis::LockUse use(input.session());
+  input.load(use);
+  print(flags, use.findings(order));
+}
+
+void lock_info(const Flags& flags, Input& input) {
+  analysis::LockUse use(input.session());
+  input.load(use);
+  if (flags.by_thread || !flags.by_address) print(flags, use.threads());
+  if (flags.by_address || !flags.by_thread) print(flags, use.locks());
+}
+
+void kmem_stat(const Flags& flags, Input& input) {
+  forbid_both(flags.by_caller, flags.by_address, "--caller and --alloc");
+  const auto order =
+      order_of<analysis::SlabUse::Options::Order>(flags, {"bytes", "hit", "frag", "pingpong"});
+  analysis::SlabUse use(input.session(),
+                        {flags.by_address, flags.live, order, flags.count.value_or(SIZE_MAX)});
+  input.load(use);
+  print(flags, use.findings());
+}
+
+void timechart(const Flags& flags, Input& input) {
+  analysis::Timeline timeline(input.session());
+  input.load(timeline);
+  const std::string text =
+      flags.json ? timeline.json() : timeline.svg(flags.width, flags.count.value_or(40));
+  const std::string path = flags.output.value_or(flags.json ? "-" : "output.svg");
+  write_output(path, [&](trace::format::Output& out) { out.add(text); });
+  if (path != "-") note("wrote " + path);
+}
+
+const std::vector<tracefs::EventName> kSchedEvents = {
+    {"sched", "sched_switch"}, {"sched", "sched_waking"}, {"sched", "sched_wakeup_new"}};
+constexpr const char* kNeedsTracing = "it must be built with CONFIG_EVENT_TRACING";
+
+}  // namespace
+
+Command sched_command() {
+  const auto latency_options = [](Flags& flags) {
+    return std::vector<Option>{
+        {"-s,--sort", "KEY", "Order by max, avg, runtime or switch", &flags.order}};
+  };
+  return {.name = "sched",
+          .summary = "Show how long tasks ran, and how long they waited for a CPU.",
+          .examples = "  ktrace sched record -- make\n  ktrace sched latency",
+          .subcommands = {recorder({kSchedEvents, kNeedsTracing}),
+                          reader("latency", "Each task's running time and delays, and its worst.",
+                                 latency_options, sched_latency),
+                          reader("timehist", "Each run, with the wait and the delay before it.", {},
+                                 print_switches<analysis::SchedHistory>),
+                          reader("map", "What all CPUs run after each switch.", {},
+                                 print_switches<analysis::SchedMap>)}};
+}
+
+Command lock_command() {
+  const auto contention_options = [](Flags& flags) {
+    return std::vector<Option>{lock_order_option(flags),
+                               {"-t,--threads", "", "By thread, not by caller", &flags.by_thread},
+                               {"-l,--lock-addr", "", "By lock, not by caller", &flags.by_address}};
+  };
+  const auto report_options = [](Flags& flags) {
+    return std::vector<Option>{lock_order_option(flags)};
+  };
+  const auto info_options = [](Flags& flags) {
+    return std::vector<Option>{{"-t,--threads", "", "Only the threads", &flags.by_thread},
+                               {"-m,--map", "", "Only the locks", &flags.by_address}};
+  };
+  const Needs needs{{{"lock", "contention_begin"},
+                     {"lock", "contention_end"},
+                     {"lock", "lock_contended"},
+                     {"lock", "lock_acquired"},
+                     {"lock", "lock_acquire"}},
+                    "it must be Linux 5.19 or later, or be built with CONFIG_LOCK_STAT",
+                    true};
+  return {.name = "lock",
+          .summary = "Show who waited for the kernel's locks.",
+          .examples = "  ktrace lock record -- make\n  ktrace lock contention",
+          .subcommands = {
+              recorder(needs),
+              reader("contention", "The waits, by caller.", contention_options, lock_contention),
+              reader("report", "Lockdep's acquisitions and waits, by lock.", report_options,
+                     lock_report),
+              reader("info", "The threads and the locks in lockdep's events.", info_options,
+                     lock_info)}};
+}
+
+Command kmem_command() {
+  const auto options = [](Flags& flags) {
+    return std::vector<Option>{
+        {"--caller", "", "By caller (the default)", &flags.by_caller},
+        {"--alloc", "", "By address", &flags.by_address},
+        {"--live", "", "Only what was never freed", &flags.live},
+        {"-s,--sort", "KEY", "Order by bytes, hit, frag or pingpong", &flags.order},
+        {"-l,--line", "N", "Only the first N rows", &flags.count}};
+  };
+  const Needs needs{{{"kmem", "kmalloc"},
+                     {"kmem", "kmalloc_node"},
+                     {"kmem", "kmem_cache_alloc"},
+                     {"kmem", "kmem_cache_alloc_node"},
+                     {"kmem", "kfree"},
+                     {"kmem", "kmem_cache_free"}},
+                    kNeedsTracing};
+  return {.name = "kmem",
+          .summary = "Show what the kernel allocated from its slabs, and what it never freed.",
+          .examples = "  ktrace kmem record -- make\n  ktrace kmem stat --caller --live",
+          .subcommands = {recorder(needs),
+                          reader("stat", "Bytes asked and given.", options, kmem_stat)}};
+}
+
+Command timechart_command() {
+  const auto options = [](Flags& flags) {
+    return std::vector<Option>{
+        {"-o,--output", "FILE", "Where to write (default: output.svg)", &flags.output},
+        {"-w,--width", "PIXELS", "The picture's width (default: 1400)",
+         [&flags](const std::string& text) {
+           flags.width = parse_number("--width", text, 400, 100'000);
+         }},
+        {"-n,--proc-num", "N", "How many of the busiest tasks to show (default: 40)",
+         &flags.count}};
+  };
+  Needs needs{kSchedEvents, kNeedsTracing};
+  needs.events.insert(needs.events.end(), {{"power", "cpu_idle"}, {"power", "cpu_frequency"}});
+  Command command = reader("timechart", "Draw CPUs and tasks over time.", options, timechart);
+  command.examples = "  ktrace timechart record -- make\n  ktrace timechart -o chart.svg";
+  command.subcommands = {recorder(needs)};
+  return command;
+}
+
+}  // namespace cli::ktrace

@@ -1,0 +1,72 @@
+#include "trace/profile/diff.h"
+
+#include <fmt/core.h>
+
+#include <memory>
+
+#include "base/text.h"
+#include "cli/ktrace/commands.h"
+#include "cli/ktrace/profile_input.h"
+#include "trace/format/json.h"
+
+namespace cli::ktrace {
+namespace {
+
+struct Flags {
+  InputFlags input;
+  ViewFlags view{.children = false};
+  std::vector<std::string> paths;
+  bool json = false;
+};
+
+int run(Flags& flags) {
+  if (flags.paths.size() > 2) throw UsageError({.message = "diff compares two recordings"});
+  if (flags.paths.size() < 2) flags.paths.insert(flags.paths.begin(), "perf.data.old");
+  if (flags.paths.size() < 2) flags.paths.emplace_back("perf.data");
+  const trace::profile::View view = flags.view.view(flags.input, {"dso", "symbol"});
+  const bool needs_stacks = view.children || view.is_parent;
+  flags.input.path = flags.paths[0];
+  ProfileInput before(flags.input, view.keys, needs_stacks);
+  flags.input.path = flags.paths[1];
+  ProfileInput after(flags.input, view.keys, needs_stacks);
+  const std::pair lost(before.profile().lost, after.profile().lost);
+  std::string text;
+  for (const auto& [event, sheet] :
+       trace::profile::compare(before.profile(), after.profile(), view)) {
+    if (flags.json) {
+      text += fmt::format(R"({}{{"event":{},"rows":{}}})", text.empty() ? "" : ",",
+                          trace::format::json_text(event), sheet.json());
+    } else {
+      text += fmt::format("# Event '{}'\n# Lost samples: {} before, {} after\n{}\n",
+                          base::printable(event), lost.first, lost.second, sheet.text());
+    }
+  }
+  if (flags.json)
+    text = fmt::format("{{\"lost_before\":{},\"lost_after\":{},\"events\":[{}]}}\n", lost.first,
+                       lost.second, text);
+  fmt::print("{}", text);
+  before.finish();
+  after.finish();
+  return 0;
+}
+
+}  // namespace
+
+Command diff_command() {
+  const auto flags = std::make_shared<Flags>();
+  return {.name = "diff",
+          .summary = "Compare the profiles of two recordings.",
+          .examples =
+              "  ktrace diff\n"
+              "  ktrace diff before.data after.data --sort comm",
+          .options = join_options({{format_option(flags->json),
+                                    {"--children", "", "Count what a function calls towards it",
+                                     &flags->view.children}},
+                                   flags->view.grouping_options(),
+                                   flags->input.selection_options(),
+                                   flags->input.symbol_options()}),
+          .operands = {"[[BEFORE] AFTER]", &flags->paths},
+          .run = [flags] { return run(*flags); }};
+}
+
+}  // namespace cli::ktrace

@@ -1,0 +1,96 @@
+#include <fmt/core.h>
+
+#include <memory>
+
+#include "base/text.h"
+#include "cli/ktrace/commands.h"
+#include "cli/ktrace/profile_input.h"
+#include "trace/profile/flame_graph.h"
+#include "trace/script/trace_events.h"
+
+namespace cli::ktrace {
+namespace {
+
+namespace profile = trace::profile;
+
+struct Flags {
+  InputFlags input;
+  std::string target;
+  std::string output = "-";
+  std::string weight = "samples";
+  std::optional<std::string> title;
+};
+
+void export_stacks(const Flags& flags, bool as_picture) {
+  const bool by_period = choose("--weight", flags.weight, {"samples", "period"}) == 1;
+  ProfileInput input(flags.input, {});
+  const profile::FoldedStacks stacks =
+      profile::fold_stacks(input.profile(), flags.input.selection(),
+                           by_period ? &profile::Weight::period : &profile::Weight::samples);
+  const std::vector<const profile::Profile::Event*> events = input.profile().sampled_events();
+  std::string title =
+      flags.title.value_or(events.size() == 1 ? events.front()->name : "Flame graph");
+  if (input.profile().lost > 0)
+    title += ", without " + base::counted(input.profile().lost, "lost event");
+  write_output(flags.output, [&](trace::format::Output& out) {
+    if (as_picture) return profile::print_flame_graph(stacks, title, out);
+    for (const auto& [line, weight] : stacks) {
+      out.add(fmt::format("{} {}\n", line, weight));
+      out.flush_if_full();
+    }
+  });
+  input.finish();
+}
+
+int run(const Flags& flags) {
+  enum { kFolded, kFlameGraph, kPerfetto, kAggregate };
+  if (flags.target.empty())
+    throw UsageError({.message = "export needs --to",
+                      .hint = "it takes folded, flamegraph, perfetto, aggregate"});
+  const std::size_t target =
+      choose("--to", flags.target, {"folded", "flamegraph", "perfetto", "aggregate"});
+  if (target == kFolded || target == kFlameGraph) {
+    export_stacks(flags, target == kFlameGraph);
+    return 0;
+  }
+  if (target == kAggregate && flags.output == "-")
+    throw UsageError({.message = "--to aggregate needs -o DIR"});
+  Input input(flags.input);
+  if (target == kAggregate) {
+    profile::Aggregator aggregator(input.session(), flags.output, {.process = true});
+    input.load(aggregator);
+  } else {
+    write_output(flags.output, [&](trace::format::Output& out) {
+      trace::script::TraceEventPrinter printer(input.session(), out);
+      input.load(printer);
+    });
+  }
+  input.finish();
+  return 0;
+}
+
+}  // namespace
+
+Command export_command() {
+  const auto flags = std::make_shared<Flags>();
+  return {
+      .name = "export",
+      .summary = "Convert a recording for other viewers.",
+      .examples =
+          "  ktrace export --to flamegraph -o flame.svg\n"
+          "  ktrace export --to perfetto -o trace.json",
+      .options = join_options(
+          {{flags->input.path_option(),
+            {"--to", "FORMAT", "folded, flamegraph, perfetto, or aggregate for a folder of counts",
+             &flags->target},
+            {"-o,--output", "FILE", "Where to write (default: standard output)", &flags->output},
+            {"--weight", "WHAT", "What stacks are weighed by: samples (the default) or period",
+             &flags->weight},
+            {"--title", "TEXT", "The flame graph's title", &flags->title}},
+           flags->input.selection_options(),
+           flags->input.stack_options(),
+           flags->input.symbol_options()}),
+      .run = [flags] { return run(*flags); }};
+}
+
+}  // namespace cli::ktrace

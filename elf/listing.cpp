@@ -1,0 +1,29 @@
+#include "elf/listing.h"
+
+#include <fmt/core.h>
+
+#include "base/text.h"
+#include "elf/disassembler.h"
+
+namespace elf {
+
+std::vector<ListedInstruction> list_instructions(const File& file, Range range) {
+  Disassembler disassembler(file.machine());
+  range.end = range.begin + file.bytes_at(range.begin, range.end - range.begin).size();
+  std::vector<ListedInstruction> listing;
+  for (std::uint64_t at = range.begin; at < range.end; at = listing.back().end()) {
+    const std::vector<Instruction> run = decode(file, {at, range.end});
+    if (run.empty()) listing.push_back({{.address = at, .size = 1}, "(bad)"});
+    for (const Instruction& instruction : run) {
+      disassembler.decode(file.bytes_at(instruction.address, instruction.size),
+                          instruction.address);
+      const cs_insn* known = disassembler.current();
+      const std::string text =
+          known != nullptr ? fmt::format("{:<6} {}", known->mnemonic, known->op_str) : "(bad)";
+      listing.push_back({instruction, std::string(base::trim(text))});
+    }
+  }
+  return listing;
+}
+
+}  // namespace elf

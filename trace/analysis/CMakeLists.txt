@@ -1,0 +1,3 @@
+add_folder_library(trace_analysis
+  SOURCES analysis.cpp kmem.cpp locks.cpp sched_views.cpp schedule.cpp timechart.cpp
+  USES trace_model)

@@ -1,0 +1,107 @@
+#include "trace/analysis/kmem.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <array>
+
+namespace trace::analysis {
+namespace {
+
+using format::Sheet;
+
+/// What kmalloc returns for a size of 0. It and NULL are no allocations.
+constexpr std::uint64_t kZeroSizePointer = 16;
+
+}  // namespace
+
+void SlabUse::Sum::add(const Sum& other) {
+  count += other.count;
+  requested += other.requested;
+  allocated += other.allocated;
+  cross_cpu_frees += other.cross_cpu_frees;
+}
+
+double SlabUse::Sum::fragmentation() const {
+  return allocated == 0
+             ? 0
+             : 100 - 100 * static_cast<double>(requested) / static_cast<double>(allocated);
+}
+
+void SlabUse::begin() {
+  bool has_allocations = false;
+  for (const char* event : {"kmem:kmalloc", "kmem:kmem_cache_alloc", "kmem:kmalloc_node",
+                            "kmem:kmem_cache_alloc_node"}) {
+    has_allocations |= follow(event, {"ptr", "call_site", "bytes_req", "bytes_alloc"},
+                              [this](const Hit& hit) { allocate(hit); });
+  }
+  require(has_allocations, "kmem:kmalloc or kmem:kmem_cache_alloc events");
+  bool has_frees = false;
+  for (const char* event : {"kmem:kfree", "kmem:kmem_cache_free"}) {
+    has_frees |= follow(event, {"ptr"}, [this](const Hit& hit) { release(hit); });
+  }
+  require(has_frees || !options_.live, "kmem:kfree or kmem:kmem_cache_free events");
+}
+
+void SlabUse::allocate(const Hit& hit) {
+  const std::uint64_t address = hit.number(0);
+  if (address <= kZeroSizePointer) return;
+  const Allocation allocation{options_.by_address ? address : hit.number(1),
+                              {1, hit.number(2), hit.number(3)},
+                              hit.event.cpu};
+  // An address that is given out again was freed unseen, as by kfree_rcu or in bulk.
+  Allocation& slot = live_[address];
+  freed_ += slot.sum.allocated;
+  slot = allocation;
+  sums_[allocation.key].add(allocation.sum);
+}
+
+void SlabUse::release(const Hit& hit) {
+  const auto entry = live_.extract(hit.number(0));
+  if (!entry) return;
+  freed_ += entry.mapped().sum.allocated;
+  if (entry.mapped().cpu != hit.event.cpu) ++sums_[entry.mapped().key].cross_cpu_frees;
+}
+
+Findings SlabUse::findings() const {
+  std::unordered_map<std::uint64_t, Sum> unfreed;
+  for (const auto& [address, allocation] : live_) unfreed[allocation.key].add(allocation.sum);
+  const auto& chosen = options_.live ? unfreed : sums_;
+  std::vector<std::pair<std::uint64_t, Sum>> rows(chosen.begin(), chosen.end());
+  std::ranges::sort(rows, std::greater(), [&](const auto& row) {
+    const Sum& sum = row.second;
+    const std::array ranks{sum.allocated, sum.count,
+                           static_cast<std::uint64_t>(std::max(0.0, 1000 * sum.fragmentation())),
+                           sum.cross_cpu_frees};
+    return std::tuple(ranks[static_cast<std::size_t>(options_.order)], sum.allocated, ~row.first);
+  });
+  rows.resize(std::min(rows.size(), options_.lines));
+  Findings result{"allocations",
+                  Sheet({options_.by_address ? Sheet::Column{"address", "Address"}
+                                             : Sheet::Column{"caller", "Caller"},
+                         {"allocated", "Bytes given"},
+                         {"requested", "Bytes asked"},
+                         {"count", "Count"},
+                         {"cross_cpu_frees", "Freed elsewhere"},
+                         {"fragmentation", "Fragmentation"}}),
+                  {},
+                  {},
+                  session().lost()};
+  for (const auto& [key, sum] : rows) {
+    result.rows.add({options_.by_address ? fmt::format("{:#x}", key) : kernel_place(key),
+                     sum.allocated, sum.requested, sum.count, sum.cross_cpu_frees,
+                     Sheet::Percent{sum.fragmentation()}});
+  }
+  Sum all;
+  for (const auto& [key, sum] : sums_) all.add(sum);
+  result.add_total({"count", "Allocations"}, all.count);
+  result.add_total({"requested", "Bytes asked"}, all.requested);
+  result.add_total({"allocated", "Bytes given"}, all.allocated);
+  result.add_total({"freed", "Bytes freed"}, freed_);
+  result.add_total({"live", "Bytes never freed"}, all.allocated - freed_);
+  result.add_total({"fragmentation", "Fragmentation"}, Sheet::Percent{all.fragmentation()});
+  result.add_total({"cross_cpu_frees", "Freed on another CPU"}, all.cross_cpu_frees);
+  return result;
+}
+
+}  // namespace trace::analysis

@@ -1,0 +1,138 @@
+#include "trace/profile/call_tree.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <charconv>
+
+#include "base/text.h"
+
+namespace trace::profile {
+namespace {
+
+constexpr Id kUnnamed = UINT32_MAX;
+
+template <typename Enum>
+bool take_word(std::string_view word, std::string_view names, Enum& result) {
+  const std::vector<std::string_view> all = base::split(names, ' ');
+  const auto found = std::ranges::find(all, word);
+  if (found != all.end()) result = static_cast<Enum>(found - all.begin());
+  return found != all.end();
+}
+
+}  // namespace
+
+std::optional<double> parse_percent(std::string_view text) {
+  if (text.ends_with('%')) text.remove_suffix(1);
+  double value = 0;
+  const auto [end, error] = std::from_chars(text.begin(), text.end(), value);
+  return error == std::errc() && end == text.end() && value >= 0 && value <= 100
+             ? std::optional(value)
+             : std::nullopt;
+}
+
+GraphOptions parse_graph_options(std::string_view text) {
+  GraphOptions options;
+  for (std::string_view word : base::split(text, ',')) {
+    word = base::trim(word);
+    const std::optional<double> threshold = parse_percent(word);
+    options.threshold = threshold.value_or(options.threshold);
+    if (word.empty() || threshold ||
+        take_word(word, "graph fractal flat folded none", options.type) ||
+        take_word(word, " caller callee", options.order) ||
+        take_word(word, "function address", options.key) ||
+        take_word(word, "percent period count", options.value)) {
+      continue;
+    }
+    throw base::Error({.message = fmt::format("-g cannot have '{}'", word),
+                       .hint =
+                           "it takes graph, fractal, flat, folded or none; a threshold in percent; "
+                           "caller or callee; function or address; percent, period or count"});
+  }
+  return options;
+}
+
+Id CallTrees::name_id(Id place) {
+  if (place >= name_ids_.size()) name_ids_.resize(profile_.places().size(), kUnnamed);
+  Id& id = name_ids_[place];
+  if (id != kUnnamed) return id;
+  const model::Frame& frame = profile_.places()[place];
+  std::string name = function_name(frame);
+  if (options_.key == GraphOptions::Key::address)
+    name += ' ' + source_line_name(frame, profile_.machine());
+  return id = names_.add(name).id;
+}
+
+std::string CallTrees::figure(const Weight& weight, const Weight& parent,
+                              const Table& table) const {
+  using Value = GraphOptions::Value;
+  if (options_.value != Value::percent)
+    return std::to_string(options_.value == Value::count ? weight.samples : weight.period);
+  return fmt::format("{:.2f}%", options_.type == GraphOptions::Type::fractal
+                                    ? percent_of(weight, parent)
+                                    : table.percent(weight));
+}
+
+CallNode CallTrees::of(const Table& table, const Row& row) {
+  using Order = GraphOptions::Order;
+  const bool from_callers =
+      options_.order == Order::automatic ? table.has_children() : options_.order == Order::caller;
+  const auto is_arc = [&](const Share& share) {
+    return table.event().buckets[share.bucket].is_arc;
+  };
+  const bool has_arcs = std::ranges::any_of(row.shares, is_arc);
+  std::vector<Path> paths;
+  CallNode root;
+  for (const Share& share : row.shares) {
+    if (is_arc(share) != has_arcs) continue;
+    const Bucket& bucket = table.event().buckets[share.bucket];
+    const std::span<const Id> chain = profile_.chain(bucket.chain);
+    const auto size = static_cast<std::uint32_t>(chain.size());
+    // A function's own samples show how it was reached; the others show what it called.
+    const std::uint32_t top = share.depth == 0 ? size - 1 : share.outer_depth;
+    paths.push_back(from_callers ? Path{&chain[top], -1, top + 1, bucket.weight}
+                                 : Path{&chain[share.depth], 1, size - share.depth, bucket.weight});
+    root.weight += bucket.weight;
+  }
+  grow(root, paths, table);
+  return root;
+}
+
+/// Parts the paths by their next frame. Those in branches that are too light are not followed.
+void CallTrees::grow(CallNode& node, std::span<Path> paths, const Table& table) {
+  for (Path& path : paths) {
+    while (path.length > 0 && table.view().hide_unresolved &&
+           profile_.places()[*path.next].symbol == nullptr) {
+      if (--path.length > 0) path.next += path.step;
+    }
+  }
+  const auto next_name = [&](const Path& path) {
+    return path.length == 0 ? kUnnamed : name_id(*path.next);
+  };
+  if (!std::ranges::is_sorted(paths, {}, next_name)) std::ranges::sort(paths, {}, next_name);
+  while (!paths.empty()) {
+    CallNode child{.name = next_name(paths.front()), .place = *paths.front().next};
+    std::size_t count = 0;
+    for (; count < paths.size() && next_name(paths[count]) == child.name; ++count)
+      child.weight += paths[count].weight;
+    const std::span<Path> branch = paths.first(count);
+    paths = paths.subspan(count);
+    const bool is_relative = options_.type == GraphOptions::Type::fractal;
+    if (child.name == kUnnamed) {
+      node.own = child.weight;
+    } else if ((is_relative ? percent_of(child.weight, node.weight)
+                            : table.percent(child.weight)) >= options_.threshold) {
+      for (Path& path : branch) {
+        if (--path.length > 0) path.next += path.step;
+      }
+      grow(child, branch, table);
+      node.children.push_back(std::move(child));
+    }
+  }
+  std::ranges::sort(node.children, [&](const CallNode& a, const CallNode& b) {
+    return std::tie(b.weight.period, b.weight.samples, name(a)) <
+           std::tie(a.weight.period, a.weight.samples, name(b));
+  });
+}
+
+}  // namespace trace::profile

@@ -1,0 +1,188 @@
+#include "trace/profile/flame_graph.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+
+#include "base/text.h"
+#include "trace/format/svg.h"
+
+namespace trace::profile {
+namespace {
+
+constexpr double kWidth = 1200;
+constexpr double kMargin = 10;
+constexpr double kLetterWidth = 6.7;
+constexpr double kNarrowest = 0.05;
+constexpr std::size_t kRowHeight = 17;
+constexpr std::size_t kTop = 44;
+constexpr std::size_t kBottom = 28;
+
+/// Marks kernel functions, as other flame graph tools expect.
+constexpr std::string_view kKernelSuffix = "_[k]";
+
+// Each box knows its range of weights, from which the script places it anew.
+constexpr std::string_view kScript = R"js(
+const boxes = [...document.querySelectorAll("g")].map(g => ({
+  g, title: g.children[0].textContent, rect: g.children[1], text: g.children[2],
+  start: +g.dataset.start, size: +g.dataset.size, y: +g.children[1].getAttribute("y"),
+  name: g.children[0].textContent.replace(/ \([^(]*$/, ""),
+}));
+const statusLine = document.getElementById("status");
+function zoom(focus) {
+  for (const box of boxes) {
+    const start = Math.max(box.start, focus.start);
+    const end = Math.min(box.start + box.size, focus.start + focus.size);
+    const x = MARGIN + (start - focus.start) / focus.size * SPAN;
+    const width = (end - start) / focus.size * SPAN;
+    box.g.style.display = width > 0 ? "" : "none";
+    if (width <= 0) continue;
+    box.g.style.opacity = box.y > focus.y ? 0.5 : 1;
+    box.rect.setAttribute("x", x);
+    box.rect.setAttribute("width", width);
+    box.text.setAttribute("x", x + 3);
+    const room = Math.floor((width - 4) / LETTER);
+    box.text.textContent = box.name.length <= room ? box.name : room < 3 ? "" : box.name.slice(0, room - 2) + "..";
+  }
+}
+function search(text) {
+  let covered = 0, end = 0;
+  for (const box of boxes) {
+    const matches = Boolean(text) && box.name.includes(text);
+    box.rect.classList.toggle("found", matches);
+    if (!matches || box.start < end) continue;
+    covered += box.size;
+    end = box.start + box.size;
+  }
+  document.getElementById("search").textContent =
+      text ? `${text}: ${(100 * covered / boxes[0].size).toFixed(2)}%` : "Search";
+}
+for (const box of boxes) {
+  box.g.onclick = () => zoom(box);
+  box.g.onmouseover = () => statusLine.textContent = box.title;
+}
+const ask = () => search(prompt("Mark the functions whose names contain:"));
+document.getElementById("search").onclick = ask;
+document.getElementById("reset").onclick = () => zoom(boxes[0]);
+addEventListener("keydown", event => {
+  if (event.key == "Escape") zoom(boxes[0]);
+  if (event.key != "f" || !(event.ctrlKey || event.metaKey)) return;
+  event.preventDefault();
+  ask();
+});
+)js";
+
+struct Box {
+  std::uint64_t weight = 0;
+  std::map<std::string_view, Box> above;
+};
+
+std::string frame_name(std::string_view name) {
+  std::string text = base::printable(name);
+  std::ranges::replace(text, ';', ':');
+  return text;
+}
+
+std::string place_name(const model::Frame& place) {
+  std::string name(place.symbol != nullptr ? place.symbol->name : place.image_name());
+  if (place.symbol == nullptr && !name.starts_with('[')) name = '[' + name + ']';
+  return frame_name(name) +
+         std::string(place.cpu_mode == PERF_RECORD_MISC_KERNEL ? kKernelSuffix : "");
+}
+
+class Painter {
+ public:
+  Painter(const Box& root, format::Output& out)
+      : total_(static_cast<double>(root.weight)), out_(out) {}
+
+  [[nodiscard]] std::size_t height(const Box& box) const {
+    std::size_t tallest = 0;
+    for (const auto& [name, next] : box.above) {
+      if (extent(next.weight) >= kNarrowest) tallest = std::max(tallest, height(next));
+    }
+    return tallest + 1;
+  }
+
+  void paint(std::string_view name, const Box& box, std::uint64_t start, std::size_t y) {
+    const double width = extent(box.weight);
+    if (width < kNarrowest) return;
+    const bool is_kernel = name.ends_with(kKernelSuffix);
+    if (is_kernel) name.remove_suffix(kKernelSuffix.size());
+    const std::size_t shade = std::hash<std::string_view>()(name);
+    const double x = kMargin + extent(start);
+    out_.add(fmt::format(
+        R"svg(<g data-start="{}" data-size="{}"><title>{} ({}, {:.2f}%)</title><rect x="{:.2f}" y="{}" width="{:.2f}" height="{}" fill="hsl({},80%,{}%)"/><text x="{:.2f}" y="{}">{}</text></g>)svg"
+        "\n",
+        start, box.weight, format::xml_text(name), box.weight,
+        100 * static_cast<double>(box.weight) / total_, x, y, width, kRowHeight - 1,
+        (is_kernel ? 14 : 195) + shade % 28, 64 + shade / 28 % 14, x + 3, y + 12,
+        format::xml_text(format::shortened(
+            name, static_cast<std::size_t>(std::max(0.0, width - 4) / kLetterWidth)))));
+    out_.flush_if_full();
+    for (const auto& [next_name, next] : box.above) {
+      paint(next_name, next, start, y - kRowHeight);
+      start += next.weight;
+    }
+  }
+
+ private:
+  [[nodiscard]] double extent(std::uint64_t weight) const {
+    return static_cast<double>(weight) / total_ * (kWidth - 2 * kMargin);
+  }
+
+  double total_;
+  format::Output& out_;
+};
+
+}  // namespace
+
+FoldedStacks fold_stacks(const Profile& profile, const model::Selection& filter,
+                         std::uint64_t Weight::*measure) {
+  std::vector<std::string> names;
+  names.reserve(profile.places().size());
+  for (const model::Frame& place : profile.places()) names.push_back(place_name(place));
+  const std::vector<const Profile::Event*> events = profile.sampled_events();
+  FoldedStacks stacks;
+  for (const Profile::Event* event : events) {
+    for (const Bucket& bucket : event->buckets) {
+      const Origin& origin = profile.origins()[bucket.origin];
+      const std::span<const Id> chain = profile.chain(bucket.chain);
+      if (bucket.is_arc || !filter.allows_thread(*origin.comm, origin.pid, origin.tid) ||
+          !filter.allows_place(profile.places()[chain.front()]))
+        continue;
+      std::string line = events.size() > 1 ? frame_name(event->name) + ';' : "";
+      line += frame_name(*origin.comm);
+      for (std::size_t depth = chain.size(); depth-- > 0;) (line += ';') += names[chain[depth]];
+      stacks[line] += bucket.weight.*measure;
+    }
+  }
+  return stacks;
+}
+
+void print_flame_graph(const FoldedStacks& stacks, std::string_view title, format::Output& out) {
+  Box root;
+  for (const auto& [line, weight] : stacks) {
+    Box* box = &root;
+    box->weight += weight;
+    for (const std::string_view name : base::split(line, ';'))
+      (box = &box->above[name])->weight += weight;
+  }
+  root.weight = std::max<std::uint64_t>(root.weight, 1);
+  Painter painter(root, out);
+  const std::size_t height = kTop + painter.height(root) * kRowHeight + kBottom;
+  out.add(format::svg_start(kWidth, height, title,
+                            "g,#search,#reset{cursor:pointer}g text{pointer-events:none}"
+                            "g:hover rect{stroke:#000;stroke-width:.5}.found{fill:#d85fe0}"));
+  out.add(fmt::format(
+      R"(<text id="reset" x="{0}" y="24">Reset zoom</text><text id="search" x="{1}" y="24" text-anchor="end">Search</text>)"
+      R"(<text id="status" x="{0}" y="{2}">Kernel functions are orange. Click a box to zoom.</text>)"
+      "\n",
+      kMargin, kWidth - kMargin, height - 10));
+  painter.paint("all", root, 0, height - kBottom - kRowHeight);
+  out.add(fmt::format(
+      "<script><![CDATA[\nconst MARGIN = {}, SPAN = {}, LETTER = {};{}]]></script>\n</svg>\n",
+      kMargin, kWidth - 2 * kMargin, kLetterWidth, kScript));
+  out.flush();
+}
+
+}  // namespace trace::profile

@@ -1,0 +1,59 @@
+#pragma once
+#include <cstdint>
+#include <map>
+#include <string>
+#include <unordered_map>
+#include <vector>
+
+#include "trace/format/output.h"
+#include "trace/model/session.h"
+
+namespace trace::script {
+
+/// Prints the Trace Event JSON that Perfetto and Chrome read. An entry and its return become one
+/// slice of their thread, sched_switch becomes slices of the CPUs, and the rest are instants.
+class TraceEventPrinter final : public model::Consumer {
+ public:
+  /// `session` and `out` must outlive the printer.
+  TraceEventPrinter(model::Session& session, format::Output& out);
+
+  void begin() override;
+  void sample(const model::Event& event) override;
+  void lost(const model::Loss& loss) override;
+  void end() override;
+
+ private:
+  struct Role {
+    enum class Kind : std::uint8_t { instant, entry, exit, task_switch } kind = Kind::instant;
+    std::string name;       // In JSON. An entry and its exit have the same.
+    std::size_t entry = 0;  // The index of the type that begins the slice.
+  };
+  struct Open {
+    data::Stamp stamp;
+    std::size_t type = 0;
+    std::string arguments;
+  };
+  struct Track {
+    const std::string* comm = nullptr;
+    std::vector<Open> calls;
+  };
+
+  std::string arguments_of(const model::Event& event, std::string_view prefix = {});
+  void add(std::string_view phase, std::string_view name, const data::Stamp& stamp,
+           std::string_view more);
+  void add_instant(const Open& open);
+  void add_name(std::string_view kind, const data::Stamp& stamp, std::string_view name);
+  void close(Track& track, const model::Event& event, const data::Stamp& stamp);
+  void switch_task(const model::Event& event);
+  void abandon_calls();
+
+  model::Session& session_;
+  format::Output& out_;
+  std::vector<Role> roles_;
+  std::map<std::int32_t, Track> tracks_;
+  std::unordered_map<std::int32_t, std::uint64_t> switched_at_;  // By CPU.
+  format::Buffer text_;
+  std::string_view separator_ = "\n";
+};
+
+}  // namespace trace::script
