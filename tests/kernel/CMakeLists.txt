@@ -4,6 +4,7 @@ add_executable(kernel_tests
   formats_test.cpp
   guest_test.cpp
   harness.cpp
+  profile_test.cpp
   record_files_test.cpp
   record_test.cpp
   recorded.cpp
@@ -27,6 +28,7 @@ endfunction()
 
 add_workload(seek)
 add_workload(sleepers)
+add_workload(troubles)
 
 foreach(series IN LISTS KERNEL_SERIES)
   add_test(NAME kernel-${series}

@@ -1,0 +1,117 @@
+#include <fmt/format.h>
+
+#include <algorithm>
+
+#include "base/text.h"
+#include "tests/kernel/harness.h"
+
+namespace tests {
+namespace {
+
+/// The words of each line that contains `text`.
+std::vector<Words> lines_with(std::string_view text, const std::string& output) {
+  std::vector<Words> found;
+  for (const std::string_view line : base::lines(output)) {
+    const std::vector<std::string_view> words = base::words(line);
+    if (line.find(text) != std::string_view::npos) found.emplace_back(words.begin(), words.end());
+  }
+  return found;
+}
+
+KERNEL_CASE("shares by symbol are perf's", "[profile]") {
+  must({"ktrace", "record", "-e", "cpu-clock", "-F", "200", "--", "seek", "200000"});
+  const auto shares_from = [](const std::string& tool) {
+    std::vector<Words> rows = lines_with(
+        "%",
+        must({tool, "report", "--stdio", "--sort", "sym", "--kallsyms", "/proc/kallsyms"}).out);
+    std::ranges::sort(rows);
+    return rows;
+  };
+  const std::vector<Words> ours = shares_from("ktrace");
+  CHECK(ours.size() > 2);
+  CHECK(ours == shares_from("perf"));
+}
+
+KERNEL_CASE("a copied user stack is unwound through code without frame pointers", "[profile]") {
+  must({"ktrace", "record", "-e", "syscalls:sys_enter_lseek", "--call-graph", "dwarf", "--", "seek",
+        "3"});
+  // The C library's lseek makes no frame, so following frame pointers would skip its caller.
+  CHECK_THAT(must({"ktrace", "export", "--to", "folded"}).out,
+             Catch::Matches(R"(seek;_start;.*;main;seek_all[^;]*;[^;]*lseek[^;]*(;.*)? 3\n)"));
+}
+
+KERNEL_CASE("counts in a folder equal a plain recording's", "[profile]") {
+  const Probes probes = Probes::define({"p:test/seek ksys_lseek"});
+  const Words work{"-e", "test:seek", "-g", "--", "seek", "-t", "12", "50"};
+  must_shell(fmt::format("ktrace record {}", fmt::join(work, " ")));
+  must_shell(fmt::format("ktrace record --aggregate counts --separate thread,cpu {}",
+                         fmt::join(work, " ")));
+  const Words report{"ktrace",     "report",        "-n", "-s",          "sym", "-S",
+                     "ksys_lseek", "--no-children", "-g", "folded,count"};
+  const auto rows_of = [&](const Words& more) {
+    Words command = report;
+    command.insert(command.end(), more.begin(), more.end());
+    return lines_with("ksys_lseek", must(command).out);
+  };
+  const std::vector<Words> counted = rows_of({"-i", "counts"});
+  CHECK(counted.at(0) == Words{"100.00%", "600", "[k]", "ksys_lseek"});
+  CHECK(counted == rows_of({"--max-stack", "2"}));
+  CHECK(
+      lines_with(":seek", must({"ktrace", "report", "-i", "counts", "-s", "tid", "-g", "none"}).out)
+          .size() == 12 + 1);
+}
+
+KERNEL_CASE("counts survive a kill", "[profile]") {
+  Background seeker({"seek", "-w", "go", "-h", "70"});
+  await_file("go.ready");
+  Background recorder({"ktrace", "record", "--aggregate", "counts", "-e",
+                       "syscalls:sys_enter_lseek", "-p", seeker.pid()});
+  recorder.await_message("counting");
+  touch("go");
+  const auto has_all = [] {
+    return run({"ktrace", "report", "-i", "counts"}).out.find("Samples: 70 ") != std::string::npos;
+  };
+  await(has_all, "the counts");
+  recorder.finish(SIGKILL);
+  CHECK(has_all());
+}
+
+KERNEL_CASE("top counts what happens while it runs", "[profile]") {
+  const Outcome outcome = must({"ktrace", "top", "-e", "syscalls:sys_enter_lseek", "-d", "100",
+                                "-n", "-s", "comm,fd", "--", "seek", "40"});
+  CHECK(lines_with("%", outcome.out) == std::vector<Words>{{"100.00%", "40", "seek", "99"}});
+}
+
+KERNEL_CASE("sched and timechart see a known sleep", "[analyses]") {
+  must({"ktrace", "timechart", "record", "--", "troubles", "sleep", "3"});
+  // Time, CPU, task, and the wait in ms.
+  const std::vector<Words> runs =
+      lines_with("troubles[", must({"ktrace", "sched", "timehist"}).out);
+  CHECK(std::ranges::count_if(runs, [](const Words& run) {
+          return run.size() == 10 && std::stod(run[3]) >= 49;
+        }) >= 3);
+  CHECK(lines_with("troubles", must({"ktrace", "sched", "latency"}).out).size() == 1);
+  CHECK_THAT(must({"ktrace", "timechart", "-o", "-"}).out, Contains(">troubles:"));
+}
+
+KERNEL_CASE("lock contention finds a known wait", "[analyses]") {
+  const Tmpfs memory("memory");
+  must({"env", "-C", "memory", "ktrace", "lock", "record", "-o", "../perf.data", "--", "troubles",
+        "contend", "2"});
+  const std::vector<Words> waits =
+      lines_with("fdget_pos", must({"ktrace", "lock", "contention"}).out);
+  REQUIRE(waits.size() == 1);
+  CHECK(waits[0].at(0) == "2");
+  CHECK(waits[0].at(7) == "mutex");
+}
+
+KERNEL_CASE("kmem finds a known leak", "[analyses]") {
+  must({"ktrace", "kmem", "record", "--", "troubles", "leak", "17"});
+  const std::vector<Words> leaks =
+      lines_with("newque+", must({"ktrace", "kmem", "stat", "--live"}).out);
+  REQUIRE(leaks.size() == 1);
+  CHECK(leaks[0].at(3) == "17");
+}
+
+}  // namespace
+}  // namespace tests

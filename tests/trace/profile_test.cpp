@@ -1,0 +1,345 @@
+#include <fmt/core.h>
+#include <linux/perf_event.h>
+#include <unistd.h>
+
+#include <filesystem>
+
+#include "base/file.h"
+#include "base/text.h"
+#include "elf/symbols.h"
+#include "tests/support/test.h"
+#include "tests/trace/recording.h"
+
+namespace tests {
+namespace {
+
+/// The lines of a report that are no comments.
+Words rows(const std::string& text) {
+  Words lines = squeezed(text);
+  std::erase_if(lines, [](const std::string& line) { return line[0] == '#' || line == "|"; });
+  return lines;
+}
+
+/// Ten samples: cat has five in copy under read and two in read itself; dd has three in copy under
+/// a write that recurses.
+struct Work : Recording {
+  Work() {
+    with_stacks();
+    counter();
+    kernel({"entry", "sys_read", "sys_write", "copy"});
+    comm(100, "cat");
+    comm(200, "dd");
+    add(5, 100, {"copy", "sys_read", "entry"});
+    add(2, 100, {"sys_read", "entry"});
+    add(3, 200, {"copy", "sys_write", "sys_write", "entry"});
+  }
+
+  void add(int count, int tid, const Words& functions) {
+    for (int index = 0; index < count; ++index) {
+      sample(
+          0,
+          {.time = ++now, .tid = tid, .cpu = tid / 100, .period = 1000, .stack = stack(functions)});
+    }
+  }
+
+  Words report(Words flags) {
+    flags.insert(flags.begin(), "report");
+    return rows(output(flags));
+  }
+
+  std::uint64_t now = 0;
+};
+
+/// Samples in the program of hot.c, which is loaded at 0x400000.
+struct Program : Recording {
+  explicit Program(bool is_same_build = true) {
+    const elf::File file(HOT_PROGRAM);
+    const elf::SymbolTable symbols(elf::read_symbols(file));
+    std::string id;
+    for (std::size_t at = 0; at < file.build_id().size(); at += 2) {
+      id += static_cast<char>(*base::parse_integer<int>(file.build_id().substr(at, 2), 16) ^
+                              (is_same_build ? 0 : 1));
+    }
+    with_stacks();
+    counter();
+    comm(7, "hot");
+    mmap(7, 0x400000, 0x10000, 0, HOT_PROGRAM, id);
+    const auto at = [&](const char* name) {
+      return 0x400000 + *file.offset_of(*symbols.address_of(name));
+    };
+    for (const std::uint64_t ip : {at("hot"), at("hot"), at("hot"), at("main")}) {
+      sample(0, {.stack = {PERF_CONTEXT_USER, ip}, .mode = PERF_RECORD_MISC_USER});
+    }
+  }
+};
+
+TEST_CASE_METHOD(Work, "a report gives each row its share") {
+  CHECK(report({"--no-children", "-g", "none", "-n", "--show-total-period"}) ==
+        Words{"50.00% 5 5000 cat [kernel.kallsyms] [k] copy",
+              "30.00% 3 3000 dd [kernel.kallsyms] [k] copy",
+              "20.00% 2 2000 cat [kernel.kallsyms] [k] sys_read"});
+  CHECK(report({"-s", "sym", "-g", "none"}) ==
+        Words{"100.00% 0.00% [k] entry", "80.00% 80.00% [k] copy", "70.00% 20.00% [k] sys_read",
+              "30.00% 0.00% [k] sys_write"});
+  CHECK(report({"-s", "pid, cpu", "--no-children", "-g", "none"}) ==
+        Words{"70.00% 100:cat 001", "30.00% 200:dd 002"});
+}
+
+TEST_CASE_METHOD(Work, "filters keep the shares of all samples, unless asked otherwise") {
+  const auto only = [&](Words flags) {
+    flags.insert(flags.end(), {"-s", "sym", "--no-children", "-g", "none"});
+    return report(flags);
+  };
+  CHECK(only({"-c", "dd"}) == Words{"30.00% [k] copy"});
+  CHECK(only({"-c", "dd", "--percentage", "relative"}) == Words{"100.00% [k] copy"});
+  CHECK(only({"-S", "sys_read"}) == Words{"20.00% [k] sys_read"});
+  CHECK(only({"-C", "2"}) == Words{"100.00% [k] copy"});
+  CHECK(only({"--percent-limit", "50"}) == Words{"80.00% [k] copy"});
+  CHECK(only({"-p", "write$"}) == Words{"50.00% [k] copy [other]", "30.00% [k] copy sys_write",
+                                        "20.00% [k] sys_read [other]"});
+  CHECK(only({"-p", "write$", "-x"}) == Words{"30.00% [k] copy sys_write"});
+  sample(0, {.time = 99, .ip = 0x1234, .period = 10000});
+  CHECK(only({}).front() == "50.00% [k] 0x0000000000001234");
+  CHECK(only({"-U"}).front() == "40.00% [k] copy");
+}
+
+TEST_CASE_METHOD(Work, "call graphs come in each shape and order") {
+  const auto graph = [&](const std::string& how) {
+    return report({"-s", "sym", "--no-children", "-S", "copy", "-g", how});
+  };
+  CHECK(graph("graph") == Words{"80.00% [k] copy", "---copy", "|--50.00%--sys_read", "| entry",
+                                "--30.00%--sys_write", "sys_write", "entry"});
+  CHECK(graph("fractal,50") == Words{"80.00% [k] copy", "---copy", "--62.50%--sys_read", "entry"});
+  CHECK(graph("flat,40") == Words{"80.00% [k] copy", "50.00%", "copy", "sys_read", "entry"});
+  CHECK(graph("folded,caller,count") ==
+        Words{"80.00% [k] copy", "5 entry;sys_read;copy", "3 entry;sys_write;sys_write;copy"});
+  CHECK(report({"-s", "sym", "-S", "sys_write", "-g", "folded"}) ==
+        Words{"30.00% 0.00% [k] sys_write", "30.00% sys_write;sys_write;copy"});
+}
+
+TEST_CASE_METHOD(Work, "a report in JSON has the figures and the losses") {
+  lost(4, 50);
+  CHECK(
+      output({"report", "--format", "json", "-s", "comm,tid", "-c", "dd", "--no-children",
+              "--max-stack", "1"}) ==
+      R"({"lost":4,"events":[{"event":"cpu-clock","samples":10,"period":10000,"rows":[{"comm":"dd","tid":200,)"
+      R"("percent":30.0000,"samples":3,"period":3000,"calls":[{"symbol":"copy","percent":30.0000,"samples":3,)"
+      R"("period":3000,"calls":[]}]}]}]})"
+      "\n");
+  CHECK_THAT(output({"report"}), Contains("Total Lost Samples: 4"));
+}
+
+TEST_CASE("each event has its own table, which can be sorted by a field") {
+  Recording recording;
+  recording.tracepoint("test:a", "int retval", R"("%d", REC->retval)");
+  recording.counter();
+  for (const int retval : {-22, 0, -22, -22}) recording.sample(0, {.values = {retval}});
+  recording.sample(1, {});
+  CHECK(rows(recording.output({"report", "--sort", "retval"})) ==
+        Words{"75.00% -22", "25.00% 0", "100.00%"});
+  CHECK_THAT(recording.run({"report", "--sort", "retvl"}).err, Contains("did you mean 'retval'"));
+  CHECK_THAT(recording.run({"report", "-p", "("}).err, Contains("not a regular expression"));
+  CHECK(recording.run({"report", "-g", "round"}).status == 2);
+}
+
+TEST_CASE("a recording without samples says so, and the threads' counts are summed over CPUs") {
+  Recording recording;
+  recording.counter();
+  recording.comm(7, "cat");
+  CHECK_THAT(recording.run({"report"}).err, Contains("has no samples"));
+  for (const int count : {40, 2})
+    recording.record(PERF_RECORD_READ,
+                     Bytes().u32(7).u32(8).u64(count).u64(0).u64(0).u64(0).u64(100).bytes);
+  CHECK(squeezed(recording.output({"report", "-T"})).back() == "7 8 cpu-clock 42");
+}
+
+TEST_CASE("a program's symbols, lines and inlined frames come from the same build only") {
+  Program program;
+  CHECK(rows(program.output({"report", "-s", "dso,sym,srcline", "--no-children", "-g", "none"}))
+            .front() == "75.00% hot [.] hot hot.c:3");
+  CHECK(rows(program.output({"report", "-s", "sym", "--inline", "--no-children", "-g", "folded"}))
+            .at(1) == "75.00% inner (inlined);hot");
+  const Outcome other = Program(false).run({"report"});
+  CHECK_THAT(other.out, !Contains("[.] hot"));
+  CHECK_THAT(other.err, Contains("is not the build that was recorded"));
+}
+
+TEST_CASE("guests, hypervisors, modules and JIT code are told apart") {
+  Recording recording;
+  recording.with_stacks();
+  recording.counter();
+  recording.kernel({"host"});
+  const int pid = 5'000'000 + ::getpid() % 100'000 * 100;  // Above any real one.
+  const std::string map = fmt::format("/tmp/perf-{}.map", pid);
+  base::replace_file(map, "7000 20 Main.loop (int)\r\n");
+  recording.mmap(pid, 0x7000, 0x1000, 0, "//anon");
+  recording.mmap(-1, 0xffffffffc0000000, 0x1000, 0, "/none/nf-nat.ko.xz");
+  recording.sample(0, {.tid = pid,
+                       .stack = {PERF_CONTEXT_GUEST_KERNEL, 0x5010, PERF_CONTEXT_HV,
+                                 recording.at("host"), PERF_CONTEXT_KERNEL, 0xffffffffc0000020,
+                                 recording.at("host"), PERF_CONTEXT_USER, 0x7004},
+                       .mode = PERF_RECORD_MISC_GUEST_KERNEL});
+  const std::string guest = recording.folder().write("guest", "5000 T in_guest\n");
+  const Words found =
+      rows(recording.output({"report", "-s", "dso,sym", "-g", "none", "--guestkallsyms", guest}));
+  std::filesystem::remove(map);
+  CHECK_THAT(found, Catch::UnorderedEquals(
+                        Words{"100.00% 100.00% [guest.kernel.kallsyms] [g] in_guest",
+                              "100.00% 0.00% [unknown] [H] 0xffffffff81000110",
+                              "100.00% 0.00% [nf_nat] [k] 0x0000000000000020",
+                              "100.00% 0.00% [kernel.kallsyms] [k] host",
+                              fmt::format("100.00% 0.00% [JIT] tid {} [.] Main.loop (int)", pid)}));
+}
+
+TEST_CASE("annotate shows the hot line with its code, and how to probe it") {
+  Program program;
+  const std::string text = program.output({"annotate", "hot"});
+  CHECK_THAT(squeezed(text).at(3),
+             Catch::Matches(R"(100.00% .*hot.c:3 \*counter \+= 7; // The hot line.)"));
+  CHECK_THAT(squeezed(text).at(4), Catch::StartsWith("100.00% 0x0:"));
+  CHECK_THAT(text, Contains("kprobe add -x '" HOT_PROGRAM "'") && Contains("hot.c:3'") &&
+                       Contains("ret") && !Contains("main in"));
+  CHECK(squeezed(program.output({"annotate", "--dsos", "hot", "--format", "json"})).size() == 2);
+  CHECK_THAT(program.run({"annotate", "mian"}).err, Contains("did you mean 'main'"));
+  CHECK_THAT(Work().run({"annotate", "copy"}).err, Contains("-k VMLINUX"));
+}
+
+TEST_CASE_METHOD(Work, "diff puts the largest change first") {
+  const std::string before = folder().write("before", file());
+  add(10, 100, {"entry"});
+  const Outcome outcome = ktrace({"diff", before, folder().write("after", file()), "-s", "sym",
+                                  "--kallsyms", folder().path("kallsyms")});
+  CHECK(rows(outcome.out) == Words{"Baseline After Delta Symbol", "50.00% +50.00% [k] entry",
+                                   "80.00% 40.00% -40.00% [k] copy",
+                                   "20.00% 10.00% -10.00% [k] sys_read"});
+}
+
+TEST_CASE_METHOD(Work, "stacks are exported folded, and as a picture in which names stay text") {
+  CHECK(squeezed(output({"export", "--to", "folded"})) ==
+        Words{"cat;entry_[k];sys_read_[k] 2", "cat;entry_[k];sys_read_[k];copy_[k] 5",
+              "dd;entry_[k];sys_write_[k];sys_write_[k];copy_[k] 3"});
+  comm(300, "<b>&;\x1b", 20);
+  now = 20;
+  add(10, 300, {"entry"});
+  output({"export", "--to", "flamegraph", "-o", folder().path("flame.svg")});
+  CHECK_THAT(base::read_file(folder().path("flame.svg")),
+             Contains("<title>sys_read (7, 35.00%)") &&
+                 Contains(R"(<title>&#60;b&#62;&#38;:\x1b (10, 50.00%))"));
+}
+
+TEST_CASE("Perfetto gets a slice for each call that is paired, and an instant for the rest") {
+  Recording recording;
+  recording.probe("probe:f", "u32 n", R"("n=%u", REC->n)");
+  recording.probe("probe:f__return", "s32 retval", R"("retval=%d", REC->retval)");
+  recording.sample(1, {500, 7, 0, {0, 9}});
+  recording.sample(0, {1000, 7, 0, {0, 1}});
+  recording.sample(0, {2000, 7, 0, {0, 2}});
+  recording.sample(0, {2100, 8, 0, {0, 3}});
+  recording.sample(1, {2500, 7, 1, {0, -2}});
+  recording.sample(1, {4000, 7, 0, {0, -1}});
+  CHECK_THAT(
+      recording.output({"export", "--to", "perfetto"}),
+      Contains(
+          R"({"ph":"X","name":"probe:f","pid":7,"tid":7,"ts":2.000,"dur":0.500,"args":{"$cpu":0,"n":2,"return.$cpu":1,"return.retval":-2}})") &&
+          Contains(R"("ts":1.000,"dur":3.000)") &&
+          Contains(R"({"ph":"i","name":"probe:f","pid":8)") &&
+          Contains(R"({"ph":"i","name":"probe:f__return")"));
+}
+
+TEST_CASE_METHOD(Work, "a folder of counts has the recording's counts and arcs") {
+  const std::string counts = folder().path("counts");
+  output({"export", "--to", "aggregate", "-o", counts});
+  const auto from_counts = [&](Words flags) {
+    flags.insert(flags.end(), {"-i", counts, "--kallsyms", folder().path("kallsyms")});
+    return ktrace(flags);
+  };
+  CHECK(rows(from_counts({"report", "-n", "-g", "none", "--percent-limit", "1"}).out) ==
+        report({"-n", "-g", "none", "--no-children"}));
+  CHECK(rows(from_counts({"report", "-s", "sym", "-g", "folded,count"}).out) ==
+        Words{"80.00% [k] copy", "5 copy;sys_read", "3 copy;sys_write", "20.00% [k] sys_read",
+              "7 sys_read;entry", "0.00% [k] sys_write", "3 sys_write;entry",
+              "3 sys_write;sys_write"});
+  CHECK_THAT(from_counts({"report", "--time", "1,2"}).err, Contains("holds only counts"));
+  CHECK_THAT(run({"export", "--to", "aggregate", "-o", counts}).err, Contains("File exists"));
+}
+
+TEST_CASE_METHOD(Work, "a folder of many files is written and read with at most 8 open") {
+  for (int tid = 300; tid < 3000; tid += 100) add(1, tid, {"copy", "entry"});
+  const Outcome outcome = tests::run(
+      {"sh", "-c",
+       R"(ulimit -n 8; "$0" export --to aggregate -i "$1" -o "$2" && "$0" report -i "$2")", KTRACE,
+       folder().write("perf.data", file()), folder().path("counts")});
+  CHECK_THAT(outcome.out, Contains("Samples: 37 "));
+}
+
+TEST_CASE("a folder of counts of version 1 is read, even with a line cut by a kill") {
+  Scratch folder;
+  folder.write("summary", "ktrace-aggregate 1\nrelease 6.1.0\nlost 2\n");
+  folder.write("0.samples",
+               "event cycles\ntask 5 -1 -1 my%20app\nimage file /none/app 00ff - 0\ncounts\n10 0 1 "
+               "10\n10 0 2 20\n10 0 4");
+  folder.write("1.samples",
+               "event cycles\ntask 5 -1 -1 my%20app\nimage none - - - 0\ncounts\n99 0 1 10\n");
+  const Words report{"report", "-n", "-s", "comm,dso", "-i", folder.path()};
+  CHECK(rows(ktrace(report).out) == Words{"75.00% 3 my app app", "25.00% 1 my app [unknown]"});
+  folder.write("2.samples", "event cycles\ntask five\n");
+  CHECK_THAT(ktrace(report).err, Contains("2.samples is damaged in line 2"));
+  folder.write("summary", "ktrace-aggregate 2\n");
+  CHECK_THAT(ktrace(report).err, Contains("a later ktrace"));
+}
+
+/// ktrace report in a terminal of tmux's.
+class Terminal {
+ public:
+  explicit Terminal(Recording& recording) : socket_(recording.folder().path("tmux")) {
+    const std::string kallsyms = recording.folder().path("kallsyms");
+    tmux(
+        {"-f", "/dev/null", "new-session", "-d", "-x", "100", "-y", "20", "sh", "-c",
+         R"("$0" report --no-children -i "$1" --kallsyms "$2"; echo "status $?"; stty -a; read line)",
+         KTRACE, recording.folder().write("perf.data", recording.file()), kallsyms});
+  }
+  Terminal(const Terminal&) = delete;
+  Terminal& operator=(const Terminal&) = delete;
+  ~Terminal() { tmux({"kill-server"}); }
+
+  std::string tmux(Words words) {
+    words.insert(words.begin(), {"tmux", "-S", socket_});
+    return run(words).out;
+  }
+
+  /// Presses keys, and waits until the screen matches.
+  void expect(Words keys, const auto& matcher) {
+    keys.insert(keys.begin(), "send-keys");
+    if (keys.size() > 1) tmux(keys);
+    for (int tries = 0; tries < 1000 && !matcher.match(tmux({"capture-pane", "-p"})); ++tries)
+      ::usleep(10'000);
+    REQUIRE_THAT(tmux({"capture-pane", "-p"}), matcher);
+  }
+
+ private:
+  std::string socket_;
+};
+
+TEST_CASE_METHOD(Work, "the browser unfolds, zooms, searches, and gives the terminal back") {
+  Terminal terminal(*this);
+  terminal.expect(
+      {}, Contains("Samples: 10 of event 'cpu-clock'") && Contains("30.00%") && !Contains("entry"));
+  terminal.expect({"Down", "e"}, Contains("sys_write") && Contains("entry"));
+  terminal.expect({"Enter"}, !Contains("sys_write"));
+  terminal.expect({"t"}, Contains("Thread: dd(200)") && !Contains("cat"));
+  terminal.expect({"d"}, Contains("Thread: dd(200), DSO: [kernel.kallsyms]"));
+  terminal.expect({"Left", "Left"}, !Contains("Thread") && Contains("cat"));
+  terminal.expect({"/", "reax", "BSpace", "d", "Enter"},
+                  Contains("Search: read") && !Contains("copy"));
+  terminal.expect({"a"}, Contains("is not at hand"));
+  terminal.expect({"?"}, Contains("Zoom into"));
+  terminal.tmux({"resize-window", "-x", "10", "-y", "2"});
+  terminal.expect({"q"}, Contains("Samples"));
+  terminal.tmux({"resize-window", "-x", "100", "-y", "30"});
+  terminal.expect({"q"}, Contains("Leave?") && Contains("sys_read"));
+  terminal.expect({"n"}, !Contains("Leave?"));
+  terminal.expect({"q", "y"}, Contains("status 0") && Contains(" icanon") && Contains(" echo "));
+}
+
+}  // namespace
+}  // namespace tests
