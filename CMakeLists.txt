@@ -25,6 +25,7 @@ add_subdirectory(tracefs)
 add_subdirectory(dwarf)
 add_subdirectory(probe)
 add_subdirectory(trace)
+add_subdirectory(live)
 add_subdirectory(cli)
 
 if(BUILD_TESTING)

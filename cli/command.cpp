@@ -115,7 +115,9 @@ int dispatch(const CLI::App& app, const Command& command, const std::string& pat
     const CLI::App& chosen = *app.get_subcommand(subcommand.name);
     if (chosen.parsed()) return dispatch(chosen, subcommand, path + ' ' + subcommand.name, quoted);
   }
-  if (quoted) {
+  if (quoted && command.operands.command != nullptr) {
+    *command.operands.command = *quoted;
+  } else if (quoted) {
     // After a workload's first word, "--" is the workload's own.
     if (command.operands.end_options && !words.empty()) words.emplace_back("--");
     words.insert(words.end(), quoted->begin(), quoted->end());

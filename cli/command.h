@@ -28,6 +28,7 @@ struct Operands {
   std::vector<std::string>* target = nullptr;
   bool required = false;
   bool end_options = false;  // All that follows the first operand is an operand, as in a workload.
+  std::vector<std::string>* command = nullptr;  // If set, it gets the words after "--" instead.
 };
 
 /// The targets of `options` and `operands` must live as long as `run`, which usually owns them.

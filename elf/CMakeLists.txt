@@ -7,7 +7,7 @@ find_path(IBERTY_INCLUDE_DIR libiberty/demangle.h REQUIRED)
 add_folder_library(elf
   SOURCES
     build_id_cache.cpp
-    listing.cpp
+    listing.cpp operations.cpp
     callers.cpp debuginfod.cpp demangle.cpp disassembler.cpp file.cpp instructions.cpp kallsyms.cpp
     locate.cpp notes.cpp prologue.cpp registers.cpp symbols.cpp
   USES base

@@ -5,7 +5,12 @@ add_tool(ktrace
     build_ids.cpp
     capture_flags.cpp
     inject.cpp
+    hist.cpp
+    latency.cpp
     list.cpp
+    live_flags.cpp
+    watch.cpp
+    why.cpp
     main.cpp
     input.cpp
     profile_input.cpp
@@ -17,6 +22,8 @@ add_tool(ktrace
     top.cpp
     script.cpp
   USES
+    cli_targets
+    live
     trace_data
     trace_analysis
     trace_script

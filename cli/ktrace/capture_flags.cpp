@@ -142,10 +142,12 @@ int run_to_end(trace::record::Capture& capture, const std::function<void()>& wor
   return capture.finish_command();
 }
 
-std::string losses_text(const trace::record::Accounts& accounts) {
+std::string losses_text(const trace::record::Accounts& accounts, std::string_view ring_flag) {
   std::string text = fmt::format("lost {}", accounts.lost);
   if (accounts.missed > 0) text += fmt::format(", missed {}", accounts.missed);
-  return accounts.lost > 0 ? fmt::format("{}; {}", text, accounts.cure) : text;
+  if (accounts.better_pages == 0) return text;
+  return fmt::format("{}; use larger rings ({} {}) or a filter", text, ring_flag,
+                     accounts.better_pages);
 }
 
 }  // namespace cli::ktrace

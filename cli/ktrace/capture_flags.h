@@ -34,6 +34,7 @@ namespace cli::ktrace {
 [[nodiscard]] int run_to_end(trace::record::Capture& capture, const std::function<void()>& work);
 
 /// "lost 0", or "lost 12, missed 3; CURE".
-[[nodiscard]] std::string losses_text(const trace::record::Accounts& accounts);
+[[nodiscard]] std::string losses_text(const trace::record::Accounts& accounts,
+                                      std::string_view ring_flag = "-m");
 
 }  // namespace cli::ktrace

@@ -9,6 +9,10 @@ int main(int argc, char** argv) {
                         "  ktrace script"};
   // clang-format off
   tool.subcommands = {
+      watch_command(),
+      hist_command(),
+      latency_command(),
+      why_command(),
       record_command(),
       script_command(),
       report_command(),

@@ -177,8 +177,9 @@ void show_summary(const Recorder::Summary& summary, const trace::data::Metadata&
   if (flags.quiet && accounts.lost == 0 && !summary.reached_max_size) return;
   const trace::record::Sampling& sampling = flags.options.capture.sampling;
   if (flags.verbose || sampling.count_only || sampling.thread_counts) {
-    for (std::size_t index = 0; index + 1 < accounts.counts.size(); ++index) {
-      note(fmt::format("{} counted {}", metadata.events()[index].name, accounts.counts[index]));
+    for (std::size_t index = 0; index + 1 < accounts.by_event.size(); ++index) {
+      note(fmt::format("{} counted {}", metadata.events()[index].name,
+                       accounts.by_event[index].count));
     }
   }
   if (summary.reached_max_size) {

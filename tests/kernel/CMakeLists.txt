@@ -26,6 +26,7 @@ function(add_workload name)
   add_dependencies(kernel_tests ${name}_workload)
 endfunction()
 
+add_workload(fail)
 add_workload(seek)
 add_workload(sleepers)
 add_workload(troubles)

@@ -21,6 +21,11 @@ bool is_common(const Field& field) {
   return field.name.starts_with("common_") && field.offset < 12;
 }
 
+bool is_for_pairing(const Field& field) {
+  return field.name == kFrameField || field.name == kFrameBiasField ||
+         field.name == kEntryTimeField;
+}
+
 Convert convert_pointer(char extension, ArgumentCompiler::Number number,
                         const TracedKernel& kernel) {
   return [extension, address = std::move(number.compute), &kernel](std::string_view payload,
@@ -102,7 +107,7 @@ EventFormat::EventFormat(std::string system, std::string_view text, const Traced
     fixed_size_ = std::max<std::size_t>(fixed_size_, field.offset + field.size);
     if (declaration.is_probe && field.name.starts_with("__probe_")) {
       site_fields_.push_back(field);
-    } else if (parts.values.empty() && !is_common(field)) {
+    } else if (parts.values.empty() && !is_common(field) && !is_for_pairing(field)) {
       fields_.push_back(field);
     }
   }

@@ -60,6 +60,14 @@ struct Value {
   return width == 1 ? base::load<std::uint8_t>(bytes) : 0;
 }
 
+// The fields that pair a probe with one at its function's entry. They are not shown.
+
+/// Their sum is the stack pointer as the caller had it, which is the same throughout a call.
+constexpr const char* kFrameField = "__frame";
+constexpr const char* kFrameBiasField = "__frame_bias";
+/// 0 if the entry is unknown.
+constexpr const char* kEntryTimeField = "__entry_time";
+
 struct Computation;
 
 /// One named value of an event: where it lies in a sample's payload, and what it means.

@@ -16,7 +16,8 @@ struct EventType {
   std::string name;       // "probe:vfs_read", "cycles:u"
   const data::EventAttr* attr = nullptr;
   const format::EventFormat* format = nullptr;  // Null unless its samples have fields.
-  bool has_duration = false;  // Whether its events may have one; whoever pairs them sets it.
+  bool has_duration = false;  // Whether it is a return that is paired with its entry.
+  const format::Field* entry_time = nullptr;  // If so, when that was.
 };
 
 /// A sample, with its thread. Valid only during the call that delivers it.

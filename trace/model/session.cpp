@@ -37,6 +37,11 @@ void Session::learn_types() {
     by_index_.push_back(
         &types_.emplace_back(EventType{types_.size(), std::move(name), &event,
                                        event.samples(PERF_SAMPLE_RAW) ? format : nullptr}));
+    if (EventType& type = types_.back();
+        type.format != nullptr && format->find("__probe_ret_ip") != nullptr) {
+      type.entry_time = format->find(format::kEntryTimeField);
+      type.has_duration = type.entry_time != nullptr;
+    }
   }
 }
 
@@ -78,6 +83,11 @@ void Session::feed_sample(const data::Record& record, Consumer& consumer) {
   event_.type = by_index_[attr->index];
   event_.thread = &machine_.thread(event_.pid, event_.tid);
   event_.record = record;
+  event_.duration.reset();
+  if (const format::Field* entry_time = event_.type->entry_time) {
+    const std::uint64_t entered = entry_time->read(event_.raw).bits;
+    if (entered != 0) event_.duration = event_.time - entered;
+  }
   if (event_.counters.empty() || (attr->attr.read_format & PERF_FORMAT_ID) == 0) {
     return consumer.sample(event_);
   }

@@ -29,13 +29,13 @@ std::optional<Workload> fork_workload(const CaptureOptions& options) {
 
 }  // namespace
 
-Capture::Capture(CaptureOptions options)
+Capture::Capture(CaptureOptions options, Plan plan)
     : options_(std::move(options)),
-      plan_(make_plan(options_)),
+      plan_(std::move(plan)),
       workload_(fork_workload(options_)),
       signals_(std::in_place),
       events_(plan_.events, options_, workload_ ? workload_->pid() : -1),
-      metadata_("the live stream") {
+      metadata_(describe_plan(plan_, events_.ids())) {
   const Target& target = options_.target;
   std::ranges::copy(events_.warnings(), std::back_inserter(plan_.warnings));
   if (target.is_system_wide() && !proc_is_ours()) {
@@ -43,7 +43,6 @@ Capture::Capture(CaptureOptions options)
                                          "run will have no names",
                               .hint = "mount it anew, as 'unshare --mount-proc' does"});
   }
-  fill_metadata();
   raise_priority();
 
   polled_.push_back({signals_->fd(), POLLIN});
@@ -60,19 +59,6 @@ Capture::Capture(CaptureOptions options)
   }
   // From now on no change of threads or maps escapes both describe() and the tracker.
   events_.enable_tracker();
-}
-
-void Capture::fill_metadata() {
-  std::vector<std::vector<std::uint64_t>> ids(plan_.events.size());
-  for (const EventSet::Instance& instance : events_.instances()) {
-    ids[instance.event].push_back(instance.id);
-  }
-  for (std::size_t index = 0; index < ids.size(); ++index) {
-    perf_event_attr attr = plan_.events[index].attr;
-    attr.write_backward = 0;  // The rings hand over their records oldest first.
-    metadata_.add_event(attr, std::move(ids[index]), plan_.events[index].name);
-  }
-  add_features(metadata_, plan_);
 }
 
 /// A reader that waits behind the tasks it traces loses their events. It needs little time.
@@ -198,6 +184,14 @@ void Capture::track(std::string_view records, const Sink& sink) {
   sink(kept);
 }
 
+std::uint64_t Capture::lost_on(int cpu) const {
+  std::uint64_t lost = 0;
+  for (const EventSet::Instance& instance : events_.instances()) {
+    if (instance.cpu == cpu && !events_.is_tracker(instance)) lost += events_.read(instance).lost;
+  }
+  return lost;
+}
+
 void Capture::forget_reported_losses() {
   for (auto& [cpu, reported] : reported_) reported.forgotten = reported.total;
 }
@@ -252,10 +246,11 @@ Accounts Capture::stop(const Sink& sink) {
 void Capture::settle_losses(const Sink& sink) {
   std::uint64_t lost_names = 0;
   std::string records;
-  accounts_.counts.resize(plan_.events.size());
+  accounts_.by_event.resize(plan_.events.size());
   for (const EventSet::Instance& instance : events_.instances()) {
     const Reading reading = events_.read(instance);
-    accounts_.counts[instance.event] += reading.count;
+    accounts_.by_event[instance.event].count += reading.count;
+    accounts_.by_event[instance.event].lost += reading.lost;
     (events_.is_tracker(instance) ? lost_names : accounts_.lost) += reading.lost;
     if (events_.is_tracker(instance)) continue;
     std::uint64_t& forgotten = reported_[instance.cpu].forgotten;
@@ -273,10 +268,8 @@ void Capture::settle_losses(const Sink& sink) {
   for (const auto& [cpu, reported] : reported_) reported_total += reported.total;
   accounts_.lost = std::max(accounts_.lost, reported_total);
   if (accounts_.lost > 0) {
-    accounts_.cure = options_.buffering.overwrite
-                         ? "the rings stand still during a dump"
-                         : fmt::format("use larger rings (-m {}) or a filter",
-                                       4 * events_.sample_rings().front().pages());
+    if (!options_.buffering.overwrite)
+      accounts_.better_pages = 4 * events_.sample_rings().front().pages();
   }
   if (lost_names > 0) {
     accounts_.warnings.push_back(
@@ -303,6 +296,7 @@ void Capture::settle_misses() {
     if (!now || now.mapped().misses <= counts_at_start_[now.key()].misses) continue;
     const std::uint64_t missed = now.mapped().misses - counts_at_start_[now.key()].misses;
     accounts_.missed += missed;
+    accounts_.by_event[&event - plan_.events.data()].missed = missed;
     const auto sites = plan_.tracefs->probes().find(now.key());
     const bool is_return = sites != plan_.tracefs->probes().end() && sites->second[0].is_return;
     accounts_.warnings.push_back(

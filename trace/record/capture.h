@@ -18,12 +18,18 @@ namespace trace::record {
 
 /// What became of a capture's events.
 struct Accounts {
+  struct Tally {
+    std::uint64_t count = 0;  // As the kernel counted it.
+    std::uint64_t lost = 0;
+    std::uint64_t missed = 0;
+  };
+
   std::uint64_t samples = 0;
-  std::uint64_t lost = 0;             // Samples for which a ring had no room.
-  std::uint64_t missed = 0;           // Hits of kprobes, by anyone, that the kernel passed over.
-  std::vector<std::uint64_t> counts;  // For each event, as the kernel counted it.
-  bool overwritten = false;           // A flight recorder dropped older samples.
-  std::string cure;                   // For the losses.
+  std::uint64_t lost = 0;          // Samples for which a ring had no room.
+  std::uint64_t missed = 0;        // Hits of kprobes, by anyone, that the kernel passed over.
+  std::vector<Tally> by_event;     // In the order of the plan.
+  bool overwritten = false;        // A flight recorder dropped older samples.
+  std::uint64_t better_pages = 0;  // A size of ring that might have lost none; 0 if none would.
   std::vector<base::Diagnostic> warnings;  // Misses, throttling and CPUs that were not covered.
 };
 
@@ -46,14 +52,18 @@ class Capture {
   };
 
   /// Opens the events, but takes no samples yet. Throws if anything cannot be had.
-  explicit Capture(CaptureOptions options);
+  explicit Capture(const CaptureOptions& options) : Capture(options, make_plan(options)) {}
+  /// The same, with a plan that the caller has adjusted.
+  Capture(CaptureOptions options, Plan plan);
 
   [[nodiscard]] const CaptureOptions& options() const { return options_; }
   [[nodiscard]] const data::Metadata& metadata() const { return metadata_; }
   /// Where the capture differs from what was asked.
   [[nodiscard]] const std::vector<base::Diagnostic>& warnings() const { return plan_.warnings; }
-  /// The samples drained so far.
-  [[nodiscard]] std::uint64_t samples() const { return accounts_.samples; }
+  [[nodiscard]] const Plan& plan() const { return plan_; }
+  [[nodiscard]] const EventSet& events() const { return events_; }
+  /// All samples that a CPU's ring has lost, told of or not. It costs a call for each descriptor.
+  [[nodiscard]] std::uint64_t lost_on(int cpu) const;
 
   /// Hands over the kernel's maps, and the threads and maps of the target as it is now.
   void describe(const Sink& sink);
@@ -80,7 +90,6 @@ class Capture {
     std::uint64_t forgotten = 0;
   };
 
-  void fill_metadata();
   void raise_priority();
   void count(std::string_view records, int cpu);
   void track(std::string_view records, const Sink& sink);

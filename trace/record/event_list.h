@@ -16,9 +16,21 @@ struct Event {
   std::string name;
   perf_event_attr attr{};
   std::optional<tracefs::EventName> tracepoint;
+  std::string format;  // Of a tracepoint, as recordings carry it.
   std::string filter;
   std::string cgroup;
   bool is_member = false;  // Of the group that the nearest earlier non-member leads.
+  /// Whoever drains the rings takes its samples out, so readers are not told of it.
+  bool is_hidden = false;
+  std::size_t request = 0;  // The index of the EventRequest that named it.
+  bool is_everywhere = false;
+
+  /// Takes it in all tasks, whatever the target.
+  void free_from_target() {
+    is_everywhere = true;
+    attr.inherit = attr.enable_on_exec = 0;
+    cgroup.clear();
+  }
 };
 
 /// The events that one `-e` names, with what their modifiers and terms set in `attr`.

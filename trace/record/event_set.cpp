@@ -69,7 +69,7 @@ void set_filter(int fd, const Event& event) {
 }  // namespace
 
 EventSet::EventSet(const std::vector<Event>& events, const CaptureOptions& options, pid_t command)
-    : events_(events) {
+    : events_(events), is_system_wide_(options.target.is_system_wide()) {
   const Target& target = options.target;
   if (target.names_tasks()) check_tasks_exist(target);
   raise_descriptor_limit();
@@ -79,9 +79,21 @@ EventSet::EventSet(const std::vector<Event>& events, const CaptureOptions& optio
   make_rings(options);
   if (target.names_tasks()) {
     attach_to_tasks(target);
-  } else {
-    attach(target.is_system_wide() ? -1 : command, instances_);
+  } else if (!is_system_wide_) {
+    attach(command, instances_);
   }
+  attach(-1, instances_);
+  std::ranges::stable_sort(instances_, {}, &Instance::event);
+}
+
+std::vector<std::vector<std::uint64_t>> EventSet::ids() const {
+  std::vector<std::vector<std::uint64_t>> ids(events_.size());
+  for (const Instance& instance : instances_) ids[instance.event].push_back(instance.id);
+  return ids;
+}
+
+std::uint64_t EventSet::ring_size() const {
+  return sample_rings_.back().pages() * ::sysconf(_SC_PAGESIZE);
 }
 
 void EventSet::make_rings(const CaptureOptions& options) {
@@ -147,11 +159,14 @@ bool EventSet::attach_on(const Ring& ring, std::size_t first, std::size_t end, p
   int leader = -1;
   for (std::size_t index = first; index < end; ++index) {
     const Event& event = events_[index];
+    // It is opened with the whole system's events, or else after those of the threads.
+    if (thread == -1 ? !event.is_everywhere && !is_system_wide_ : event.is_everywhere) continue;
     const Placement placement{thread, ring.cpu(), event.is_member ? leader : -1,
                               cgroups_[index].get()};
     Instance instance{open_event(event.attr, placement), 0, index, thread, ring.cpu()};
     const int fd = instance.fd.get();
     if (fd < 0 && errno == ESRCH) return false;
+    if (fd < 0 && errno == ENODEV && event.is_everywhere) continue;  // The CPU is offline.
     if (fd < 0) throw open_error(errno, event.name, event.attr, placement);
     if (::ioctl(fd, PERF_EVENT_IOC_SET_OUTPUT, ring.fd()) != 0 ||
         ::ioctl(fd, PERF_EVENT_IOC_ID, &instance.id) != 0) {
@@ -183,8 +198,12 @@ void EventSet::enable_samples() {
 }
 
 void EventSet::disable() {
-  for (const Instance& instance : instances_) {
-    if (!events_[instance.event].is_member) ::ioctl(instance.fd.get(), PERF_EVENT_IOC_DISABLE, 0);
+  // The tracker goes last, so that every sample's thread is known.
+  for (const bool tracker : {false, true}) {
+    for (auto instance = instances_.rbegin(); instance != instances_.rend(); ++instance) {
+      if (is_tracker(*instance) != tracker || events_[instance->event].is_member) continue;
+      ::ioctl(instance->fd.get(), PERF_EVENT_IOC_DISABLE, 0);
+    }
   }
 }
 

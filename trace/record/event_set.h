@@ -28,6 +28,9 @@ class EventSet {
   EventSet(const std::vector<Event>& events, const CaptureOptions& options, pid_t command);
 
   [[nodiscard]] const std::vector<Instance>& instances() const { return instances_; }
+  /// For each event.
+  [[nodiscard]] std::vector<std::vector<std::uint64_t>> ids() const;
+  [[nodiscard]] std::uint64_t ring_size() const;
   [[nodiscard]] bool is_tracker(const Instance& instance) const {
     return instance.event + 1 == events_.size();
   }
@@ -38,7 +41,8 @@ class EventSet {
   [[nodiscard]] std::span<Ring> tracker_rings() { return tracker_rings_; }
   [[nodiscard]] const std::vector<base::Diagnostic>& warnings() const { return warnings_; }
 
-  /// These leave alone what the command's exec turns on.
+  /// These leave alone what the command's exec turns on. An event is on, everywhere, for as long as
+  /// any that comes after it in the plan.
   void enable_tracker();
   void enable_samples();
   void disable();
@@ -52,6 +56,7 @@ class EventSet {
   void enable(bool tracker);
 
   const std::vector<Event>& events_;
+  bool is_system_wide_;
   std::vector<base::Fd> cgroups_;  // For each event.
   std::vector<Ring> sample_rings_;
   std::vector<Ring> tracker_rings_;

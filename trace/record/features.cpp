@@ -27,9 +27,8 @@ std::string tracing_data(const Plan& plan) {
   const tracefs::Tracefs& tracefs = *plan.tracefs;
   std::map<std::string, std::map<std::string, std::string>> groups;
   for (const Event& event : plan.events) {
-    if (!event.tracepoint) continue;
-    groups[event.tracepoint->group][event.tracepoint->name] =
-        tracefs.recorded_format(*event.tracepoint);
+    if (!event.tracepoint || event.is_hidden) continue;
+    groups[event.tracepoint->group][event.tracepoint->name] = event.format;
   }
   std::string out = "\x17\x08\x44tracing";
   const auto add_name = [&](std::string_view name) { data::append_padded(out, name, 1); };
@@ -130,13 +129,27 @@ void add_host(data::Metadata& metadata) {
 
 }  // namespace
 
-void add_features(data::Metadata& metadata, const Plan& plan) {
+data::Metadata describe_plan(const Plan& plan, std::vector<std::vector<std::uint64_t>> ids) {
+  data::Metadata metadata("the live stream");
+  ids.resize(plan.events.size());
+  for (std::size_t index = 0; index < ids.size(); ++index) {
+    const Event& event = plan.events[index];
+    if (event.is_hidden) {
+      // A LOST record may still bear its id, which the tracker takes over.
+      std::ranges::copy(ids[index], std::back_inserter(ids.back()));
+      continue;
+    }
+    perf_event_attr attr = event.attr;
+    attr.write_backward = 0;  // The rings hand over their records oldest first.
+    metadata.add_event(attr, std::move(ids[index]), event.name);
+  }
   if (plan.tracefs) metadata.set_feature(data::kFeatureTracingData, tracing_data(plan));
   add_host(metadata);
   metadata.set_feature(data::kFeatureCmdline, command_line());
   add_groups(metadata, plan.events);
   const perf_event_attr& attr = plan.events.back().attr;
   if (attr.use_clockid != 0) add_clock(metadata, attr.clockid);
+  return metadata;
 }
 
 }  // namespace trace::record

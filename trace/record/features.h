@@ -4,8 +4,9 @@
 
 namespace trace::record {
 
-/// Adds what a reader needs to know of the plan and of this machine: the events' formats, their
-/// groups and their clock, the host, and the command line.
-void add_features(data::Metadata& metadata, const Plan& plan);
+/// What a reader needs to know of the plan and of this machine: the events with their `ids`,
+/// formats, groups and clock, the host, and the command line.
+[[nodiscard]] data::Metadata describe_plan(const Plan& plan,
+                                           std::vector<std::vector<std::uint64_t>> ids = {});
 
 }  // namespace trace::record

@@ -134,8 +134,12 @@ bool kernel_counts_losses() {
 
 Plan make_plan(const CaptureOptions& options) {
   Plan plan;
-  for (const EventRequest& request : options.events) {
-    std::ranges::move(parse_event_list(request, plan.tracefs), std::back_inserter(plan.events));
+  for (std::size_t request = 0; request < options.events.size(); ++request) {
+    for (Event& event : parse_event_list(options.events[request], plan.tracefs)) {
+      event.request = request;
+      if (event.tracepoint) event.format = plan.tracefs->recorded_format(*event.tracepoint);
+      plan.events.push_back(std::move(event));
+    }
   }
   assign_cgroups(plan.events, options.target.cgroups);
   for (Event& event : plan.events) {

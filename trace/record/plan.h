@@ -15,6 +15,7 @@ constexpr std::uint64_t kSampleIdentity =
 // Where each sample of a plan keeps these.
 constexpr std::size_t kSampleIdOffset = 8;
 constexpr std::size_t kSampleIpOffset = 16;
+constexpr std::size_t kSamplePidOffset = 24;
 constexpr std::size_t kSampleTimeOffset = 32;
 
 /// The events as they will be opened.

@@ -8,6 +8,14 @@
 #include "base/error.h"
 
 namespace trace::record {
+namespace {
+
+bool is_pending(int signal) {
+  sigset_t pending;
+  return ::sigpending(&pending) == 0 && sigismember(&pending, signal) == 1;
+}
+
+}  // namespace
 
 Signals::Signals() {
   sigset_t set;
@@ -29,9 +37,12 @@ Signals::~Signals() {
   ::pthread_sigmask(SIG_SETMASK, &previous_, nullptr);
 }
 
+bool Signals::end_is_pending() {
+  return is_pending(SIGINT) || is_pending(SIGTERM) || is_pending(SIGHUP);
+}
+
 bool Signals::pipe_was_closed() {
-  sigset_t pending;
-  return ::sigpending(&pending) == 0 && sigismember(&pending, SIGPIPE) == 1;
+  return is_pending(SIGPIPE);
 }
 
 std::optional<int> Signals::take() {

@@ -19,6 +19,8 @@ class Signals {
   /// The next signal that has arrived.
   [[nodiscard]] std::optional<int> take();
 
+  /// Whether SIGINT, SIGTERM or SIGHUP has arrived and is not yet taken.
+  [[nodiscard]] static bool end_is_pending();
   /// Whether a write has failed because nobody reads the pipe any more.
   [[nodiscard]] static bool pipe_was_closed();
 

@@ -71,6 +71,8 @@ void EventJson::add(Buffer& out, const model::Event& event) {
   if (event.duration) {
     out.add(",\"duration\":");
     out.add_decimal(*event.duration);
+  } else if (type.has_duration) {
+    out.add(",\"unpaired\":true");
   }
   if (type.attr->attr.type != PERF_TYPE_TRACEPOINT) {
     out.add(",\"period\":");

@@ -80,6 +80,8 @@ void TextPrinter::sample(const model::Event& event) {
     out_.add(" duration=");
     out_.add_decimal(*event.duration);
     out_.add("ns");
+  } else if (event.type->has_duration) {
+    out_.add(" (unpaired)");
   }
   if ((fields & kMemoryAccess) != 0) add_memory_access(event, fields);
   if ((fields & kIp) != 0) add_place(event, layout);

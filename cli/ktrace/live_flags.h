@@ -1,0 +1,44 @@
+#pragma once
+#include <functional>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "cli/command.h"
+#include "cli/target_options.h"
+#include "live/stream.h"
+#include "live/subjects.h"
+
+// What watch, hist, latency and why share.
+namespace cli::ktrace {
+
+struct LiveFlags {
+  std::vector<std::string> subjects;
+  probe::TargetChoice choice;
+  live::StreamOptions stream;
+  std::string format = "text";
+  std::optional<std::string> where;
+  bool quiet = false;
+  bool verbose = false;
+
+  /// The targets, the tasks, --duration, --format and the like.
+  [[nodiscard]] std::vector<Option> options(std::string formats = "text|json");
+  [[nodiscard]] Option where_option();
+  [[nodiscard]] Operands operands(const std::string& usage, bool required = true);
+
+  /// Checks the flags, and removes what killed runs have left. Call it first.
+  void settle();
+  /// For those that have only text and json.
+  [[nodiscard]] bool wants_json() const;
+  void warn_of(const std::vector<base::Diagnostic>& warnings) const;
+  /// Adds the subjects' probes and makes them the stream's sources.
+  void install(live::Subjects& from);
+
+  /// Runs the stream into `consumer`, calls `conclude`, and says what was lost. `conclude` returns
+  /// the start of that line, such as "3 events". Returns the exit status.
+  [[nodiscard]] int run(
+      live::Stream& from, trace::model::Consumer& consumer, std::string_view doing,
+      const std::function<std::string(const trace::record::Accounts&)>& conclude) const;
+};
+
+}  // namespace cli::ktrace

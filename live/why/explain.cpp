@@ -1,0 +1,209 @@
+#include "live/why/explain.h"
+
+#include <algorithm>
+#include <deque>
+
+#include "trace/format/field_text.h"
+
+namespace live::why {
+namespace {
+
+using Reason = Verdict::Reason;
+
+constexpr std::size_t kMaxWaypoints = 1000;  // The last are kept.
+constexpr unsigned kMaxNesting = 64;
+
+/// One call of a followed function.
+struct Call {
+  const Hit* entry = nullptr;
+  std::vector<Sighting> sightings;
+  std::vector<std::uint64_t> slides;  // For each sighting.
+  std::vector<const Call*> callees;
+  std::size_t after = 0;  // The caller's sightings when it began.
+  bool is_tail = false;
+
+  [[nodiscard]] const Function& function() const { return *entry->site->function; }
+};
+
+/// The first is the outermost. Returns are not probed: the stack pointer shows them.
+std::deque<Call> split_into_calls(const std::vector<Hit>& hits) {
+  std::deque<Call> calls;
+  std::vector<Call*> open;
+  for (const Hit& hit : hits) {
+    const auto has_returned = [&](const Call& call) {
+      if (hit.site->place) return call.entry->stack < hit.stack;
+      return call.entry->stack < hit.stack ||
+             (call.entry->stack == hit.stack && call.entry->value != hit.value);
+    };
+    // The outermost call's return address changes once its return probe has taken it.
+    while (open.size() > 1 && open.back()->entry->stack != hits.front().stack &&
+           has_returned(*open.back()))
+      open.pop_back();
+    if (!hit.site->place) {
+      Call& call = calls.emplace_back(Call{&hit});
+      if (!open.empty()) {
+        call.after = open.back()->sightings.size();
+        call.is_tail = open.back()->entry->stack == hit.stack;
+        open.back()->callees.push_back(&call);
+      }
+      open.push_back(&call);
+    } else if (&open.back()->function() == hit.site->function) {
+      const bool is_flags = hit.site->function->code.nodes[*hit.site->place].condition.has_value();
+      open.back()->sightings.push_back(
+          {*hit.site->place, is_flags ? hit.value : hit.value - hit.slide});
+      open.back()->slides.push_back(hit.slide);
+    }
+  }
+  return calls;
+}
+
+class Explainer {
+ public:
+  Explainer(Failure failure, Lines& lines, const Namer& name_of)
+      : failure_(failure),
+        word_(failure.value == 0 ? "NULL"
+                                 : trace::format::errno_name(static_cast<int>(-failure.value))),
+        lines_(lines),
+        name_of_(name_of) {}
+
+  void explain(const Call& call, unsigned depth, Explanation& result);
+  void add_suspects(const Function& function, Explanation& result);
+
+ private:
+  struct Finding {
+    const Route* route = nullptr;
+    Verdict verdict;
+  };
+
+  [[nodiscard]] Line line_of(const Function& function, Place place);
+  [[nodiscard]] std::string callee_of(const Call& call, const Step& step) const;
+  [[nodiscard]] static const Call* followed_call(const Call& call, const Step& step);
+  void add_path(const Call& call, const Finding& finding, unsigned depth, Explanation& result);
+
+  Failure failure_;
+  std::string_view word_;
+  Lines& lines_;
+  const Namer& name_of_;
+};
+
+void add_candidate(Explanation& result, Line line) {
+  if (std::ranges::count(result.candidates, line) == 0)
+    result.candidates.push_back(std::move(line));
+}
+
+Line Explainer::line_of(const Function& function, Place place) {
+  const Node& node = function.code.nodes[place];
+  return lines_.at(function.die, node.address, node.flow == elf::Flow::call ? "" : word_);
+}
+
+std::string Explainer::callee_of(const Call& call, const Step& step) const {
+  const Node& node = call.function().code.nodes[step.place];
+  if (!node.is_probed || !node.callee_register)
+    return std::string(elf::source_name(node.callee_name));
+  return name_of_(call.sightings[step.sightings - 1].value + call.slides[step.sightings - 1]);
+}
+
+const Call* Explainer::followed_call(const Call& call, const Step& step) {
+  const Node& node = call.function().code.nodes[step.place];
+  for (const Call* callee : call.callees) {
+    const bool returns_here =
+        node.flow == elf::Flow::call
+            ? callee->entry->value - call.entry->slide == node.end()
+            : callee->is_tail && (!node.target || node.target == callee->function().address);
+    if (callee->after == step.sightings && returns_here) return callee;
+  }
+  return nullptr;
+}
+
+/// The branches and calls up to the verdict. What follows it is only cleanup.
+void Explainer::add_path(const Call& call, const Finding& finding, unsigned depth,
+                         Explanation& result) {
+  const Function& function = call.function();
+  const std::size_t last = finding.verdict.step;
+  for (std::size_t index = 0; index <= last; ++index) {
+    const Step& step = (*finding.route)[index];
+    const Node& node = function.code.nodes[step.place];
+    const bool calls = node.flow == elf::Flow::call
+                           ? !node.callee_name.starts_with("__fentry__")
+                           : index + 1 == finding.route->size() && node.calls();
+    const std::string callee = calls ? callee_of(call, step) : "";
+    if (index != last && callee.empty() && !node.condition) continue;
+    Waypoint waypoint{
+        index == last ? line_of(function, step.place) : lines_.at(function.die, node.address),
+        callee, depth};
+    const bool repeats = !result.path.empty() && result.path.back().line == waypoint.line &&
+                         result.path.back().depth == depth;
+    if (repeats && result.path.back().callee.empty()) result.path.pop_back();
+    if (repeats && callee.empty() && !result.path.empty() &&
+        result.path.back().line == waypoint.line)
+      continue;
+    result.path.push_back(std::move(waypoint));
+  }
+  if (result.path.size() > kMaxWaypoints)
+    result.path.erase(result.path.begin(), result.path.end() - kMaxWaypoints);
+}
+
+void Explainer::add_suspects(const Function& function, Explanation& result) {
+  for (const Place place : suspects(function.code, failure_))
+    add_candidate(result, line_of(function, place));
+}
+
+void Explainer::explain(const Call& call, unsigned depth, Explanation& result) {
+  const Function& function = call.function();
+  const std::vector<Route> routes = routes_through(function.code, call.sightings);
+  std::vector<Finding> findings;
+  for (const Route& route : routes) {
+    if (auto verdict = judge(function.code, route, call.sightings, failure_))
+      findings.push_back({&route, std::move(*verdict)});
+  }
+  if (findings.empty()) {
+    result.doubt = "the probes that fired in " + function.name + " fit no way through its code";
+    return add_suspects(function, result);
+  }
+  for (const Finding& finding : findings) {
+    add_candidate(result, line_of(function, (*finding.route)[finding.verdict.step].place));
+    for (const std::size_t step : finding.verdict.doubts)
+      add_candidate(result, line_of(function, (*finding.route)[step].place));
+  }
+  const Finding& first = findings.front();
+  add_path(call, first, depth, result);
+  if (result.candidates.size() > 1) {
+    result.doubt = findings.size() > 1 ? "the call passed code where no probe can tell its way"
+                                       : "what lies behind a later branch is too tangled to follow";
+    return;
+  }
+  const Step& step = (*first.route)[first.verdict.step];
+  const Line line = std::exchange(result.candidates, {}).front();
+  const Call* callee = first.verdict.reason == Reason::callee ? followed_call(call, step) : nullptr;
+  if (callee != nullptr && depth < kMaxNesting) {
+    // A callee that returns a flag, say, is beyond this; then the call itself is the answer.
+    const unsigned size = callee->function().result_size;
+    if (size != 0) {
+      failure_.size = std::min(failure_.size, size);
+      return explain(*callee, depth + 1, result);
+    }
+  }
+  result.decided_at = line;
+  result.reason = first.verdict.reason;
+  if (result.reason != Reason::callee && result.reason != Reason::stored) return;
+  result.callee = callee_of(call, step);
+  const Node& node = function.code.nodes[step.place];
+  result.is_indirect = !node.target && node.callee.empty();
+  result.is_indirect |= node.callee_register.has_value();
+}
+
+}  // namespace
+
+Explanation explain(const std::vector<Hit>& hits, Failure failure, std::string doubt, Lines& lines,
+                    const Namer& name_of) {
+  Explanation result{.doubt = std::move(doubt)};
+  Explainer explainer(failure, lines, name_of);
+  if (result.doubt.empty()) {
+    explainer.explain(split_into_calls(hits).front(), 0, result);
+  } else {
+    explainer.add_suspects(*hits.front().site->function, result);
+  }
+  return result;
+}
+
+}  // namespace live::why

@@ -1,0 +1,104 @@
+#include "live/why/functions.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+
+namespace live::why {
+
+std::optional<Failure> Function::failure(std::uint64_t result) const {
+  constexpr std::int64_t kLastErrno = 4095;
+  const std::int64_t value =
+      result_size == 4 ? static_cast<std::int32_t>(result) : static_cast<std::int64_t>(result);
+  const bool fails = (value < 0 && value >= -kLastErrno) || (value == 0 && returns_pointer);
+  return fails ? std::optional(Failure{value, result_size}) : std::nullopt;
+}
+
+Functions::Functions(probe::Target& target) : target_(target) {
+  const elf::File& file = *target.code();
+  if (target.is_program()) {
+    linked_ = trace::model::Symbols::of_file(file, file);
+  } else {
+    edges_ = elf::hidden_edges(file, target.symbols());
+  }
+  names_.reserve(target.symbols().all().size());
+  for (const elf::Symbol& symbol : target.symbols().all()) {
+    if (symbol.kind == elf::Symbol::Kind::object) continue;
+    std::string_view& name = names_[symbol.address];
+    if (name.empty() || symbol.is_function()) name = symbol.name;
+  }
+}
+
+Callee Functions::callee_at(std::uint64_t address) {
+  Callee callee;
+  if (const auto named = names_.find(address); named != names_.end()) callee.name = named->second;
+  // The kernel's calls all keep to the ABI, which spares it a look at each callee's unit.
+  if (!target_.is_program()) return callee;
+  if (const elf::Symbol* symbol = linked_.find(address))
+    callee.name = symbol->name.substr(0, symbol->name.find('@'));
+  dwarf::DebugInfo& info = *target_.debug_info();
+  if (const dwarf::Die die = info.function_at(address)) {
+    callee.returns = !die.flag(DW_AT_noreturn);
+    callee.has_result = bool(die.reference(DW_AT_type));
+  }
+  return callee;
+}
+
+Function& Functions::add(std::uint64_t address, const dwarf::Die& die, unsigned depth) {
+  Code code(*target_.code(), address, die.ranges(), edges_,
+            [this](std::uint64_t at) { return callee_at(at); });
+  probes_ += 1 + std::ranges::count_if(code.nodes, &Node::wants_probe);
+  const dwarf::TypePtr type = underlying(target_.debug_info()->type_of(die));
+  const bool is_pointer = type->kind == dwarf::Type::Kind::pointer;
+  const auto size = static_cast<unsigned>(size_of(type));
+  // An unsigned long often holds an address or an errno, as mmap's does.
+  const bool is_integer =
+      type->kind == dwarf::Type::Kind::integer || type->kind == dwarf::Type::Kind::enumeration;
+  const bool can_fail = is_pointer || (is_integer && (size == 8 || (size == 4 && type->is_signed)));
+  return functions_.emplace_back(Function{std::string(die.name()), address, die, std::move(code),
+                                          false, can_fail ? size : 0, is_pointer, depth});
+}
+
+void Functions::add_root(std::uint64_t address) {
+  const dwarf::Die die = target_.debug_info()->function_at(address);
+  if (!die)
+    throw base::Error({.message = fmt::format("{} has no debuginfo", target_.describe(address))});
+  Function& function = add(address, die, 0);
+  function.is_root = true;
+  ++probes_;
+  if (function.result_size != 0) return;
+  throw base::Error(
+      {.message = fmt::format("'{}' returns {}, which is no errno and no pointer", function.name,
+                              spell(target_.debug_info()->type_of(die))),
+       .hint = "ask about the caller that turns this into an error"});
+}
+
+void Functions::add_callee(std::uint64_t address, unsigned depth) {
+  if (std::ranges::count(functions_, address, &Function::address) > 0) return;
+  const dwarf::Die die = target_.debug_info()->function_at(address);
+  if (!die || die.entry() != address) return;
+  try {
+    add(address, die, depth);
+  } catch (const base::Error&) {
+    // It is named as the callee that returned the error, and not looked into.
+  }
+}
+
+void Functions::descend(unsigned depth, std::size_t max_probes) {
+  constexpr std::int64_t kAnyErrno = -4000;
+  for (std::size_t index = 0; index < functions_.size() && probes_ <= max_probes; ++index) {
+    const Function& caller = functions_[index];
+    for (Place place = 0; place < caller.code.nodes.size(); ++place) {
+      const Node& node = caller.code.nodes[place];
+      if (!node.calls() || !node.target) continue;
+      const unsigned level = caller.depth + (elf::is_continuation(node.callee_name) ? 0 : 1);
+      if (level > depth) continue;
+      if (may_pass_on(caller.code, place, {kAnyErrno}) ||
+          (caller.returns_pointer && may_pass_on(caller.code, place, {0}))) {
+        add_callee(*node.target, level);
+      }
+    }
+  }
+}
+
+}  // namespace live::why
