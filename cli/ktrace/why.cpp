@@ -1,4 +1,4 @@
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <memory>
 
@@ -123,6 +123,9 @@ int explain_failures(Flags& flags) {
     note(fmt::format("{} in {}; the kernel refused {}",
                      base::counted(probes.sites().size(), "probe"),
                      base::counted(functions.all().size(), "function"), probes.refused()));
+  }
+  if (!probes.closed().empty()) {
+    live.warn_of({{.message = fmt::format("the kernel allows no probes in {}", fmt::join(probes.closed(), ", "))}});
   }
   live.stream.sources = probes.sources();
   live.stream.needs_all_cpus = true;

@@ -102,6 +102,18 @@ void cut_canary_checks(std::vector<Node>& nodes) {
   }
 }
 
+/// QEMU 7.2 leaves junk in the flags after cmpxchg16b, and a trap there crashes its guest. The kernel
+/// patches that instruction in over a call of its emulation.
+void spare_wide_exchanges(std::vector<Node>& nodes) {
+  bool is_junk = false;
+  for (Node& node : nodes) {
+    if (node.writes_flags || node.flow == Flow::call || node.is_wide_exchange || !node.falls_through()) {
+      is_junk = node.is_wide_exchange || (node.flow == Flow::call && node.callee_name.find("cmpxchg") != std::string::npos);
+    }
+    node.shuns_probe = is_junk;
+  }
+}
+
 }  // namespace
 
 bool Node::is_return() const {
@@ -109,7 +121,7 @@ bool Node::is_return() const {
 }
 
 bool Node::wants_probe() const {
-  return condition || callee_register;
+  return (condition || callee_register) && !shuns_probe;
 }
 
 Code::Code(const elf::File& file, std::uint64_t entry_address,
@@ -138,6 +150,10 @@ Code::Code(const elf::File& file, std::uint64_t entry_address,
   }
   link_jump_tables(nodes);
   cut_canary_checks(nodes);
+  spare_wide_exchanges(nodes);
+  for (Place place = 0; place < nodes.size(); ++place) {
+    for (const Place next : nodes[place].next) nodes[next].previous.push_back(place);
+  }
 }
 
 }  // namespace live::why

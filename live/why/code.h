@@ -16,9 +16,11 @@ using Place = std::uint32_t;
 /// An instruction, and where control can go from it.
 struct Node : elf::Operation {
   std::vector<Place> next;  // For a branch that stays inside: the following one, then its target.
+  std::vector<Place> previous;
   std::optional<Place> after_fault;
   bool can_leave = false;     // By a return or a tail call.
   bool keeps_result = false;  // It calls something that leaves the result register alone.
+  bool shuns_probe = false;
   bool is_probed = false;
   std::string callee_name;  // Empty if the call is indirect or its target has no name.
   std::optional<unsigned> callee_register;  // Of an indirect call.

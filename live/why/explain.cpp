@@ -92,8 +92,7 @@ void add_candidate(Explanation& result, Line line) {
 }
 
 Line Explainer::line_of(const Function& function, Place place) {
-  const Node& node = function.code.nodes[place];
-  return lines_.at(function.die, node.address, node.flow == elf::Flow::call ? "" : word_);
+  return lines_.of_decision(function, place, word_).front();
 }
 
 std::string Explainer::callee_of(const Call& call, const Step& step) const {
@@ -106,9 +105,10 @@ std::string Explainer::callee_of(const Call& call, const Step& step) const {
 const Call* Explainer::followed_call(const Call& call, const Step& step) {
   const Node& node = call.function().code.nodes[step.place];
   for (const Call* callee : call.callees) {
+    // The kernel rewrites an indirect call as a shorter one.
     const bool returns_here =
         node.flow == elf::Flow::call
-            ? callee->entry->value - call.entry->slide == node.end()
+            ? callee->entry->value - call.entry->slide - node.address <= node.size
             : callee->is_tail && (!node.target || node.target == callee->function().address);
     if (callee->after == step.sightings && returns_here) return callee;
   }
@@ -129,7 +129,7 @@ void Explainer::add_path(const Call& call, const Finding& finding, unsigned dept
     const std::string callee = calls ? callee_of(call, step) : "";
     if (index != last && callee.empty() && !node.condition) continue;
     Waypoint waypoint{
-        index == last ? line_of(function, step.place) : lines_.at(function.die, node.address),
+        index == last ? line_of(function, step.place) : lines_.at(function, step.place),
         callee, depth};
     const bool repeats = !result.path.empty() && result.path.back().line == waypoint.line &&
                          result.path.back().depth == depth;
@@ -144,8 +144,9 @@ void Explainer::add_path(const Call& call, const Finding& finding, unsigned dept
 }
 
 void Explainer::add_suspects(const Function& function, Explanation& result) {
-  for (const Place place : suspects(function.code, failure_))
-    add_candidate(result, line_of(function, place));
+  for (const Place place : suspects(function.code, failure_)) {
+    for (const Line& line : lines_.of_decision(function, place, word_)) add_candidate(result, line);
+  }
 }
 
 void Explainer::explain(const Call& call, unsigned depth, Explanation& result) {
@@ -160,16 +161,19 @@ void Explainer::explain(const Call& call, unsigned depth, Explanation& result) {
     result.doubt = "the probes that fired in " + function.name + " fit no way through its code";
     return add_suspects(function, result);
   }
+  bool is_merged = false;
   for (const Finding& finding : findings) {
-    add_candidate(result, line_of(function, (*finding.route)[finding.verdict.step].place));
-    for (const std::size_t step : finding.verdict.doubts)
-      add_candidate(result, line_of(function, (*finding.route)[step].place));
+    const std::vector<Line> lines = lines_.of_decision(function, (*finding.route)[finding.verdict.step].place, word_);
+    is_merged = is_merged || lines.size() > 1;
+    for (const Line& line : lines) add_candidate(result, line);
+    for (const std::size_t step : finding.verdict.doubts) add_candidate(result, line_of(function, (*finding.route)[step].place));
   }
   const Finding& first = findings.front();
   add_path(call, first, depth, result);
   if (result.candidates.size() > 1) {
-    result.doubt = findings.size() > 1 ? "the call passed code where no probe can tell its way"
-                                       : "what lies behind a later branch is too tangled to follow";
+    result.doubt = is_merged ? "the compiler has merged these conditions"
+                   : findings.size() > 1 ? "the call passed code where no probe can tell its way"
+                                         : "what lies behind a later branch is too tangled to follow";
     return;
   }
   const Step& step = (*first.route)[first.verdict.step];
@@ -185,6 +189,7 @@ void Explainer::explain(const Call& call, unsigned depth, Explanation& result) {
   }
   result.decided_at = line;
   result.reason = first.verdict.reason;
+  if (first.verdict.doomed) result.doomed_at = line_of(function, (*first.route)[*first.verdict.doomed].place);
   if (result.reason != Reason::callee && result.reason != Reason::stored) return;
   result.callee = callee_of(call, step);
   const Node& node = function.code.nodes[step.place];

@@ -38,6 +38,7 @@ struct Explanation {
   /// Nothing if there is doubt.
   std::optional<Line> decided_at;
   Verdict::Reason reason = Verdict::Reason::condition;
+  std::optional<Line> doomed_at;  // See Verdict::doomed.
   std::string callee;  // That returned or stored the error, if its name is known.
   bool is_indirect = false;
   std::string doubt;

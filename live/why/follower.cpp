@@ -38,6 +38,7 @@ Probes::Probes(Functions& functions, const probe::Target& target, tracefs::Trace
       throw base::system_error(refusal->code, "the kernel refuses a probe on " + function.name,
                                refusal->reason);
     }
+    if (refusal) closed_.push_back(function.name);
     for (Place place = 0; !refusal && place < function.code.nodes.size(); ++place) {
       Node& node = function.code.nodes[place];
       if (!node.wants_probe() || node.address == entry.address) continue;

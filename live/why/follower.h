@@ -27,6 +27,8 @@ class Probes {
   /// By the number that each hit carries.
   [[nodiscard]] const std::deque<Site>& sites() const { return sites_; }
   [[nodiscard]] std::size_t refused() const { return refused_; }
+  /// The callees that the kernel lets nobody probe.
+  [[nodiscard]] const std::vector<std::string>& closed() const { return closed_; }
 
  private:
   std::optional<tracefs::Refusal> add(const Site& site, const std::string& value, bool is_return);
@@ -36,6 +38,7 @@ class Probes {
   std::string group_;
   std::deque<Site> sites_;
   std::size_t refused_ = 0;
+  std::vector<std::string> closed_;
 };
 
 /// Gathers the hits of each call of a root, and explains those that fail.

@@ -25,7 +25,8 @@ Functions::Functions(probe::Target& target) : target_(target) {
   for (const elf::Symbol& symbol : target.symbols().all()) {
     if (symbol.kind == elf::Symbol::Kind::object) continue;
     std::string_view& name = names_[symbol.address];
-    if (name.empty() || symbol.is_function()) name = symbol.name;
+    // The linker's marks share addresses with the kernel's thunks, which are plain labels too.
+    if (name.empty() || symbol.name.starts_with("__x86_") || (symbol.is_function() && !name.starts_with("__x86_"))) name = symbol.name;
   }
 }
 
@@ -86,6 +87,7 @@ void Functions::add_callee(std::uint64_t address, unsigned depth) {
 
 void Functions::descend(unsigned depth, std::size_t max_probes) {
   constexpr std::int64_t kAnyErrno = -4000;
+  const bool wants_null = functions_.front().returns_pointer;
   for (std::size_t index = 0; index < functions_.size() && probes_ <= max_probes; ++index) {
     const Function& caller = functions_[index];
     for (Place place = 0; place < caller.code.nodes.size(); ++place) {
@@ -94,7 +96,7 @@ void Functions::descend(unsigned depth, std::size_t max_probes) {
       const unsigned level = caller.depth + (elf::is_continuation(node.callee_name) ? 0 : 1);
       if (level > depth) continue;
       if (may_pass_on(caller.code, place, {kAnyErrno}) ||
-          (caller.returns_pointer && may_pass_on(caller.code, place, {0}))) {
+          (wants_null && caller.returns_pointer && may_pass_on(caller.code, place, {0}))) {
         add_callee(*node.target, level);
       }
     }

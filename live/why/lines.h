@@ -6,6 +6,8 @@
 #include <string>
 #include <vector>
 
+#include "live/why/functions.h"
+#include "live/why/guards.h"
 #include "probe/source.h"
 
 namespace live::why {
@@ -26,10 +28,11 @@ class Lines {
   /// What `search` refers to must outlive this. It gets a warning if source is missing.
   explicit Lines(probe::SiteSearch search) : search_(std::move(search)) {}
 
-  /// The innermost line of a function that mentions `word`, such as "EINVAL". Failing that, or with
-  /// no word, the innermost that is not in a header.
-  [[nodiscard]] Line at(const dwarf::Die& function, std::uint64_t address,
-                        std::string_view word = {});
+  /// The innermost line that is not in a header.
+  [[nodiscard]] Line at(const Function& function, Place place);
+  /// The line that stands for a decision there: the innermost of a function that mentions `word`,
+  /// such as "EINVAL". There are several if they were compiled into one and cannot be told apart.
+  [[nodiscard]] std::vector<Line> of_decision(const Function& function, Place place, std::string_view word);
 
  private:
   struct Frame {
@@ -41,6 +44,9 @@ class Lines {
   [[nodiscard]] const std::vector<Frame>& frames_at(const dwarf::Die& function,
                                                     std::uint64_t address);
   [[nodiscard]] const std::vector<std::string>& source_of(const Frame& frame);
+  [[nodiscard]] Line line_of(const Frame& frame, unsigned number);
+  [[nodiscard]] std::vector<unsigned> merged_lines(const Function& function, Place place, const Frame& frame);
+  [[nodiscard]] bool has_branch(const Function& function, const Frame& frame, const Guard& guard);
   [[nodiscard]] bool mentions(const Frame& frame, std::string_view word);
 
   probe::SiteSearch search_;

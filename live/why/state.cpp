@@ -251,6 +251,20 @@ void State::run(const Node& node, std::int64_t step, std::optional<std::uint64_t
   }
 }
 
+std::vector<Operand> State::holders_of(std::int64_t step) const {
+  std::vector<Operand> holders;
+  for (unsigned number = 0; number < registers_.size(); ++number) {
+    const Word& word = registers_[number];
+    if (word.step == step && word.is_constant()) holders.push_back({Operand::Kind::in_register, 8, number});
+    if (word.kind != Word::Kind::stack_address) continue;
+    for (const auto& [place, slot] : slots_) {
+      if (slot.word.step != step) continue;
+      holders.push_back({Operand::Kind::memory, slot.size, number, place - static_cast<std::int64_t>(word.bits)});
+    }
+  }
+  return holders;
+}
+
 std::uint64_t State::hash() const {
   using trace::model::mix;
   std::uint64_t hash = flags_.value_or(UINT64_MAX);

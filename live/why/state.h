@@ -53,6 +53,9 @@ class State {
   /// Whether the flags come from comparing the word that this step made.
   [[nodiscard]] bool tests(std::int64_t step) const { return tested_ == step; }
 
+  /// The registers and slots that hold what this step made.
+  [[nodiscard]] std::vector<elf::Operand> holders_of(std::int64_t step) const;
+
   /// From now on, arithmetic keeps only errors, so that loops reach a state that they had before.
   void stop_counting() { counts_ = false; }
   [[nodiscard]] std::uint64_t hash() const;

@@ -2,8 +2,10 @@
 
 #include <algorithm>
 #include <deque>
+#include <map>
 #include <unordered_set>
 
+#include "live/why/shared_exit.h"
 #include "live/why/state.h"
 #include "trace/model/hash.h"
 
@@ -16,6 +18,9 @@ using Reason = Verdict::Reason;
 constexpr std::size_t kMaxForks = 512;          // Branches that are remembered from a route's end.
 constexpr std::size_t kMaxVisits = 100'000;     // Instructions in one exploration.
 constexpr std::int64_t kElsewhere = INT64_MAX;  // The step of all that is not on the route.
+
+/// Branches that are taken to go the way they went, and where to.
+using Pins = std::map<Place, Place>;
 
 bool equals(const Word& word, Failure failure) {
   return word.is_constant() && (word.bits ^ failure.value) << (64 - 8 * failure.size) == 0;
@@ -33,7 +38,7 @@ std::uint64_t flags_where(const Node& node, bool holds) {
 /// there were too many ways. Faults and traps are left out: they are no alternative that the code
 /// offers.
 template <typename Leave>
-bool explore(const Code& code, Place start, State first, const Leave& leave) {
+bool explore(const Code& code, Place start, State first, const Pins& pins, const Leave& leave) {
   first.stop_counting();
   std::deque<std::pair<Place, State>> pending = {{start, std::move(first)}};
   std::unordered_set<std::uint64_t> seen;
@@ -45,6 +50,10 @@ bool explore(const Code& code, Place start, State first, const Leave& leave) {
       if (node.flow == elf::Flow::trap) break;
       const bool transfers = node.flow == elf::Flow::jump || node.flow == elf::Flow::branch;
       if (transfers && !seen.insert(trace::model::mix(state.hash(), place)).second) break;
+      if (const auto pin = pins.find(place); pin != pins.end()) {
+        place = pin->second;
+        continue;
+      }
       const std::optional<bool> holds = state.holds(node);
       if (node.kind == Node::Kind::conditional_move && !holds) {
         if (node.next.empty()) break;
@@ -77,9 +86,9 @@ struct Prospect {
   bool anything = false;
   bool is_complete = true;
 
-  void add(const Code& code, Place start, const State& state, Failure failure) {
+  void add(const Code& code, Place start, const State& state, Failure failure, const Pins& pins = {}) {
     is_complete &=
-        anything || explore(code, start, state, [&](const Word& result) {
+        anything || explore(code, start, state, pins, [&](const Word& result) {
           (equals(result, failure) ? same : result.is_error() ? other_error : anything) = true;
           return !anything;
         });
@@ -96,35 +105,45 @@ bool took_fault(const Code& code, const Route& route, std::size_t step) {
          code.nodes[route[step].place].after_fault == route[step + 1].place;
 }
 
-Prospect prospect_of(const Code& code, const Route& route, const Fork& fork, Failure failure) {
+Prospect prospect_of(const Code& code, const Route& route, const Fork& fork, Failure failure, const Pins& pins) {
   const Node& node = code.nodes[route[fork.step].place];
   const bool left_here = fork.step + 1 == route.size();
   Prospect prospect{.anything = node.can_leave && !left_here && !node.is_return()};
   for (const Place next : node.next) {
     if (left_here || next != route[fork.step + 1].place)
-      prospect.add(code, next, fork.state, failure);
+      prospect.add(code, next, fork.state, failure, pins);
   }
   return prospect;
 }
 
 /// The last branch whose other side could have ended otherwise.
 ///
-/// One kind is passed over: that whose other side returns this same error too, unless it meets with
-/// another. Such is a step of the cleanup that can itself fail.
+/// Two kinds are passed over, as they are cleanup: a branch in an exit that successes share, and one
+/// whose other side returns this same error too, unless it meets with another.
 Verdict find_deciding_branch(const Code& code, const Route& route, const std::deque<Fork>& forks,
                              Failure failure, std::size_t literal) {
   Verdict verdict{Reason::always, literal};
+  bool is_decided = false;
+  Pins pins;
   for (auto fork = forks.rbegin(); fork != forks.rend(); ++fork) {
-    const Prospect prospect = prospect_of(code, route, *fork, failure);
-    const bool decides = prospect.anything || (prospect.other_error && !prospect.same);
-    if (decides || (prospect.other_error && verdict.reason == Reason::always)) {
+    const Place place = route[fork->step].place;
+    const Prospect prospect = prospect_of(code, route, *fork, failure, pins);
+    if ((prospect.anything || prospect.other_error) && fork->step > literal && fork->step + 1 < route.size() &&
+        is_in_shared_exit(code, place, route[literal].place, fork->state.holders_of(static_cast<std::int64_t>(literal)))) {
+      pins.emplace(place, route[fork->step + 1].place);
+      continue;
+    }
+    if (is_decided) {
+      if (prospect.anything) verdict.doomed = fork->step;
+    } else if (prospect.anything || (prospect.other_error && (!prospect.same || verdict.reason == Reason::always))) {
       verdict.reason = took_fault(code, route, fork->step) ? Reason::fault : Reason::condition;
       verdict.step = fork->step;
+      is_decided = prospect.anything || !prospect.same;
     }
-    if (decides) return verdict;
-    if (!prospect.is_complete) verdict.doubts.push_back(fork->step);
+    if (prospect.anything) return verdict;
+    if (!prospect.is_complete && !is_decided) verdict.doubts.push_back(fork->step);
   }
-  if (forks.size() == kMaxForks) verdict.doubts.push_back(forks.front().step);
+  if (forks.size() == kMaxForks && !is_decided) verdict.doubts.push_back(forks.front().step);
   return verdict;
 }
 
@@ -180,7 +199,7 @@ bool may_pass_on(const Code& code, Place place, Failure failure) {
   state.set_result(
       {Word::Kind::constant, Origin::result, static_cast<std::uint64_t>(failure.value), kThisCall});
   bool found = false;
-  const bool is_complete = explore(code, node.next[0], state, [&](const Word& result) {
+  const bool is_complete = explore(code, node.next[0], state, {}, [&](const Word& result) {
     found = result.origin == Origin::result && result.step == kThisCall;
     return !found;
   });

@@ -26,6 +26,8 @@ struct Verdict {
 
   Reason reason = Reason::condition;
   std::size_t step = 0;  // In the route.
+  /// If the deciding branch only chose among errors, the one after which some error was certain.
+  std::optional<std::size_t> doomed;
   /// Later branches that may also have mattered: what lies behind their other side is too tangled.
   std::vector<std::size_t> doubts;
 };

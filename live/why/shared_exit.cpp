@@ -1,0 +1,63 @@
+#include "live/why/shared_exit.h"
+
+#include <algorithm>
+#include <set>
+#include <tuple>
+
+#include "live/why/state.h"
+
+namespace live::why {
+namespace {
+
+using elf::Operand;
+
+bool is_reached_without(const Code& code, Place goal, Place avoided) {
+  std::set<Place> seen = {avoided};
+  for (std::vector<Place> pending = {goal}; !pending.empty();) {
+    const Place place = pending.back();
+    pending.pop_back();
+    if (!seen.insert(place).second) continue;
+    if (place == code.entry) return true;
+    std::ranges::copy(code.nodes[place].previous, std::back_inserter(pending));
+  }
+  return false;
+}
+
+bool writes(const Node& node, const Operand& holder) {
+  if (holder.kind == Operand::Kind::memory) {
+    const bool only_reads = node.kind == Node::Kind::compare || node.kind == Node::Kind::test;
+    return node.writes_memory && !only_reads && node.destination.base == holder.base && node.destination.value == holder.value;
+  }
+  if (node.flow == elf::Flow::call) return !node.keeps_result && holder.base == State::kResult;
+  return std::ranges::count(node.written, holder.base) > 0;
+}
+
+/// Whether `holder` has some errno on every way into `goal`.
+bool always_holds_error(const Code& code, Place goal, const Operand& holder) {
+  std::set<std::tuple<Place, Operand::Kind, std::optional<unsigned>, std::int64_t>> seen;
+  for (std::vector<std::pair<Place, Operand>> pending = {{goal, holder}}; !pending.empty();) {
+    auto [place, wanted] = pending.back();
+    pending.pop_back();
+    if (!seen.emplace(place, wanted.kind, wanted.base, wanted.value).second) continue;
+    const Node& node = code.nodes[place];
+    if (place == code.entry) return false;
+    if (writes(node, wanted)) {
+      if (node.kind != Node::Kind::move && node.kind != Node::Kind::sign_extend) return false;
+      wanted = node.source;
+      const Word literal{.kind = Word::Kind::constant, .bits = static_cast<std::uint64_t>(wanted.value)};
+      if (wanted.kind == Operand::Kind::immediate && literal.is_error()) continue;
+      if (!wanted.base) return false;
+    }
+    for (const Place previous : node.previous) pending.emplace_back(previous, wanted);
+  }
+  return true;
+}
+
+}  // namespace
+
+bool is_in_shared_exit(const Code& code, Place branch, Place literal, const std::vector<Operand>& holders) {
+  return is_reached_without(code, branch, literal) &&
+         std::ranges::none_of(holders, [&](const Operand& holder) { return always_holds_error(code, branch, holder); });
+}
+
+}  // namespace live::why
