@@ -82,7 +82,8 @@ void describe(const Disassembler& disassembler, Operation& operation) {
   }
   operation.read = std::move(access.read);
   operation.written = std::move(access.written);
-  operation.is_wide_exchange = instruction.id == X86_INS_CMPXCHG8B || instruction.id == X86_INS_CMPXCHG16B;
+  operation.is_wide_exchange =
+      instruction.id == X86_INS_CMPXCHG8B || instruction.id == X86_INS_CMPXCHG16B;
   // Capstone 4 leaves out both of these for cmpxchg, and the flags for some with a lock prefix.
   if (instruction.id == X86_INS_CMPXCHG) operation.written.push_back(0);
   const std::uint16_t* implicit = instruction.detail->regs_write;

@@ -51,7 +51,7 @@ struct Operation : Instruction {
   std::vector<unsigned> written;
   bool is_nop = false;
   bool is_wide_exchange = false;  // cmpxchg8b or cmpxchg16b
-  bool is_indexed = false;  // Its first operand is memory with an index register.
+  bool is_indexed = false;        // Its first operand is memory with an index register.
   bool writes_flags = false;
   bool writes_memory = false;
   bool reads_canary = false;  // The stack protector's.

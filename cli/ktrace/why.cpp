@@ -125,7 +125,8 @@ int explain_failures(Flags& flags) {
                      base::counted(functions.all().size(), "function"), probes.refused()));
   }
   if (!probes.closed().empty()) {
-    live.warn_of({{.message = fmt::format("the kernel allows no probes in {}", fmt::join(probes.closed(), ", "))}});
+    live.warn_of({{.message = fmt::format("the kernel allows no probes in {}",
+                                          fmt::join(probes.closed(), ", "))}});
   }
   live.stream.sources = probes.sources();
   live.stream.needs_all_cpus = true;

@@ -102,13 +102,15 @@ void cut_canary_checks(std::vector<Node>& nodes) {
   }
 }
 
-/// QEMU 7.2 leaves junk in the flags after cmpxchg16b, and a trap there crashes its guest. The kernel
-/// patches that instruction in over a call of its emulation.
+/// QEMU 7.2 leaves junk in the flags after cmpxchg16b, and a trap there crashes its guest. The
+/// kernel patches that instruction in over a call of its emulation.
 void spare_wide_exchanges(std::vector<Node>& nodes) {
   bool is_junk = false;
   for (Node& node : nodes) {
-    if (node.writes_flags || node.flow == Flow::call || node.is_wide_exchange || !node.falls_through()) {
-      is_junk = node.is_wide_exchange || (node.flow == Flow::call && node.callee_name.find("cmpxchg") != std::string::npos);
+    if (node.writes_flags || node.flow == Flow::call || node.is_wide_exchange ||
+        !node.falls_through()) {
+      is_junk = node.is_wide_exchange ||
+                (node.flow == Flow::call && node.callee_name.find("cmpxchg") != std::string::npos);
     }
     node.shuns_probe = is_junk;
   }

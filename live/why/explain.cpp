@@ -129,8 +129,8 @@ void Explainer::add_path(const Call& call, const Finding& finding, unsigned dept
     const std::string callee = calls ? callee_of(call, step) : "";
     if (index != last && callee.empty() && !node.condition) continue;
     Waypoint waypoint{
-        index == last ? line_of(function, step.place) : lines_.at(function, step.place),
-        callee, depth};
+        index == last ? line_of(function, step.place) : lines_.at(function, step.place), callee,
+        depth};
     const bool repeats = !result.path.empty() && result.path.back().line == waypoint.line &&
                          result.path.back().depth == depth;
     if (repeats && result.path.back().callee.empty()) result.path.pop_back();
@@ -163,17 +163,20 @@ void Explainer::explain(const Call& call, unsigned depth, Explanation& result) {
   }
   bool is_merged = false;
   for (const Finding& finding : findings) {
-    const std::vector<Line> lines = lines_.of_decision(function, (*finding.route)[finding.verdict.step].place, word_);
+    const std::vector<Line> lines =
+        lines_.of_decision(function, (*finding.route)[finding.verdict.step].place, word_);
     is_merged = is_merged || lines.size() > 1;
     for (const Line& line : lines) add_candidate(result, line);
-    for (const std::size_t step : finding.verdict.doubts) add_candidate(result, line_of(function, (*finding.route)[step].place));
+    for (const std::size_t step : finding.verdict.doubts)
+      add_candidate(result, line_of(function, (*finding.route)[step].place));
   }
   const Finding& first = findings.front();
   add_path(call, first, depth, result);
   if (result.candidates.size() > 1) {
     result.doubt = is_merged ? "the compiler has merged these conditions"
-                   : findings.size() > 1 ? "the call passed code where no probe can tell its way"
-                                         : "what lies behind a later branch is too tangled to follow";
+                   : findings.size() > 1
+                       ? "the call passed code where no probe can tell its way"
+                       : "what lies behind a later branch is too tangled to follow";
     return;
   }
   const Step& step = (*first.route)[first.verdict.step];
@@ -189,7 +192,8 @@ void Explainer::explain(const Call& call, unsigned depth, Explanation& result) {
   }
   result.decided_at = line;
   result.reason = first.verdict.reason;
-  if (first.verdict.doomed) result.doomed_at = line_of(function, (*first.route)[*first.verdict.doomed].place);
+  if (first.verdict.doomed)
+    result.doomed_at = line_of(function, (*first.route)[*first.verdict.doomed].place);
   if (result.reason != Reason::callee && result.reason != Reason::stored) return;
   result.callee = callee_of(call, step);
   const Node& node = function.code.nodes[step.place];

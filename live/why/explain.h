@@ -39,7 +39,7 @@ struct Explanation {
   std::optional<Line> decided_at;
   Verdict::Reason reason = Verdict::Reason::condition;
   std::optional<Line> doomed_at;  // See Verdict::doomed.
-  std::string callee;  // That returned or stored the error, if its name is known.
+  std::string callee;             // That returned or stored the error, if its name is known.
   bool is_indirect = false;
   std::string doubt;
   std::vector<Line> candidates;

@@ -26,7 +26,9 @@ Functions::Functions(probe::Target& target) : target_(target) {
     if (symbol.kind == elf::Symbol::Kind::object) continue;
     std::string_view& name = names_[symbol.address];
     // The linker's marks share addresses with the kernel's thunks, which are plain labels too.
-    if (name.empty() || symbol.name.starts_with("__x86_") || (symbol.is_function() && !name.starts_with("__x86_"))) name = symbol.name;
+    if (name.empty() || symbol.name.starts_with("__x86_") ||
+        (symbol.is_function() && !name.starts_with("__x86_")))
+      name = symbol.name;
   }
 }
 

@@ -37,17 +37,22 @@ std::optional<Guard> guard_at(const std::vector<std::string>& source, unsigned l
 }  // namespace
 
 bool has_word(std::string_view text, std::string_view name) {
-  for (std::size_t at = text.find(name); at != std::string_view::npos; at = text.find(name, at + 1)) {
+  for (std::size_t at = text.find(name); at != std::string_view::npos;
+       at = text.find(name, at + 1)) {
     const std::size_t end = at + name.size();
-    if ((at == 0 || !is_word_letter(text[at - 1])) && (end == text.size() || !is_word_letter(text[end]))) return true;
+    if ((at == 0 || !is_word_letter(text[at - 1])) &&
+        (end == text.size() || !is_word_letter(text[end])))
+      return true;
   }
   return false;
 }
 
-std::vector<Guard> twin_guards(const std::vector<std::string>& source, unsigned start, unsigned line) {
+std::vector<Guard> twin_guards(const std::vector<std::string>& source, unsigned start,
+                               unsigned line) {
   std::vector<Guard> run;
   bool has_line = false;
-  for (unsigned number = std::max(start, 1U); number <= source.size() && !source[number - 1].starts_with('}'); ++number) {
+  for (unsigned number = std::max(start, 1U);
+       number <= source.size() && !source[number - 1].starts_with('}'); ++number) {
     std::optional<Guard> guard = guard_at(source, number);
     if (!guard) continue;
     if (!run.empty() && run.back().statement != guard->statement) {
@@ -70,7 +75,8 @@ std::optional<unsigned> test_after(const std::vector<std::string>& source, unsig
   if (begin == end) return std::nullopt;
   for (unsigned number = line + 1; number <= source.size() && number <= line + kReach; ++number) {
     if (const std::optional<Guard> guard = guard_at(source, number)) {
-      return has_word(guard->condition, text.substr(begin, end - begin)) ? std::optional(number) : std::nullopt;
+      return has_word(guard->condition, text.substr(begin, end - begin)) ? std::optional(number)
+                                                                         : std::nullopt;
     }
   }
   return std::nullopt;

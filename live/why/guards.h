@@ -18,10 +18,12 @@ struct Guard {
 /// The guard at `line` and those that come just before and after it with the same statement, which
 /// a compiler may have merged into one condition. Empty if no guard is there. The function's text
 /// starts at `start`.
-[[nodiscard]] std::vector<Guard> twin_guards(const std::vector<std::string>& source, unsigned start, unsigned line);
+[[nodiscard]] std::vector<Guard> twin_guards(const std::vector<std::string>& source, unsigned start,
+                                             unsigned line);
 
 /// If `line` assigns to a variable that an "if" tests right after it, the line of that "if".
-[[nodiscard]] std::optional<unsigned> test_after(const std::vector<std::string>& source, unsigned line);
+[[nodiscard]] std::optional<unsigned> test_after(const std::vector<std::string>& source,
+                                                 unsigned line);
 
 /// Whether `name` is one of the words of `text`.
 [[nodiscard]] bool has_word(std::string_view text, std::string_view name);

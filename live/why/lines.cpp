@@ -12,10 +12,13 @@ std::vector<std::string_view> tested_variables(const Function& function, Place p
   const std::vector<Node>& nodes = function.code.nodes;
   std::vector<std::string_view> names;
   std::optional<std::vector<unsigned>> wanted;  // Registers; nothing until the comparison is found.
-  while (nodes[place].previous.size() == 1 && nodes[place].flow != elf::Flow::call && !(wanted && wanted->empty())) {
+  while (nodes[place].previous.size() == 1 && nodes[place].flow != elf::Flow::call &&
+         !(wanted && wanted->empty())) {
     place = nodes[place].previous[0];
     const Node& node = nodes[place];
-    const auto is_written = [&](unsigned number) { return std::ranges::count(node.written, number) > 0; };
+    const auto is_written = [&](unsigned number) {
+      return std::ranges::count(node.written, number) > 0;
+    };
     if (wanted ? std::erase_if(*wanted, is_written) == 0 : !node.writes_flags) continue;
     if (!wanted) wanted.emplace();
     for (const unsigned number : node.read) {
@@ -23,7 +26,8 @@ std::vector<std::string_view> tested_variables(const Function& function, Place p
       for (const dwarf::Die& scope : dwarf::scopes_at(function.die, node.address)) {
         for (const dwarf::Die& variable : dwarf::variables_in(scope)) {
           const auto location = dwarf::location_at(variable, DW_AT_location, {node.address});
-          const bool is_there = location && location->expression.size() == 1 && location->expression[0].code == DW_OP_reg0 + number;
+          const bool is_there = location && location->expression.size() == 1 &&
+                                location->expression[0].code == DW_OP_reg0 + number;
           if (is_there && !variable.name().empty()) names.push_back(variable.name());
         }
       }
@@ -85,7 +89,9 @@ Line Lines::at(const Function& function, Place place) {
   const std::uint64_t address = function.code.nodes[place].address;
   const std::vector<Frame>& frames = frames_at(function.die, address);
   if (frames.empty()) return {.file = search_.target.describe(address), .function = function.name};
-  const auto frame = std::find_if(frames.begin(), frames.end() - 1, [](const Frame& each) { return !each.file->path.ends_with(".h"); });
+  const auto frame = std::find_if(frames.begin(), frames.end() - 1, [](const Frame& each) {
+    return !each.file->path.ends_with(".h");
+  });
   return line_of(*frame, frame->line);
 }
 
@@ -98,27 +104,36 @@ bool Lines::has_branch(const Function& function, const Frame& frame, const Guard
   });
 }
 
-/// gcc turns "if (a) return -E; if (b) return -E;" into "if (a || b)", and gives all of its branches
-/// one of the two lines. The variables that a branch tests can still tell.
-std::vector<unsigned> Lines::merged_lines(const Function& function, Place place, const Frame& frame) {
-  std::vector<Guard> guards = twin_guards(source_of(frame), frame.function.declared_line(), frame.line);
-  const auto own = std::ranges::find_if(guards, [&](const Guard& each) { return frame.line <= each.last; });
+/// gcc turns "if (a) return -E; if (b) return -E;" into "if (a || b)", and gives all of its
+/// branches one of the two lines. The variables that a branch tests can still tell.
+std::vector<unsigned> Lines::merged_lines(const Function& function, Place place,
+                                          const Frame& frame) {
+  std::vector<Guard> guards =
+      twin_guards(source_of(frame), frame.function.declared_line(), frame.line);
+  const auto own =
+      std::ranges::find_if(guards, [&](const Guard& each) { return frame.line <= each.last; });
   if (own == guards.end()) return {frame.line};
   const auto was_absorbed = [&](const Guard& guard) {
     const auto is_marked = [&](const elf::Range& range) {
-      return std::ranges::any_of(search_.target.debug_info()->lines().rows(function.die.unit(), range),
-                                 [&](const dwarf::Row& row) { return row.file == frame.file && row.line == guard.first; });
+      return std::ranges::any_of(
+          search_.target.debug_info()->lines().rows(function.die.unit(), range),
+          [&](const dwarf::Row& row) { return row.file == frame.file && row.line == guard.first; });
     };
-    return !has_branch(function, frame, guard) && std::ranges::any_of(function.die.ranges(), is_marked);
+    return !has_branch(function, frame, guard) &&
+           std::ranges::any_of(function.die.ranges(), is_marked);
   };
-  const auto first = std::find_if_not(std::make_reverse_iterator(own), guards.rend(), was_absorbed).base();
+  const auto first =
+      std::find_if_not(std::make_reverse_iterator(own), guards.rend(), was_absorbed).base();
   const auto last = std::find_if_not(own + 1, guards.end(), was_absorbed);
-  const std::vector<std::string_view> tested = last - first > 1 ? tested_variables(function, place) : std::vector<std::string_view>();
+  const std::vector<std::string_view> tested =
+      last - first > 1 ? tested_variables(function, place) : std::vector<std::string_view>();
   std::vector<unsigned> all;
   std::vector<unsigned> fitting;
   for (auto guard = first; guard != last; ++guard) {
     all.push_back(guard == own ? frame.line : guard->first);
-    const auto is_in_condition = [&](std::string_view name) { return has_word(guard->condition, name); };
+    const auto is_in_condition = [&](std::string_view name) {
+      return has_word(guard->condition, name);
+    };
     if (std::ranges::any_of(tested, is_in_condition)) fitting.push_back(all.back());
   }
   return fitting.empty() ? all : fitting;
@@ -128,14 +143,17 @@ std::vector<Line> Lines::of_decision(const Function& function, Place place, std:
   const Node& node = function.code.nodes[place];
   const std::vector<Frame>& frames = frames_at(function.die, node.address);
   if (node.calls() || frames.empty() || word.empty()) return {at(function, place)};
-  const auto frame = std::ranges::find_if(frames, [&](const Frame& each) { return mentions(each, word); });
+  const auto frame =
+      std::ranges::find_if(frames, [&](const Frame& each) { return mentions(each, word); });
   if (frame == frames.end()) return {at(function, place)};
   // A branch within an inlined helper can stand for the caller's test of that helper's result.
-  if (const auto test = frame != frames.begin() ? test_after(source_of(*frame), frame->line) : std::nullopt) {
+  if (const auto test =
+          frame != frames.begin() ? test_after(source_of(*frame), frame->line) : std::nullopt) {
     return {line_of(*frame, *test)};
   }
   std::vector<Line> lines;
-  for (const unsigned number : merged_lines(function, place, *frame)) lines.push_back(line_of(*frame, number));
+  for (const unsigned number : merged_lines(function, place, *frame))
+    lines.push_back(line_of(*frame, number));
   return lines;
 }
 

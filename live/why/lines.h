@@ -32,7 +32,8 @@ class Lines {
   [[nodiscard]] Line at(const Function& function, Place place);
   /// The line that stands for a decision there: the innermost of a function that mentions `word`,
   /// such as "EINVAL". There are several if they were compiled into one and cannot be told apart.
-  [[nodiscard]] std::vector<Line> of_decision(const Function& function, Place place, std::string_view word);
+  [[nodiscard]] std::vector<Line> of_decision(const Function& function, Place place,
+                                              std::string_view word);
 
  private:
   struct Frame {
@@ -45,7 +46,8 @@ class Lines {
                                                     std::uint64_t address);
   [[nodiscard]] const std::vector<std::string>& source_of(const Frame& frame);
   [[nodiscard]] Line line_of(const Frame& frame, unsigned number);
-  [[nodiscard]] std::vector<unsigned> merged_lines(const Function& function, Place place, const Frame& frame);
+  [[nodiscard]] std::vector<unsigned> merged_lines(const Function& function, Place place,
+                                                   const Frame& frame);
   [[nodiscard]] bool has_branch(const Function& function, const Frame& frame, const Guard& guard);
   [[nodiscard]] bool mentions(const Frame& frame, std::string_view word);
 

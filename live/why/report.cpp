@@ -72,7 +72,9 @@ std::string cause_text(const Explanation& explanation) {
       return text + "  no branch could have avoided it\n";
     default:
       if (!explanation.doomed_at || explanation.doomed_at == line) return text;
-      return text + fmt::format("  that chose among errors; one was certain from {} on\n      {}\n", place_of(*explanation.doomed_at), source_of(*explanation.doomed_at));
+      return text + fmt::format("  that chose among errors; one was certain from {} on\n      {}\n",
+                                place_of(*explanation.doomed_at),
+                                source_of(*explanation.doomed_at));
   }
 }
 
@@ -106,7 +108,8 @@ std::string failure_json(const trace::model::Event& event, Failure failure,
   if (explanation.decided_at) {
     json += fmt::format(R"({{{}}},"reason":"{}")", members_of(*explanation.decided_at),
                         kReasons[static_cast<int>(explanation.reason)]);
-    if (explanation.doomed_at) json += ",\"doomed_at\":{" + members_of(*explanation.doomed_at) + '}';
+    if (explanation.doomed_at)
+      json += ",\"doomed_at\":{" + members_of(*explanation.doomed_at) + '}';
     if (!explanation.callee.empty()) json += ",\"callee\":" + json_text(explanation.callee);
   } else {
     for (const Line& line : explanation.candidates) items.push_back('{' + members_of(line) + '}');

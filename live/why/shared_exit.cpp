@@ -26,7 +26,8 @@ bool is_reached_without(const Code& code, Place goal, Place avoided) {
 bool writes(const Node& node, const Operand& holder) {
   if (holder.kind == Operand::Kind::memory) {
     const bool only_reads = node.kind == Node::Kind::compare || node.kind == Node::Kind::test;
-    return node.writes_memory && !only_reads && node.destination.base == holder.base && node.destination.value == holder.value;
+    return node.writes_memory && !only_reads && node.destination.base == holder.base &&
+           node.destination.value == holder.value;
   }
   if (node.flow == elf::Flow::call) return !node.keeps_result && holder.base == State::kResult;
   return std::ranges::count(node.written, holder.base) > 0;
@@ -44,7 +45,8 @@ bool always_holds_error(const Code& code, Place goal, const Operand& holder) {
     if (writes(node, wanted)) {
       if (node.kind != Node::Kind::move && node.kind != Node::Kind::sign_extend) return false;
       wanted = node.source;
-      const Word literal{.kind = Word::Kind::constant, .bits = static_cast<std::uint64_t>(wanted.value)};
+      const Word literal{.kind = Word::Kind::constant,
+                         .bits = static_cast<std::uint64_t>(wanted.value)};
       if (wanted.kind == Operand::Kind::immediate && literal.is_error()) continue;
       if (!wanted.base) return false;
     }
@@ -55,9 +57,12 @@ bool always_holds_error(const Code& code, Place goal, const Operand& holder) {
 
 }  // namespace
 
-bool is_in_shared_exit(const Code& code, Place branch, Place literal, const std::vector<Operand>& holders) {
+bool is_in_shared_exit(const Code& code, Place branch, Place literal,
+                       const std::vector<Operand>& holders) {
   return is_reached_without(code, branch, literal) &&
-         std::ranges::none_of(holders, [&](const Operand& holder) { return always_holds_error(code, branch, holder); });
+         std::ranges::none_of(holders, [&](const Operand& holder) {
+           return always_holds_error(code, branch, holder);
+         });
 }
 
 }  // namespace live::why

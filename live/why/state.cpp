@@ -255,11 +255,13 @@ std::vector<Operand> State::holders_of(std::int64_t step) const {
   std::vector<Operand> holders;
   for (unsigned number = 0; number < registers_.size(); ++number) {
     const Word& word = registers_[number];
-    if (word.step == step && word.is_constant()) holders.push_back({Operand::Kind::in_register, 8, number});
+    if (word.step == step && word.is_constant())
+      holders.push_back({Operand::Kind::in_register, 8, number});
     if (word.kind != Word::Kind::stack_address) continue;
     for (const auto& [place, slot] : slots_) {
       if (slot.word.step != step) continue;
-      holders.push_back({Operand::Kind::memory, slot.size, number, place - static_cast<std::int64_t>(word.bits)});
+      holders.push_back(
+          {Operand::Kind::memory, slot.size, number, place - static_cast<std::int64_t>(word.bits)});
     }
   }
   return holders;

@@ -86,7 +86,8 @@ struct Prospect {
   bool anything = false;
   bool is_complete = true;
 
-  void add(const Code& code, Place start, const State& state, Failure failure, const Pins& pins = {}) {
+  void add(const Code& code, Place start, const State& state, Failure failure,
+           const Pins& pins = {}) {
     is_complete &=
         anything || explore(code, start, state, pins, [&](const Word& result) {
           (equals(result, failure) ? same : result.is_error() ? other_error : anything) = true;
@@ -105,7 +106,8 @@ bool took_fault(const Code& code, const Route& route, std::size_t step) {
          code.nodes[route[step].place].after_fault == route[step + 1].place;
 }
 
-Prospect prospect_of(const Code& code, const Route& route, const Fork& fork, Failure failure, const Pins& pins) {
+Prospect prospect_of(const Code& code, const Route& route, const Fork& fork, Failure failure,
+                     const Pins& pins) {
   const Node& node = code.nodes[route[fork.step].place];
   const bool left_here = fork.step + 1 == route.size();
   Prospect prospect{.anything = node.can_leave && !left_here && !node.is_return()};
@@ -118,8 +120,8 @@ Prospect prospect_of(const Code& code, const Route& route, const Fork& fork, Fai
 
 /// The last branch whose other side could have ended otherwise.
 ///
-/// Two kinds are passed over, as they are cleanup: a branch in an exit that successes share, and one
-/// whose other side returns this same error too, unless it meets with another.
+/// Two kinds are passed over, as they are cleanup: a branch in an exit that successes share, and
+/// one whose other side returns this same error too, unless it meets with another.
 Verdict find_deciding_branch(const Code& code, const Route& route, const std::deque<Fork>& forks,
                              Failure failure, std::size_t literal) {
   Verdict verdict{Reason::always, literal};
@@ -128,14 +130,17 @@ Verdict find_deciding_branch(const Code& code, const Route& route, const std::de
   for (auto fork = forks.rbegin(); fork != forks.rend(); ++fork) {
     const Place place = route[fork->step].place;
     const Prospect prospect = prospect_of(code, route, *fork, failure, pins);
-    if ((prospect.anything || prospect.other_error) && fork->step > literal && fork->step + 1 < route.size() &&
-        is_in_shared_exit(code, place, route[literal].place, fork->state.holders_of(static_cast<std::int64_t>(literal)))) {
+    if ((prospect.anything || prospect.other_error) && fork->step > literal &&
+        fork->step + 1 < route.size() &&
+        is_in_shared_exit(code, place, route[literal].place,
+                          fork->state.holders_of(static_cast<std::int64_t>(literal)))) {
       pins.emplace(place, route[fork->step + 1].place);
       continue;
     }
     if (is_decided) {
       if (prospect.anything) verdict.doomed = fork->step;
-    } else if (prospect.anything || (prospect.other_error && (!prospect.same || verdict.reason == Reason::always))) {
+    } else if (prospect.anything ||
+               (prospect.other_error && (!prospect.same || verdict.reason == Reason::always))) {
       verdict.reason = took_fault(code, route, fork->step) ? Reason::fault : Reason::condition;
       verdict.step = fork->step;
       is_decided = prospect.anything || !prospect.same;
