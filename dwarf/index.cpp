@@ -103,7 +103,8 @@ void Index::walk(const Die& parent, const std::string& prefix, unsigned depth) {
     const std::string_view name = child.name();
     if (tag == DW_TAG_enumerator) {
       walked_[slot(NameKind::enumerator)].push_back({name, {parent}});
-    } else if (!name.empty() && tag != DW_TAG_namespace && !child.has_own(DW_AT_declaration)) {
+    } else if (!name.empty() && tag != DW_TAG_namespace &&
+               !(is_type && child.has_own(DW_AT_declaration))) {
       walked_[slot(is_type ? NameKind::type : NameKind::variable)].push_back(
           {without_template_arguments(name), {child}});
     }

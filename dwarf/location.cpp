@@ -76,11 +76,15 @@ std::optional<Cursor> views_of(const Die& die) {
   Dwarf_Attribute attribute;
   Dwarf_Word offset = 0;
   Dwarf_Half version = 0;
+  std::uint8_t type = 0;
   if (dwarf_formudata(dwarf_attr(die.raw(), DW_AT_GNU_locviews, &attribute), &offset) != 0 ||
-      dwarf_cu_info(attribute.cu, &version, nullptr, nullptr, nullptr, nullptr, nullptr, nullptr) !=
+      dwarf_cu_info(attribute.cu, &version, &type, nullptr, nullptr, nullptr, nullptr, nullptr) !=
           0) {
     return std::nullopt;
   }
+  // In a split unit, gcc counts from the end of the section's header.
+  constexpr std::uint64_t kHeaderSize = 12;
+  if (version >= 5 && type == DW_UT_split_compile) offset += kHeaderSize;
   Elf* file = dwarf_getelf(dwarf_cu_getdwarf(attribute.cu));
   std::size_t names = 0;
   elf_getshdrstrndx(file, &names);
@@ -147,6 +151,8 @@ std::optional<Location> location_at(const Die& die, unsigned name, const Moment&
       return std::nullopt;
     }
   }
+  // Go writes expressions as short blocks, which libdw refuses. They are encoded alike.
+  if (attribute.form == DW_FORM_block1 && *attribute.valp < 0x80) attribute.form = DW_FORM_exprloc;
   if (moment.view && name == DW_AT_location && is_list(attribute)) {
     if (const auto views = views_of(die)) return at_view(&attribute, *views, moment);
   }

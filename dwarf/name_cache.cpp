@@ -50,7 +50,8 @@ fs::path cache_folder() {
   return is_usable && is_ours(status) ? folder : fs::path();
 }
 
-/// What a cache file starts with. Tools such as dwz rewrite the debuginfo and keep the build-id.
+/// What a cache file starts with. The version must rise whenever the scanner finds something else.
+/// Tools such as dwz rewrite the debuginfo and keep the build-id.
 std::string heading(const elf::File& file, NameKind kind) {
   return fmt::format("kprobe-names 1 {} {} {} {} {}\n", file.build_id(), static_cast<int>(kind),
                      debug_section(file, "info").size(), debug_section(file, "abbrev").size(),

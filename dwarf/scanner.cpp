@@ -134,6 +134,7 @@ struct Values {
   std::uint64_t language = 0;
   std::uint64_t string_offsets = 0;
   bool is_split = false;
+  bool is_declaration = false;
 };
 
 bool is_of_kind(std::uint64_t tag, NameKind kind) {
@@ -195,7 +196,8 @@ bool Scanner::read_abbreviations(std::uint64_t offset) {
       if (size == kForeign) return false;
       if (form == DW_FORM_implicit_const) in.uleb();
       if (attribute == DW_AT_sibling && form == DW_FORM_ref4) made.sibling_at = made.size;
-      if (attribute == DW_AT_declaration) made.is_wanted = false;
+      // Only a declaration gives the type of a variable that the linker defines, like jiffies.
+      if (attribute == DW_AT_declaration && kind_ != NameKind::variable) made.is_wanted = false;
       made.size = size == kVariable || made.size == kVariable ? kVariable : made.size + size;
     }
     in.uleb();
@@ -226,11 +228,13 @@ Values Scanner::read_values(Cursor& in, const Abbreviation& abbreviation) const 
     if (attribute == DW_AT_language) values.language = value;
     if (attribute == DW_AT_str_offsets_base) values.string_offsets = value;
     if (attribute == DW_AT_GNU_dwo_id) values.is_split = true;
+    if (attribute == DW_AT_declaration) values.is_declaration = true;
   }
   return values;
 }
 
 void Scanner::add(Values values, std::uint64_t die) {
+  const bool is_declaration = values.is_declaration;
   if (values.name_form == 0 && values.specification != 0) {
     Cursor in(sections_.info, values.specification);
     if (const Abbreviation* declaration = next_abbreviation(in)) {
@@ -246,7 +250,8 @@ void Scanner::add(Values values, std::uint64_t die) {
   } else if (values.name_form != DW_FORM_strp) {
     name = Cursor(sections_.string_offsets, string_offsets_ + 4 * name).fixed<std::uint32_t>();
   }
-  if (kind_ == NameKind::enumerator || (kind_ == NameKind::type && values.sibling != 0)) {
+  if (is_declaration || kind_ == NameKind::enumerator ||
+      (kind_ == NameKind::type && values.sibling != 0)) {
     // Types of one name whose entries have one length are taken for the same.
     const std::uint64_t length = values.sibling == 0 ? 0 : values.sibling - die;
     if (!seen_.insert(name ^ length << 32).second) return;

@@ -18,9 +18,11 @@ struct NameList {
   struct Entry {
     std::uint32_t name = 0;
     std::uint32_t die = 0;  // For an enumerator, its enum. An offset into .debug_info.
+
+    bool operator==(const Entry&) const = default;
   };
 
-  /// A type that many units repeat stands here for only a few of them.
+  /// A type or an extern variable that many units repeat stands here for only a few of them.
   std::vector<Entry> entries;
   std::string inline_names;
   /// The first entries of the units left to libdw: other languages, split units, and those that

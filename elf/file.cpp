@@ -99,8 +99,8 @@ void File::read_headers() {
   GElf_Phdr header;
   for (int index = 0; gelf_getphdr(elf_, index, &header) != nullptr; ++index) {
     if (header.p_type != PT_LOAD) continue;
-    segments_.push_back(
-        {header.p_vaddr, header.p_offset, header.p_filesz, (header.p_flags & PF_X) != 0});
+    segments_.push_back({header.p_vaddr, header.p_offset, header.p_filesz,
+                         (header.p_flags & PF_X) != 0, (header.p_flags & PF_W) != 0});
   }
 }
 

@@ -34,6 +34,7 @@ struct Segment {
   std::uint64_t offset = 0;
   std::uint64_t file_size = 0;
   bool executable = false;
+  bool writable = false;
 };
 
 /// An ELF file, which may be compressed as modules are. All views into it live as long as it does.

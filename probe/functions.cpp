@@ -19,7 +19,8 @@ bool is_mangled(std::string_view name) {
 }
 
 /// The words of each parameter, sorted, so that "const char *" equals "char const*".
-std::vector<std::vector<std::string>> parameter_words(std::string_view signature) {
+std::vector<std::vector<std::string>> parameter_words(std::string_view signature,
+                                                      bool with_scopes) {
   std::vector<std::vector<std::string>> parameters(1);
   std::string word;
   int depth = 0;
@@ -28,7 +29,8 @@ std::vector<std::vector<std::string>> parameter_words(std::string_view signature
       word += c;
       continue;
     }
-    if (!word.empty() && word != "struct") parameters.back().push_back(word);
+    if (!word.empty() && word != "struct" && (with_scopes || c != ':'))
+      parameters.back().push_back(word);
     word.clear();
     depth += c == '<' || c == '(' ? 1 : c == '>' || c == ')' ? -1 : 0;
     if (c == ',' && depth == 0) parameters.emplace_back();
@@ -165,19 +167,25 @@ void Finder::keep_file(Function& function, std::set<std::string>& others) const 
 void Finder::keep_signature(Function& function) const {
   const std::string& typed = point_.signature.text;
   std::set<std::string> offered;
+  bool with_scopes = true;
   const auto fits = [&](const std::vector<std::string>& forms) {
     offered.insert(function.name + forms.front());
     return std::ranges::any_of(forms, [&](const std::string& form) {
-      return !form.empty() && parameter_words(form) == parameter_words(typed) &&
+      return !form.empty() &&
+             parameter_words(form, with_scopes) == parameter_words(typed, with_scopes) &&
              (!typed.ends_with("const") || form.ends_with("const"));
     });
   };
-  Function kept = function;
-  std::erase_if(kept.instances, [&](const auto& each) { return !fits(signatures(each)); });
-  std::erase_if(kept.symbols, [&](const auto& each) { return !fits({signature_in(each.name)}); });
-  if (!kept.instances.empty() || !kept.symbols.empty()) {
+  for (const bool is_exact : {true, false}) {
+    with_scopes = is_exact;
+    Function kept = function;
+    std::erase_if(kept.instances, [&](const auto& each) { return !fits(signatures(each)); });
+    std::erase_if(kept.symbols, [&](const auto& each) { return !fits({signature_in(each.name)}); });
+    if (kept.instances.empty() && kept.symbols.empty()) continue;
     function = kept;
-  } else if (typed != "()") {  // That is how prose marks any function.
+    return;
+  }
+  if (typed != "()") {  // That is how prose marks any function.
     fail(point_.signature.span, fmt::format("no '{}' has these parameters", function.name),
          fmt::format("leave them out, or write the types alone: {}", fmt::join(offered, " or ")));
   }

@@ -403,11 +403,35 @@ std::optional<dwarf::Location> find_location(const dwarf::Die& variable, const F
   return std::nullopt;
 }
 
+/// clang describes an argument on the stack only from the end of the prologue on. It has been in
+/// the same place since the call.
+std::optional<std::vector<Piece>> passed_on_stack(const dwarf::Die& parameter, const Frame& frame,
+                                                  unsigned depth) {
+  Site body = frame.site();
+  body.kind = Site::Kind::line;
+  body.is_entry = false;
+  body.address = frame.target().debug_info()->lines().body_of(body.scopes.front());
+  body.moment = {body.address, std::nullopt};
+  Frame later(frame.target(), body);
+  auto pieces = locate_at_depth(parameter, later, depth);
+  if (!pieces || !frame.target().debug_info()->frame_address(body.address)) return std::nullopt;
+  const auto [stack, top] = split_offset(later.caller_stack());
+  for (Piece& piece : *pieces) {
+    const auto [base, offset] = split_offset(piece.expr);
+    if (piece.kind != Piece::Kind::memory || base != stack || offset < top) return std::nullopt;
+    piece.expr = plus(frame.caller_stack(), offset - top);
+  }
+  return pieces;
+}
+
 std::optional<std::vector<Piece>> locate_at_depth(const dwarf::Die& variable, Frame& frame,
                                                   unsigned depth) {
-  const auto location = find_location(variable, frame);
-  if (!location) return std::nullopt;
   const bool is_parameter = variable.tag() == DW_TAG_formal_parameter;
+  const auto location = find_location(variable, frame);
+  if (!location && is_parameter && frame.site().is_entry && frame.site().scopes.size() == 1) {
+    return passed_on_stack(variable, frame, depth);
+  }
+  if (!location) return std::nullopt;
   const std::uint64_t size = size_of(frame.target().debug_info()->type_of(variable));
   return Machine(frame, !location->is_from_list, depth)
       .pieces(location->expression, size, is_parameter);

@@ -1,5 +1,6 @@
 #include "probe/lower.h"
 
+#include <elf.h>
 #include <fmt/core.h>
 
 #include <algorithm>
@@ -103,6 +104,15 @@ std::string Lowering::window(const Expr& loaded) {
   fail_address(loaded.operands[0]);
 }
 
+std::optional<Expr> Lowering::locate(const Expr& address) const {
+  const Target& target = frame_.target();
+  const bool is_x86 = target.machine() == EM_X86_64;
+  // An x86 kprobe sees the address after its breakpoint.
+  const bool is_past = is_x86 && !target.is_program() && frame_.site().kind != Site::Kind::return_;
+  return target.locate(address, frame_.site().address,
+                       plus(fetch(is_x86 ? "%ip" : "%pc"), is_past ? -1 : 0));
+}
+
 std::string Lowering::formula(const Expr& word) {
   std::string text;
   switch (word.kind) {
@@ -114,15 +124,15 @@ std::string Lowering::formula(const Expr& word) {
       recipe_.entry_registers.push_back(word.text);
       return '$' + entry_field(word.text);
     case Kind::address: {
-      const Site& site = frame_.site();
-      const auto located = frame_.target().locate(word, site.address, fetch("ip"));
-      if (!located)
+      const auto located = locate(word);
+      if (!located) {
         fail(object_.span, fmt::format("'{}' is an address that depends on where {} is loaded",
                                        object_.name, frame_.target().title()));
-      if (located->is_constant()) return formula(*located);
-      return fmt::format("${} {} add",
-                         site.kind == Site::Kind::return_ ? "__probe_func" : "__probe_ip",
-                         split_offset(*located).second);
+      }
+      // After a return, the instruction pointer is the caller's.
+      if (located->is_constant() || frame_.site().kind != Site::Kind::return_)
+        return formula(*located);
+      return fmt::format("$__probe_func {} add", split_offset(*located).second);
     }
     case Kind::load: {
       const unsigned size = std::bit_ceil(word.size);
@@ -160,7 +170,7 @@ std::optional<Operand> Lowering::direct(const Expr& word, unsigned size) {
   if (word.kind == Kind::load && word.size >= size) {
     source = memory_fetch(word.operands[0], word.is_user);
   } else if (word.kind == Kind::address) {
-    const auto located = frame_.target().locate(word, frame_.site().address, fetch("ip"));
+    const auto located = locate(word);
     if (located && located->is_constant()) source = word_fetch(*located);
   } else {
     source = word_fetch(word.is_constant() ? extend(word, 8 * size, recipe_.type.starts_with('s'))

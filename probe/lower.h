@@ -24,6 +24,7 @@ class Lowering {
   [[nodiscard]] std::optional<std::string> word_fetch(const Expr& word);
   [[nodiscard]] std::optional<std::string> memory_fetch(const Expr& address, bool is_user);
   [[nodiscard]] std::optional<Operand> direct(const Expr& word, unsigned size);
+  [[nodiscard]] std::optional<Expr> locate(const Expr& address) const;
   [[nodiscard]] std::string formula(const Expr& word);
   [[nodiscard]] std::string operand_word(const Operand& operand);
   [[nodiscard]] std::string window(const Expr& loaded);

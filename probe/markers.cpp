@@ -3,6 +3,10 @@
 #include <elf.h>
 #include <fmt/core.h>
 
+#include <algorithm>
+#include <map>
+
+#include "base/suggest.h"
 #include "base/text.h"
 #include "elf/registers.h"
 #include "probe/location.h"
@@ -103,7 +107,56 @@ class Operand {
   const Target& target_;
 };
 
+/// In a new process the kernel raises a semaphore in the first writable mapping of its page.
+bool is_semaphore_hidden(const elf::Marker& marker, const elf::File& file) {
+  constexpr std::uint64_t kPage = 4096;
+  const std::uint64_t offset = file.offset_of(marker.semaphore).value_or(0);
+  return marker.semaphore != 0 &&
+         std::ranges::any_of(file.segments(), [&](const elf::Segment& each) {
+           const std::uint64_t end = each.offset + each.file_size;
+           return each.writable && end <= offset && (end - 1) / kPage == offset / kPage;
+         });
+}
+
 }  // namespace
+
+std::vector<SiteGroup> marker_sites(const Point& point, const SiteSearch& search) {
+  Target& target = search.target;
+  if (!target.is_program())
+    fail(point.span, "markers are in programs and libraries", "name the file with -x");
+  std::map<std::string, SiteGroup> groups;
+  std::vector<std::string> known;
+  for (const elf::Marker& marker : elf::markers(*target.code())) {
+    known.push_back(marker.provider + ':' + marker.name);
+    const bool is_provider = !point.provider ||
+                             base::glob_match(point.provider.text, marker.provider) ||
+                             base::glob_match(point.provider.text, "sdt_" + marker.provider);
+    if (!is_provider || !base::glob_match(point.name.text, marker.name) ||
+        !target.is_live_code(marker.address))
+      continue;
+    Site site = site_at(marker.address, target);
+    if (is_semaphore_hidden(marker, *target.code())) {
+      search.warnings.push_back(
+          {.message = fmt::format("{} will fire only in processes that run already: its semaphore "
+                                  "shares a page of the file with another segment",
+                                  known.back()),
+           .hint = "link with -z separate-loadable-segments"});
+    }
+    site.marker = marker;
+    site.label = '%' + known.back();
+    groups.try_emplace(known.back(), SiteGroup{marker.name, {}})
+        .first->second.sites.push_back(std::move(site));
+  }
+  if (groups.empty()) {
+    const std::string typed = (point.provider ? point.provider.text + ':' : "") + point.name.text;
+    const std::string hint = base::did_you_mean(typed, known);
+    fail(point.span, fmt::format("{} has no marker '{}'", target.title(), typed),
+         hint.empty() ? "'kprobe markers -x FILE' lists them" : hint);
+  }
+  std::vector<SiteGroup> all;
+  for (auto& [name, group] : groups) all.push_back(std::move(group));
+  return all;
+}
 
 std::vector<Object> marker_arguments(const elf::Marker& marker, const Target& target) {
   std::vector<Object> arguments;

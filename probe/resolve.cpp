@@ -113,6 +113,11 @@ std::vector<Candidate> Resolver::usable_sites(const SiteGroup& group) {
     if (is_glob_)
       result_.skipped.push_back({fmt::format("{} at {}", group.name, some_of(places)), reason});
   }
+  if (!arguments.empty() && !group.continuations.empty() && target_.debug_info() != nullptr) {
+    warn(fmt::format("'{}' is probed at {}, and not again in {}, where the same calls go on",
+                     group.name, base::counted(usable.size(), "site"),
+                     some_of(group.continuations)));
+  }
   return usable;
 }
 

@@ -1,14 +1,13 @@
 #include "probe/site.h"
 
-#include <elf.h>
 #include <fmt/format.h>
 
 #include <algorithm>
-#include <map>
 
-#include "base/suggest.h"
 #include "base/text.h"
+#include "probe/exact_sites.h"
 #include "probe/functions.h"
+#include "probe/markers.h"
 #include "probe/source_lines.h"
 
 namespace probe {
@@ -66,6 +65,16 @@ void warn_of_loop(const Site& site, const Point& point, const SiteSearch& search
   }
 }
 
+std::vector<std::string> continuations_of(const Function& function, const Target& target) {
+  std::vector<std::string> names;
+  for (const elf::Symbol& symbol : target.symbols().family(function.name)) {
+    if (symbol.name.find(".part.") != std::string_view::npos &&
+        symbol.name.find(".cold") == std::string_view::npos)
+      names.emplace_back(symbol.name);
+  }
+  return names;
+}
+
 std::vector<Site> start_sites(const Function& function, const Point& point,
                               const SiteSearch& search) {
   std::vector<Site> sites;
@@ -104,11 +113,7 @@ std::vector<Site> start_sites(const Function& function, const Point& point,
              fmt::format("'{}' is also inlined in {}, where this probe does not see its calls",
                          function.name, base::counted(inlined, "place"))});
   }
-  const auto is_split = [](const elf::Symbol& each) {
-    return each.name.find(".part.") != std::string_view::npos;
-  };
-  if (search.target.debug_info() == nullptr &&
-      std::ranges::any_of(search.target.symbols().family(function.name), is_split)) {
+  if (search.target.debug_info() == nullptr && !continuations_of(function, search.target).empty()) {
     search.warnings.push_back(
         {.message = fmt::format(
              "'{}' is partly inlined into some callers, which cannot be seen without debuginfo",
@@ -137,124 +142,6 @@ void check_return(const Point& point, const SiteSearch& search) {
   }
 }
 
-/// The kernel checks this for kprobes on x86 only, and then says "Invalid or incomplete multibyte".
-void check_boundary(std::uint64_t address, std::uint64_t start, const Point& point,
-                    Target& target) {
-  if (target.code() == nullptr || address == start) return;
-  std::vector<elf::Instruction> before = decode(*target.code(), {start, address});
-  if ((before.empty() || before.back().end() < address) && target.debug_info() != nullptr) {
-    // An instruction was unknown. Each row of the line table starts one.
-    const dwarf::Die unit = target.debug_info()->units().unit_at(address);
-    const dwarf::Row* row = unit ? target.debug_info()->lines().row_at(unit, address) : nullptr;
-    if (row != nullptr && row->address == address) return;
-    if (row != nullptr && row->address > start)
-      before = decode(*target.code(), {row->address, address});
-  }
-  if (before.empty() || before.back().end() < address) {
-    if (!target.is_program()) return;
-    fail(point.span,
-         "the code before this address cannot be decoded, so it may lie within an instruction");
-  }
-  if (before.back().end() == address) return;
-  fail(point.span, fmt::format("{} is in the middle of an instruction", target.describe(address)),
-       fmt::format("instructions start at {} and {}", target.describe(before.back().address),
-                   target.describe(before.back().end())));
-}
-
-Site offset_site(const Function& function, const Point& point, Target& target) {
-  std::vector<elf::Symbol> found = function.symbols;
-  for (const dwarf::Instance& instance : function.instances) {
-    const auto symbol = instance.is_inlined()
-                            ? std::nullopt
-                            : target.symbols().function_at(instance.die.entry().value_or(0));
-    if (symbol && is_way_in(*symbol)) found.push_back(*symbol);
-  }
-  const auto prefer = [&](const auto& is_better) {
-    if (std::ranges::any_of(found, is_better)) std::erase_if(found, std::not_fn(is_better));
-  };
-  prefer([&](const elf::Symbol& each) { return each.name == function.name; });
-  // An oops gives the distance to the next symbol, which includes padding.
-  const auto has_size = [&](const elf::Symbol& each) {
-    return !point.symbol_size || *point.symbol_size - each.size < 128;
-  };
-  prefer(has_size);
-  if (found.empty()) {
-    fail(point.span,
-         fmt::format("'{}' exists only inlined, so no offset can count from it", function.name),
-         "name a line, as in FUNC:3");
-  }
-  if (found.size() > 1) {
-    std::vector<std::string> names;
-    for (const elf::Symbol& each : found) {
-      if (names.size() < 6) names.push_back(site_at(each.address, target).label);
-    }
-    fail(point.span,
-         fmt::format("{} functions are called '{}', and an offset names one address", found.size(),
-                     function.name),
-         fmt::format("choose one: {}", fmt::join(names, ", ")));
-  }
-  const elf::Symbol& symbol = found[0];
-  if (target.has_addresses() && !has_size(symbol)) {
-    fail(point.span,
-         fmt::format("'{}' has {:#x} bytes here, not {:#x}, so this offset is from another build",
-                     function.name, symbol.size, *point.symbol_size),
-         fmt::format("to use it anyway, write {}+{:#x}", function.name, *point.offset));
-  }
-  if (*point.offset >= std::max<std::uint64_t>(symbol.size, 1)) {
-    fail(point.span, fmt::format("'{}' has only {} bytes", function.name, symbol.size));
-  }
-  check_boundary(symbol.address + *point.offset, symbol.address, point, target);
-  return site_at(symbol.address + *point.offset, target);
-}
-
-Site address_site(const Point& point, Target& target) {
-  if (target.is_module()) fail(point.span, "a module has no fixed addresses", "write FUNC+OFFSET");
-  const std::uint64_t address = *point.offset - target.slide_of(*point.offset);
-  const auto symbol = target.symbols().function_at(address);
-  if (!target.has_addresses() || !target.is_live_code(address)) {
-    fail(point.span, fmt::format("{:#x} is not in the code of {}", *point.offset, target.title()),
-         target.is_program() ? "give the address that objdump shows"
-                             : "for a module, write MODULE:FUNC+OFFSET");
-  }
-  check_boundary(address, symbol ? symbol->address : target.code()->section_at(address)->address,
-                 point, target);
-  Site site = site_at(address, target);
-  if (point.is_return && symbol && address != symbol->address)
-    fail(point.span, "a return probe must sit at the start of a function");
-  if (point.is_return) site.kind = Site::Kind::return_;
-  return site;
-}
-
-std::vector<SiteGroup> marker_sites(const Point& point, Target& target) {
-  if (!target.is_program())
-    fail(point.span, "markers are in programs and libraries", "name the file with -x");
-  std::map<std::string, SiteGroup> groups;
-  std::vector<std::string> known;
-  for (const elf::Marker& marker : elf::markers(*target.code())) {
-    known.push_back(marker.provider + ':' + marker.name);
-    const bool is_provider = !point.provider ||
-                             base::glob_match(point.provider.text, marker.provider) ||
-                             base::glob_match(point.provider.text, "sdt_" + marker.provider);
-    if (!is_provider || !base::glob_match(point.name.text, marker.name) ||
-        !target.is_live_code(marker.address))
-      continue;
-    Site site = site_at(marker.address, target);
-    site.marker = marker;
-    site.label = '%' + known.back();
-    groups.try_emplace(known.back(), SiteGroup{marker.name, {}})
-        .first->second.sites.push_back(std::move(site));
-  }
-  if (groups.empty()) {
-    const std::string typed = (point.provider ? point.provider.text + ':' : "") + point.name.text;
-    const std::string hint = base::did_you_mean(typed, known);
-    fail(point.span, fmt::format("{} has no marker '{}'", target.title(), typed),
-         hint.empty() ? "'kprobe markers -x FILE' lists them" : hint);
-  }
-  std::vector<SiteGroup> all;
-  for (auto& [name, group] : groups) all.push_back(std::move(group));
-  return all;
-}
-
 std::vector<SiteGroup> function_sites(const Point& point, const SiteSearch& search) {
   if (names_many(point) && (point.offset || point.line))
     fail(point.span, "a glob takes no offset and no line");
@@ -271,6 +158,7 @@ std::vector<SiteGroup> function_sites(const Point& point, const SiteSearch& sear
       }
     } else {
       group.sites = start_sites(function, point, search);
+      group.continuations = continuations_of(function, search.target);
     }
     if (!group.sites.empty()) groups.push_back(std::move(group));
   }
@@ -341,7 +229,7 @@ std::vector<SiteGroup> find_sites(const Point& point, const SiteSearch& search) 
       groups = function_sites(point, search);
       break;
     case Point::Kind::marker:
-      groups = marker_sites(point, search.target);
+      groups = marker_sites(point, search);
       break;
     case Point::Kind::address:
       groups.push_back({.sites = {address_site(point, search.target)}});
@@ -351,7 +239,7 @@ std::vector<SiteGroup> find_sites(const Point& point, const SiteSearch& search) 
           {.sites = sites_of_lines({SourceLines::of_file(point.file, search)}, point)});
       break;
   }
-  for (auto& [name, sites] : groups) {
+  for (auto& [name, sites, continuations] : groups) {
     // At one address the outermost copy is kept, whose variables are the best known.
     std::ranges::stable_sort(
         sites, {}, [](const Site& site) { return std::pair(site.address, site.scopes.size()); });

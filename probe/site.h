@@ -42,6 +42,7 @@ struct Site {
 struct SiteGroup {
   std::string name;  // What the event is named after.
   std::vector<Site> sites;
+  std::vector<std::string> continuations;  // The ".part" symbols in which these calls go on.
 };
 
 using Warnings = std::vector<base::Diagnostic>;

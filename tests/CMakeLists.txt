@@ -6,6 +6,7 @@ execute_process(COMMAND "${kernels}" path OUTPUT_VARIABLE KERNEL_CACHE
 execute_process(COMMAND "${kernels}" list OUTPUT_VARIABLE KERNEL_SERIES COMMAND_ERROR_IS_FATAL ANY)
 string(REGEX MATCHALL "[0-9.]+" KERNEL_SERIES "${KERNEL_SERIES}")
 
+add_subdirectory(fixtures)
 add_subdirectory(support)
 add_subdirectory(kernel)
 
@@ -23,5 +24,7 @@ function(add_unit_tests name)
 endfunction()
 
 add_subdirectory(base)
+add_subdirectory(dwarf)
+add_subdirectory(probe)
 add_subdirectory(record)
 add_subdirectory(trace)

@@ -1,0 +1,2 @@
+add_unit_tests(dwarf SOURCES index_test.cpp USES dwarf)
+add_dependencies(dwarf_tests fixtures)
