@@ -109,7 +109,10 @@ Evaluator::Evaluator(Target& target, const Site& site)
       types_(target, site.scopes.empty() ? dwarf::Die() : site.owner().origin().unit()) {}
 
 Object Evaluator::variable(const Word& name) {
-  if (auto found = variables_.find(name)) return std::move(*found);
+  if (auto found = variables_.find(name)) {
+    if (found->is_out_of_scope) out_of_scope_.push_back(name.text);
+    return std::move(*found);
+  }
   // In a method, a member needs no "this->".
   const auto self = target_.is_program() && site_.function.find("::") != std::string::npos
                         ? variables_.find({"this", name.span})
@@ -263,8 +266,15 @@ Object Evaluator::member(const Object& record, const Word& name) const {
 Object Evaluator::element(const Term& term) {
   const Object base = evaluate(term.operands[0]);
   const TypePtr type = base.type ? underlying(base.type) : nullptr;
-  if (!type || (type->kind != TypeKind::array && type->kind != TypeKind::pointer))
-    fail_type(base, "an array or a pointer");
+  if (!type || (type->kind != TypeKind::array && type->kind != TypeKind::pointer)) {
+    const bool is_flattened =
+        target_.debug_info() == nullptr && term.operands[0].kind == Kind::index;
+    fail_type(
+        base, "an array or a pointer",
+        is_flattened
+            ? "BTF gives an array of arrays one dimension: count through its rows with one index"
+            : "");
+  }
   const Expr index = word_of(evaluate(term.operands[1]));
   // Old code ends a struct with an array of no or one element that stands for more.
   if (index.is_constant() && type->length.value_or(0) > 1 && index.number >= *type->length) {

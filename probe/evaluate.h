@@ -24,9 +24,13 @@ class Evaluator {
 
   [[nodiscard]] Variables& variables() { return variables_; }
   [[nodiscard]] const Types& types() const { return types_; }
+  /// The variables used so far that are static in another file.
+  [[nodiscard]] const std::vector<std::string>& out_of_scope() const { return out_of_scope_; }
 
   /// One, or any number for $vars, $params and ->*.
   [[nodiscard]] std::vector<Wanted> expand(const Argument& argument);
+  /// The struct or union whose member `term` selects.
+  [[nodiscard]] Object record_of(const Term& term);
 
  private:
   [[nodiscard]] Object evaluate(const Term& term);
@@ -34,8 +38,6 @@ class Evaluator {
   [[nodiscard]] Object variable(const Word& name);
   [[nodiscard]] Object special(const Term& term);
   [[nodiscard]] Object raw(const Term& term);
-  /// The struct or union whose member `term` selects.
-  [[nodiscard]] Object record_of(const Term& term);
   [[nodiscard]] Object member(const Object& record, const Word& name) const;
   [[nodiscard]] Object element(const Term& term);
   [[nodiscard]] Object pointee(const Object& pointer) const;
@@ -46,6 +48,7 @@ class Evaluator {
   const Site& site_;
   Variables variables_;
   Types types_;
+  std::vector<std::string> out_of_scope_;
 };
 
 /// The whole 64-bit word of an integer, a pointer or a raw form. Throws for any other object.

@@ -52,7 +52,7 @@ Expr Frame::reg_in_body(std::uint64_t number) {
       return rule && rule->size() == 1 ? rule->front().number : ~std::uint64_t{0};
     };
     const std::uint64_t body = target_.debug_info()->lines().body_of(site_.scopes.front());
-    if (rule_at(body) == number && rule_at(site_.address) != number) {
+    if (!is_within_prologue() && rule_at(body) == number && rule_at(site_.address) != number) {
       throw Absence{"is no longer live: the function has left its frame", ""};
     }
   }

@@ -121,7 +121,13 @@ std::optional<Object> find_global(const Word& name, Frame& frame) {
     }
     const dwarf::Die found =
         find_definition(name, target, site.scopes.empty() ? dwarf::Die() : site.scopes[0].unit());
-    if (found) return global_of(found, frame);
+    if (found) {
+      Object object = global_of(found, frame);
+      object.is_out_of_scope = !found.flag(DW_AT_external) && !site.scopes.empty() &&
+                               found.unit() != site.scopes[0].unit() &&
+                               found.unit() != site.owner().origin().unit();
+      return object;
+    }
   }
   const std::vector<elf::Symbol> symbols = target.symbols().named(name.text);
   if (symbols.empty() && target.is_module()) {
@@ -132,9 +138,11 @@ std::optional<Object> find_global(const Word& name, Frame& frame) {
   if (!symbols.empty() && symbols[0].is_function()) return std::nullopt;
   const auto storage = symbol_storage(name, target);
   if (!storage) return std::nullopt;
-  return Object{.type = target.btf() == nullptr ? nullptr : target.btf()->find_variable(name.text),
-                .pieces = {*storage},
-                .name = name.text};
+  return Object{
+      .type = target.btf() == nullptr ? nullptr : target.btf()->find_variable(name.text),
+      .pieces = {*storage},
+      .name = name.text,
+      .is_out_of_scope = !symbols.empty() && symbols[0].binding == elf::Symbol::Binding::local};
 }
 
 }  // namespace probe

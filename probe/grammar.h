@@ -71,8 +71,8 @@ struct naming : p::seq<p::opt<group, p::one<':', '/'>>, p::not_at<p::keyword<'o'
 struct operator_name : p::seq<p::keyword<'o', 'p', 'e', 'r', 'a', 't', 'o', 'r'>,
     p::opt<p::sor<TAO_PEGTL_STRING("()"), TAO_PEGTL_STRING("[]"),
                   p::seq<p::space, word, p::opt<TAO_PEGTL_STRING("[]")>>,
-                  p::seq<p::not_at<TAO_PEGTL_STRING("%return")>,
-                         p::rep_min_max<1, 3, p::one<'+', '-', '*', '/', '%', '^', '&', '|', '~', '!', '=', '<', '>'>>>>>> {};
+                  p::plus<p::not_at<TAO_PEGTL_STRING("%return")>, p::not_at<p::one<'+'>, p::digit>,
+                          p::one<'+', '-', '*', '/', '%', '^', '&', '|', '~', '!', '=', '<', '>'>>>>> {};
 struct name_part : p::sor<operator_name, p::plus<word_part>, colons, balanced<'<', '>'>, balanced<'[', ']'>,
                           balanced<'{', '}'>, p::seq<p::one<'.'>, balanced<'(', ')'>>,
                           TAO_PEGTL_STRING("(anonymous namespace)"),

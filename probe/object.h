@@ -52,6 +52,7 @@ struct Object {
   bool is_user = false;          // Its memory is a program's, and the probe the kernel's.
   base::Span span;               // What the user wrote for it.
   std::string name;              // What messages call it.
+  bool is_out_of_scope = false;  // It is static in another file, so the user may mean another.
 
   /// A member or an element.
   [[nodiscard]] Object part(dwarf::TypePtr part_type, std::uint64_t at_bit,

@@ -253,8 +253,6 @@ void RecipeMaker::decoded() {
 }
 
 Recipe RecipeMaker::make() {
-  static const std::vector<std::string_view> kDecoded = {"errno", "enum", "be",
-                                                         "ipv4",  "ipv6", "oct"};
   const std::string& name = format_.name.text;
   const auto number = parse_integer_type(name);
   const bool is_string = name == "string" || name == "ustring";
@@ -286,13 +284,10 @@ Recipe RecipeMaker::make() {
     const bool is_native = recipe_.formula.empty() && !target_.is_program();
     if (is_native) recipe_.type = recipe_.operands[0].type = name;
     if (!is_native) recipe_.display = Display::symbol;
-  } else if (std::ranges::count(kDecoded, name) > 0) {
+  } else if (std::ranges::count(kTypeNames, name) > 0) {
     decoded();
   } else {
-    std::vector<std::string_view> known = {"u8",  "u16", "u32",    "u64",     "s8",
-                                           "s16", "s32", "s64",    "x8",      "x16",
-                                           "x32", "x64", "string", "ustring", "symbol"};
-    known.insert(known.end(), kDecoded.begin(), kDecoded.end());
+    const std::vector<std::string_view> known(kTypeNames.begin(), kTypeNames.end());
     const std::string hint = base::did_you_mean(name, known);
     fail(format_.name.span, fmt::format("there is no type '{}'", name),
          hint.empty() ? fmt::format("there are {}", fmt::join(known, " ")) : hint);

@@ -1,4 +1,5 @@
 #pragma once
+#include <array>
 #include <string>
 #include <vector>
 
@@ -30,6 +31,11 @@ struct Recipe {
       entry_registers;      // "%di", which the formula knows as entry_field("%di").
   bool has_window = false;  // An index picks it from the first 64 elements.
 };
+
+/// What may follow a value's colon, apart from arrays and bit fields.
+constexpr auto kTypeNames = std::to_array<std::string_view>(
+    {"u8",  "u16",    "u32",     "u64",    "s8",    "s16",  "s32", "s64",  "x8",   "x16", "x32",
+     "x64", "string", "ustring", "symbol", "errno", "enum", "be",  "ipv4", "ipv6", "oct"});
 
 /// Chooses the type of a value, and folds it into what the kernel can fetch. Throws if no probe can
 /// give its true value.

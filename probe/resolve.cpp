@@ -61,6 +61,7 @@ class Resolver {
  private:
   std::vector<Candidate> usable_sites(const SiteGroup& group);
   void keep_shared_values(std::vector<Candidate>& candidates);
+  void warn_of_strangers(const std::vector<Candidate>& candidates);
   void add_probes(const SiteGroup& group, std::vector<Candidate> candidates);
   Probe make_probe(const SiteGroup& group, const std::vector<Candidate>& candidates);
   void add_entry_sites(Probe& probe, const std::vector<Candidate>& candidates) const;
@@ -74,6 +75,7 @@ class Resolver {
   const Options& options_;
   Resolution& result_;
   bool is_glob_;
+  std::set<std::string> strangers_;
 };
 
 /// Throws the most telling error if there is none.
@@ -149,6 +151,20 @@ void Resolver::keep_shared_values(std::vector<Candidate>& candidates) {
                                   : "";
     warn(fmt::format("left out: {}{}", reason, where),
          where.empty() ? "" : "name it to probe only the sites that have it");
+  }
+}
+
+/// Some file has a static of almost any short name, such as "state".
+void Resolver::warn_of_strangers(const std::vector<Candidate>& candidates) {
+  for (const Candidate& candidate : candidates) {
+    for (const std::string& name : candidate.values.out_of_scope) {
+      if (!strangers_.insert(name).second) continue;
+      result_.warnings.push_back(
+          {.message = fmt::format(
+               "'{}' is no local that is known at {}, so it means the static variable of that name",
+               name, candidate.site->label),
+           .hint = "if you meant a local, see 'kprobe vars'"});
+    }
   }
 }
 
@@ -261,6 +277,7 @@ void Resolver::run(const std::vector<SiteGroup>& groups) {
       continue;
     }
     keep_shared_values(candidates);
+    warn_of_strangers(candidates);
     if (!spec_.event || !is_glob_) {
       add_probes(group, std::move(candidates));
       continue;

@@ -88,6 +88,7 @@ SiteValues values_at(const Site& site, const std::vector<Argument>& arguments, T
       result.left_out[name] = error.what();
     }
   }
+  result.out_of_scope = evaluator.out_of_scope();
   return result;
 }
 

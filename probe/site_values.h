@@ -18,6 +18,7 @@ struct SiteValues {
   std::vector<SiteValue> values;
   /// Why each of the others that $vars, $params and ->* stand for is not among them.
   std::map<std::string, std::string> left_out;
+  std::vector<std::string> out_of_scope;  // See Evaluator::out_of_scope.
 };
 
 /// Throws if an argument that names one value cannot be recorded at the site.

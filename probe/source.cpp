@@ -7,6 +7,7 @@
 
 #include "base/file.h"
 #include "base/text.h"
+#include "probe/distribution.h"
 
 namespace probe {
 namespace {
@@ -31,8 +32,7 @@ std::vector<std::string> candidates(const dwarf::SourceFile& file, const SiteSea
   std::vector<std::string> folders = {fs::path(target.code()->path()).parent_path()};
   if (!target.is_program()) {
     const std::string& release = target.release();
-    const std::string series =
-        release.substr(0, release.find_first_not_of("0123456789", release.find('.') + 1));
+    const std::string series = series_of(release);
     folders.insert(folders.end(),
                    {"/lib/modules/" + release + "/source", "/lib/modules/" + release + "/build",
                     "/usr/src/linux-source-" + series, "/usr/src/linux-source-" + series + ".0",
@@ -94,9 +94,9 @@ SourceText read_source(const dwarf::SourceFile& file, const dwarf::Die& unit,
   fail(span,
        fmt::format("cannot find the source file {}{}", file.path,
                    search.source_folder.empty() ? "" : " in " + search.source_folder),
-       search.target.is_program()
-           ? "name the folder of the source with -s FOLDER"
-           : "unpack the kernel's source into /usr/src, or name its folder with -s FOLDER");
+       search.target.is_program() ? "name the folder of the source with -s FOLDER"
+                                  : cures_for(search.target.release()).source +
+                                        "; or name the source's folder with -s FOLDER");
 }
 
 bool matches_lazily(std::string pattern, std::string line) {

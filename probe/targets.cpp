@@ -12,6 +12,7 @@
 #include "base/text.h"
 #include "elf/locate.h"
 #include "elf/notes.h"
+#include "probe/distribution.h"
 #include "probe/find_files.h"
 
 namespace probe {
@@ -108,10 +109,7 @@ std::string release_of(const Target::Parts& kernel) {
 }
 
 std::string kernel_debuginfo_hint(const std::string& release) {
-  return fmt::format(
-      "install linux-image-{0}-dbg (Debian), linux-image-{0}-dbgsym (Ubuntu) or "
-      "kernel-debuginfo, set DEBUGINFOD_URLS, or pass -k VMLINUX",
-      release);
+  return cures_for(release).debuginfo + "; or set DEBUGINFOD_URLS, or pass -k VMLINUX";
 }
 
 }  // namespace

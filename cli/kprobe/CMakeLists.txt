@@ -2,6 +2,6 @@ find_package(nlohmann_json REQUIRED)
 
 add_tool(kprobe
   SOURCES
-    add.cpp del.cpp funcs.cpp json.cpp lines.cpp list.cpp load.cpp main.cpp markers.cpp
+    add.cpp del.cpp doctor.cpp funcs.cpp json.cpp lines.cpp list.cpp load.cpp main.cpp markers.cpp
     name_filter.cpp output.cpp perf_spelling.cpp save.cpp type.cpp vars.cpp
   USES cli_targets nlohmann_json::nlohmann_json)

@@ -14,5 +14,6 @@ Command type_command();
 Command markers_command();
 Command save_command();
 Command load_command();
+Command doctor_command();
 
 }  // namespace cli::kprobe

@@ -124,4 +124,13 @@ void print_json(const std::vector<elf::Marker>& markers) {
   }));
 }
 
+void print_json(const std::vector<probe::Finding>& findings) {
+  print(array_of(findings, [](const probe::Finding& each) {
+    return Json{{"check", each.check},
+                {"ok", each.cure.empty()},
+                {"finding", each.text},
+                {"cure", text_or_null(each.cure)}};
+  }));
+}
+
 }  // namespace cli::kprobe

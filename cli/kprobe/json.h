@@ -4,6 +4,7 @@
 
 #include "dwarf/type.h"
 #include "elf/notes.h"
+#include "probe/checkup.h"
 #include "probe/listing.h"
 #include "probe/queries.h"
 
@@ -17,5 +18,6 @@ void print_json(const std::vector<probe::SiteVariables>& sites);
 void print_json(const std::vector<probe::ListedFunction>& functions);
 void print_json(const std::vector<dwarf::TypePtr>& types);
 void print_json(const std::vector<elf::Marker>& markers);
+void print_json(const std::vector<probe::Finding>& findings);
 
 }  // namespace cli::kprobe

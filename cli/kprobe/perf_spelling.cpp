@@ -10,6 +10,7 @@
 
 #include "base/suggest.h"
 #include "base/text.h"
+#include "cli/completion.h"
 
 namespace cli::kprobe {
 namespace {
@@ -28,13 +29,6 @@ constexpr std::array<Action, 7> kActions = {{{"-a", "--add", "add"},
                                              {"-V", "--vars", "vars"},
                                              {"-l", "--list", "list", false},
                                              {"-F", "--funcs", "funcs", false}}};
-
-const Option* find_option(const Command& command, std::string_view name) {
-  const auto found = std::ranges::find_if(command.options, [&](const Option& each) {
-    return std::ranges::count(base::split(each.names, ','), name) > 0;
-  });
-  return found == command.options.end() ? nullptr : &*found;
-}
 
 const Command* find_subcommand(const Command& tool, std::string_view name) {
   const auto found = std::ranges::find(tool.subcommands, name, &Command::name);

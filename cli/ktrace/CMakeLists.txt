@@ -9,6 +9,7 @@ add_tool(ktrace
     latency.cpp
     list.cpp
     live_flags.cpp
+    value_completion.cpp
     watch.cpp
     why.cpp
     main.cpp

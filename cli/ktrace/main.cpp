@@ -1,4 +1,5 @@
 #include "cli/ktrace/commands.h"
+#include "cli/ktrace/value_completion.h"
 
 int main(int argc, char** argv) {
   using namespace cli::ktrace;
@@ -31,5 +32,6 @@ int main(int argc, char** argv) {
       archive_command(),
   };
   // clang-format on
-  return cli::run(tool, {argv + 1, argv + argc});
+  const std::vector<std::string> arguments(argv + 1, argv + argc);
+  return cli::describe_itself(tool, arguments, complete_value) ? 0 : cli::run(tool, arguments);
 }

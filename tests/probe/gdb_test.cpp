@@ -108,7 +108,9 @@ TEST_CASE("a variable is where gdb says, and is refused where gdb has no place f
       const std::string description = description_at(whole, addresses[index]);
       const std::string spec = fmt::format("{:#x} v={}:u8", addresses[index], name);
       CAPTURE(series, spec, description);
-      if (description.starts_with("optimized out")) CHECK(kernel.error(spec) != "no error");
+      // gdb lists labels too, whose names a static of another file may have.
+      if (description.starts_with("optimized out") && kernel.error(spec) == "no error")
+        CHECK_THAT(kernel.warnings(spec), Contains("static variable"));
       const std::string expected = expected_fields(description);
       if (expected.empty()) continue;
       CHECK(kernel.fields(spec) == expected);

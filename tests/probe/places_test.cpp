@@ -143,7 +143,7 @@ TEST_CASE("what could crash a program or never fire is refused or warned of") {
              Contains("can crash a Go program"));
   CHECK_THAT(Offline::program("values-stripped.debug").error("main"),
              Contains("holds only debuginfo"));
-  CHECK_THAT(Offline::program("values-gcc-O2").error("globals+1"),
+  CHECK_THAT(Offline::program("values-gcc-O2").error("globals+2"),
              Contains("middle of an instruction"));
   CHECK_THAT(Offline::program("libpacked.so").warnings("%fixture:guarded"),
              Contains("separate-loadable-segments"));

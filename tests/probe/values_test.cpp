@@ -26,7 +26,6 @@ TEST_CASE("a fetch has its member's place, size and sign, whatever describes the
             "number=+24(%di):s32 bytes=+25(%di):u8 y=+30(%di):s16"},
            {"send_packet p->name p->note p->note:string",
             "name=+32(%di):string note=+40(%di):x64 note_1=+0(+40(%di)):string"},
-           {"send_packet p->grid[1][2] row=p->grid[1]", "grid=+68(%di):s32 row=+60(%di):s32[3]"},
            {"send_packet p->id p->next->id", "p_id=+4(%di):u32 p_next_id=+4(+8(%di)):u32"},
            {"send_packet p->id:x p->ttl:s p->note:x8[4]",
             "id=+4(%di):x32 ttl=+0(%di):s8 note=+0(+40(%di)):x8[4]"},
@@ -45,6 +44,13 @@ TEST_CASE("a fetch has its member's place, size and sign, whatever describes the
     CHECK(program.fields(spec) == fields);
   }
   CHECK_THAT(program.error("scale f"), Contains("vector register"));
+  if (program.targets().choice().btf.empty()) {
+    CHECK(program.fields("send_packet p->grid[1][2] row=p->grid[1]") ==
+          "grid=+68(%di):s32 row=+60(%di):s32[3]");
+  } else {
+    CHECK(program.fields("send_packet p->grid[5]") == "grid=+68(%di):s32");
+    CHECK_THAT(program.error("send_packet p->grid[1][2]"), Contains("one dimension"));
+  }
 }
 
 // These follow from AAPCS64.
@@ -150,6 +156,13 @@ TEST_CASE("the kernel's values come out right on each kernel") {
   CHECK_THAT(kernel.error("vfs_read count.hoge"), Contains("count is not a struct or union"));
   CHECK_THAT(kernel.error("vfs_read count->hoge"), Contains("count is not a struct or union"));
   CHECK_THAT(kernel.error("vfs_read file.f_mode"), Contains("use ->"));
+}
+
+TEST_CASE("a static of another file is not taken for a local in silence") {
+  CHECK_THAT(Offline::kernel().warnings("vfs_read nr_files.count"), Contains("static variable"));
+  CHECK(Offline::kernel().warnings("get_max_files nr_files.count").find("static variable") ==
+        std::string::npos);
+  CHECK(Offline::kernel().warnings("vfs_read jiffies").empty());
 }
 
 TEST_CASE("a member of a struct in registers comes from the piece that holds it") {

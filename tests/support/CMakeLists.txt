@@ -1,5 +1,5 @@
 add_folder_library(test_support
-  SOURCES fixtures.cpp kernels.cpp main.cpp process.cpp scratch.cpp
+  SOURCES fixtures.cpp kernels.cpp main.cpp process.cpp scratch.cpp terminal.cpp
   USES base Catch2::Catch2)
 target_compile_options(test_support PRIVATE -O0)
 list(JOIN KERNEL_SERIES " " series)

@@ -1,0 +1,48 @@
+#include <fmt/format.h>
+
+#include <memory>
+
+#include "cli/kprobe/commands.h"
+#include "cli/kprobe/json.h"
+#include "cli/kprobe/output.h"
+#include "cli/target_options.h"
+
+namespace cli::kprobe {
+namespace {
+
+struct Flags {
+  probe::TargetChoice target;
+  bool json = false;
+};
+
+int doctor(const Flags& flags) {
+  ReportingTargets targets(flags.target, false);
+  const std::vector<probe::Finding> findings = check_machine(targets);
+  if (flags.json) {
+    print_json(findings);
+    return 0;
+  }
+  for (const auto& [check, text, cure] : findings) {
+    print_line(fmt::format("{:4}{:13}{}", cure.empty() ? "ok" : "NO", check, text));
+    if (!cure.empty()) print_line(fmt::format("{:17}cure: {}", "", cure));
+  }
+  return 0;
+}
+
+}  // namespace
+
+Command doctor_command() {
+  const auto flags = std::make_shared<Flags>();
+  std::vector<Option> options =
+      target_options(flags->target, {{"--json", "", "Print JSON", &flags->json}});
+  std::erase_if(options, [](const Option& each) {
+    return each.names != "--json" && each.names != "-k,--vmlinux" && each.names != "-s,--source";
+  });
+  return {.name = "doctor",
+          .summary = "Say what this machine can do, and the cure for what it cannot.",
+          .examples = "  sudo kprobe doctor",
+          .options = options,
+          .run = [flags] { return doctor(*flags); }};
+}
+
+}  // namespace cli::kprobe
