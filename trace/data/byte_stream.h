@@ -33,6 +33,18 @@ class ByteStream {
     return next_after_refill();
   }
 
+  /// Offers `take` the records that are at hand, and consumes them for as long as it returns true.
+  template <typename Take>
+  void scan(const Take& take) {
+    char* cursor = cursor_;
+    while (static_cast<std::size_t>(end_ - cursor) >= Record::kHeaderSize) {
+      const Record record = Record::at(*block_, cursor);
+      if (record.size < Record::kHeaderSize || record.size > end_ - cursor || !take(record)) break;
+      cursor += record.size;
+    }
+    cursor_ = cursor;
+  }
+
   /// Consumes `count` bytes, and appends them to `copy` unless it is null. False if they ran out.
   bool take(std::uint64_t count, std::string* copy);
 

@@ -144,7 +144,8 @@ const EventAttr* Metadata::event_of(const Record& record) const {
   return find(base::load<std::uint64_t>(record.data + offset, order_));
 }
 
-std::uint64_t Metadata::look_up_time(const Record& record) const {
+std::uint64_t Metadata::look_up_time(Block& block, const char* data) const {
+  const Record record = Record::at(block, data);
   const EventAttr* event = record.type < kRecordAttr ? event_of(record) : nullptr;
   if (event == nullptr) return 0;
   const SampleLayout& layout = event->layout;

@@ -74,7 +74,7 @@ class Metadata {
     if (record.type == PERF_RECORD_SAMPLE && sample_time_ != 0 && record.size >= sample_time_ + 8) {
       return base::load<std::uint64_t>(record.data + sample_time_, order_);
     }
-    return look_up_time(record);
+    return look_up_time(*record.block, record.data);
   }
 
  private:
@@ -83,7 +83,7 @@ class Metadata {
     std::uint64_t origin = 0;
   };
 
-  [[nodiscard]] std::uint64_t look_up_time(const Record& record) const;
+  [[nodiscard]] std::uint64_t look_up_time(Block& block, const char* data) const;
   void name_events(base::ByteReader in);
 
   std::string name_;

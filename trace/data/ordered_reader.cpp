@@ -39,20 +39,26 @@ std::optional<Record> OrderedReader::read_slice() {
   const Metadata& metadata = reader_.metadata();
   const bool sorting = can_sort();
   Stream& stream = streams_[current_];
+  const auto sort = [&](const Record& record) {
+    const std::uint64_t time = sorting ? metadata.time_of(record) : 0;
+    if (time == 0 || time == UINT64_MAX) return false;
+    sorter_.add(record, time);
+    stream.latest = std::max(stream.latest, time);
+    return true;
+  };
   while (slice_left_ > 0) {
+    reader_.scan_in(current_, [&](const Record& record) {
+      return slice_left_ > 1 && sort(record) && --slice_left_ > 0;
+    });
     --slice_left_;
     const std::optional<Record> record = reader_.next_in(current_);
     if (!record) {
       stream.ended = true;
       break;
     }
-    const std::uint64_t time = sorting ? metadata.time_of(*record) : 0;
-    if (time == 0 || time == UINT64_MAX) {
-      if (record->type == kRecordFinishedRound && streams_.size() == 1) sorter_.finish_round();
-      return record;
-    }
-    sorter_.add(*record, time);
-    stream.latest = std::max(stream.latest, time);
+    if (sort(*record)) continue;
+    if (record->type == kRecordFinishedRound && streams_.size() == 1) sorter_.finish_round();
+    return record;
   }
   end_slice();
   return std::nullopt;

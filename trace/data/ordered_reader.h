@@ -21,6 +21,12 @@ class OrderedReader {
     return read_more();
   }
 
+  /// Gives `take` the records that next() would return without reading, and faster.
+  template <typename Take>
+  void drain(const Take& take) {
+    sorter_.drain(take);
+  }
+
  private:
   struct Stream {
     std::uint64_t latest = 0;         // The latest time read from it.

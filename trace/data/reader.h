@@ -35,6 +35,11 @@ class Reader {
     return record;
   }
 
+  template <typename Take>
+  void scan_in(std::size_t stream, const Take& take) {
+    parts_[stream].records->scan(take);
+  }
+
   /// Whether it starts with a pipe's header, wherever it is read from.
   [[nodiscard]] bool is_pipe() const { return !header_; }
   /// A file's header, in this machine's byte order.

@@ -4,6 +4,7 @@
 #include <bit>
 #include <cstddef>
 #include <cstdint>
+#include <cstring>
 #include <memory>
 #include <string>
 #include <string_view>
@@ -57,9 +58,13 @@ struct Record {
 
   /// The record whose header is at `data`. The caller checks that `size` bytes are there.
   [[nodiscard]] static Record at(Block& block, const char* data) {
-    return {&block, data, base::load<std::uint32_t>(data, block.order),
-            base::load<std::uint16_t>(data + 4, block.order),
-            base::load<std::uint16_t>(data + 6, block.order)};
+    perf_event_header header;
+    std::memcpy(&header, data, sizeof header);
+    if (block.order != std::endian::native) [[unlikely]] {
+      header = {__builtin_bswap32(header.type), __builtin_bswap16(header.misc),
+                __builtin_bswap16(header.size)};
+    }
+    return {&block, data, header.type, header.misc, header.size};
   }
 
   [[nodiscard]] std::string_view bytes() const { return {data, size}; }

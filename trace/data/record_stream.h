@@ -31,6 +31,12 @@ class RecordStream {
     return handle(record);
   }
 
+  /// A quicker way through the kernel's records; see ByteStream::scan.
+  template <typename Take>
+  void scan(const Take& take) {
+    current_->scan([&](const Record& record) { return record.type < kRecordAttr && take(record); });
+  }
+
   /// The offset in the file up to which records were read.
   [[nodiscard]] std::uint64_t offset() const { return outer_.offset(); }
   [[nodiscard]] const std::string& name() const { return outer_.name(); }

@@ -23,9 +23,9 @@ void Sorter::close_run() {
   shelve(front_);
 }
 
-void Sorter::open_run(const Record& record, std::uint64_t time) {
+void Sorter::open_run(Block& block, const char* data, std::uint64_t time) {
   close_run();
-  open_ = {time, serial_++, record.block->shared_from_this(), record.data, record.data};
+  open_ = {time, serial_++, block.shared_from_this(), data, data};
 }
 
 void Sorter::release(std::uint64_t time) {

@@ -21,7 +21,7 @@ class Sorter {
   /// Holds on to `record`, and its block. `time` is what the metadata gives for it.
   void add(const Record& record, std::uint64_t time) {
     if (record.data != open_.end || time < open_last_time_ || record.block != open_.block.get()) {
-      open_run(record, time);
+      open_run(*record.block, record.data, time);
     }
     open_.end += record.size;
     open_last_time_ = time;
@@ -35,16 +35,12 @@ class Sorter {
   void finish_round();
 
   /// The earliest released record, valid until the next call of any method.
-  std::optional<Record> next() {
-    if (front_.cursor == front_.end || front_.time > front_until_) {
-      if (!choose_run()) return std::nullopt;
-    }
-    const Record record = Record::at(*front_.block, front_.cursor);
-    front_.cursor += record.size;
-    if (front_.cursor != front_.end) {
-      front_.time = metadata_.time_of(Record::at(*front_.block, front_.cursor));
-    }
-    return record;
+  std::optional<Record> next() { return has_next() ? std::optional(take_next()) : std::nullopt; }
+
+  /// Gives `take` all the released records.
+  template <typename Take>
+  void drain(const Take& take) {
+    while (has_next()) take(take_next());
   }
 
  private:
@@ -56,8 +52,20 @@ class Sorter {
     const char* end = nullptr;
   };
 
+  bool has_next() {
+    return (front_.cursor != front_.end && front_.time <= front_until_) || choose_run();
+  }
+
+  Record take_next() {
+    const char* data = front_.cursor;
+    front_.cursor += Record::at(*front_.block, data).size;
+    if (front_.cursor != front_.end)
+      front_.time = metadata_.time_of(Record::at(*front_.block, front_.cursor));
+    return Record::at(*front_.block, data);
+  }
+
   static bool is_later(const Run& a, const Run& b);
-  void open_run(const Record& record, std::uint64_t time);
+  void open_run(Block& block, const char* data, std::uint64_t time);
   void close_run();
   void shelve(Run& run);
   bool choose_run();

@@ -1,11 +1,11 @@
 #pragma once
-#include <bit>
-#include <charconv>
 #include <cstdint>
 #include <cstring>
 #include <string>
 #include <string_view>
 #include <vector>
+
+#include "trace/format/digits.h"
 
 namespace trace::format {
 
@@ -20,6 +20,18 @@ class Snippet {
   }
 
   [[nodiscard]] std::string_view view() const { return {padded_.data(), size_}; }
+  /// How many bytes put() may overwrite.
+  [[nodiscard]] std::size_t room() const { return size_ + kChunk; }
+
+  /// Returns the end of the copy.
+  char* put(char* at) const {
+    const char* text = padded_.data();
+    const std::size_t size = size_;
+    std::memcpy(at, text, kChunk);
+    for (std::size_t done = kChunk; done < size; done += kChunk)
+      std::memcpy(at + done, text + done, kChunk);
+    return at + size;
+  }
 
  private:
   std::string padded_;
@@ -51,49 +63,14 @@ class Buffer {
     end_ = at + text.size();
   }
 
-  void add(const Snippet& snippet) {
-    const std::string_view text = snippet.view();
-    char* at = room(text.size() + Snippet::kChunk);
-    std::size_t done = 0;
-    do {
-      std::memcpy(at + done, text.data() + done, Snippet::kChunk);
-      done += Snippet::kChunk;
-    } while (done < text.size());
-    end_ = at + text.size();
-  }
-
-  void add_decimal(std::uint64_t number) {
-    char* at = room(kMaxDigits);
-    end_ = std::to_chars(at, at + kMaxDigits, number).ptr;
-  }
-
-  void add_signed(std::int64_t number) {
-    if (number < 0) add('-');
-    add_decimal(number < 0 ? 0 - static_cast<std::uint64_t>(number) : number);
-  }
-
-  /// Exactly `count` digits, from 1 to 8, with leading zeros. `number` must fit.
+  void add(const Snippet& snippet) { commit(snippet.put(room(snippet.room()))); }
+  void add_decimal(std::uint64_t number) { commit(put_decimal(room(kDigitRoom), number)); }
+  void add_signed(std::int64_t number) { commit(put_signed(room(kDigitRoom + 1), number)); }
+  /// See put_digits.
   void add_digits(std::uint32_t number, unsigned count) {
-    // Splits the number in halves, quarters and eighths, all lanes of one word at a time.
-    const std::uint64_t halves = std::uint64_t{number / 10000} << 32 | number % 10000;
-    const std::uint64_t hundreds = (halves * 10486 >> 20) & 0x7f0000007f;
-    const std::uint64_t quarters = hundreds << 16 | (halves - hundreds * 100);
-    const std::uint64_t tens = (quarters * 103 >> 10) & 0x000f000f000f000f;
-    const std::uint64_t digits = tens << 8 | (quarters - tens * 10);
-    char* at = room(8);
-    store((digits | 0x3030303030303030) << (64 - 8 * count), at);
-    end_ = at + count;
+    commit(put_digits(room(kDigitRoom), number, count));
   }
-
-  /// In lower case, without "0x".
-  void add_hex(std::uint64_t number) {
-    const int count = (67 - std::countl_zero(number | 1)) / 4;
-    number <<= 64 - 4 * count;
-    char* at = room(16);
-    store(hex_digits(number >> 32), at);
-    store(hex_digits(number & UINT32_MAX), at + 8);
-    end_ = at + count;
-  }
+  void add_hex(std::uint64_t number) { commit(put_hex(room(kDigitRoom), number)); }
 
   /// Traced text, with control bytes, double quotes and invalid UTF-8 as C escapes.
   void add_escaped(std::string_view text) {
@@ -102,14 +79,26 @@ class Buffer {
 
   /// Adds `text` only if it is all printable ASCII other than the double quote and the backslash.
   bool add_if_plain(std::string_view text) {
-    char* at = room(text.size());
+    char* end = put_plain(room(text.size() + 1), text);
+    if (end != nullptr) commit(end);
+    return end != nullptr;
+  }
+  /// The same into memory: returns the end of the copy, or null.
+  static char* put_plain(char* at, std::string_view text) {
     for (const char letter : text) {
-      if (letter < ' ' || letter > '~' || letter == '"' || letter == '\\') return false;
+      if (letter < ' ' || letter > '~' || letter == '"' || letter == '\\') return nullptr;
       *at++ = letter;
     }
-    end_ = at;
-    return true;
+    return at;
   }
+
+  /// For those who write several pieces themselves: the end of the text, with `count` bytes free.
+  char* room(std::size_t count) {
+    if (static_cast<std::size_t>(limit_ - end_) < count) [[unlikely]]
+      grow(count);
+    return end_;
+  }
+  void commit(char* end) { end_ = end; }
 
   /// Makes what was added since `start` at least `width` bytes long, by filling before it.
   void align_right(std::size_t start, std::size_t width, char fill = ' ');
@@ -117,27 +106,6 @@ class Buffer {
   void align_left(std::size_t start, std::size_t width);
 
  private:
-  static constexpr std::size_t kMaxDigits = 20;
-
-  static std::uint64_t hex_digits(std::uint64_t half) {
-    half = (half | half << 16) & 0x0000ffff0000ffff;
-    half = (half | half << 8) & 0x00ff00ff00ff00ff;
-    half = (half | half << 4) & 0x0f0f0f0f0f0f0f0f;
-    const std::uint64_t letters = (half + 0x0606060606060606) >> 4 & 0x0101010101010101;
-    return half + 0x3030303030303030 + letters * ('a' - '0' - 10);
-  }
-
-  /// Highest byte first.
-  static void store(std::uint64_t letters, char* at) {
-    if constexpr (std::endian::native == std::endian::little) letters = __builtin_bswap64(letters);
-    std::memcpy(at, &letters, sizeof letters);
-  }
-
-  char* room(std::size_t count) {
-    if (static_cast<std::size_t>(limit_ - end_) < count) [[unlikely]]
-      grow(count);
-    return end_;
-  }
   void grow(std::size_t count);
   void add_with_escapes(std::string_view text);
 

@@ -1,12 +1,8 @@
 #include "trace/format/event_format.h"
 
-#include <fmt/core.h>
-
 #include <algorithm>
 #include <utility>
 
-#include "base/error.h"
-#include "base/text.h"
 #include "trace/format/declaration.h"
 #include "trace/format/field_text.h"
 #include "trace/format/traceevent.h"
@@ -112,11 +108,8 @@ EventFormat::EventFormat(std::string system, std::string_view text, const Traced
     }
   }
   for (const tracefs::Value& value : parts.values) fields_.push_back(field_for(value, recorded_));
-  for (const Field& field : fields_) {
-    const bool is_first = captions_.empty() && site_fields_.empty();
-    captions_.emplace_back(fmt::format("{}{}=", is_first ? "" : " ", base::printable(field.name)));
-  }
   if (parts.values.empty() && !declaration.prints_as_fields) compile(parts.format, decoding);
+  field_printer_ = FieldPrinter(site_fields_, fields_, fixed_size_, kernel_);
 }
 
 void EventFormat::compile(std::string_view text, Decoding decoding) {
@@ -170,30 +163,14 @@ bool EventFormat::suits_library(std::string_view payload) const {
 
 void EventFormat::print(std::string_view payload, Buffer& out) const {
   if (printer_ == Printer::fields || payload.size() < fixed_size_)
-    return print_fields(payload, out);
+    return field_printer_.print(payload, out);
   if (printer_ == Printer::library) {
-    return suits_library(payload) ? library_->print(payload, out) : print_fields(payload, out);
+    return suits_library(payload) ? library_->print(payload, out)
+                                  : field_printer_.print(payload, out);
   }
   for (const Step& step : steps_) {
     out.add(step.before);
     if (step.print) step.print(payload, out);
-  }
-}
-
-void EventFormat::print_fields(std::string_view payload, Buffer& out) const {
-  if (!site_fields_.empty()) {
-    out.add('(');
-    out.add_hex(site_fields_.front().read(payload).bits);
-    if (site_fields_.size() > 1) {
-      out.add(" <- ");
-      out.add_hex(site_fields_.back().read(payload).bits);
-    }
-    out.add(')');
-  }
-  const Snippet* caption = captions_.data();
-  for (const Field& field : fields_) {
-    out.add(*caption++);
-    add_field(out, field, payload, kernel_);
   }
 }
 

@@ -9,6 +9,7 @@
 #include "trace/format/arguments.h"
 #include "trace/format/buffer.h"
 #include "trace/format/field.h"
+#include "trace/format/field_printer.h"
 #include "trace/format/library_format.h"
 #include "trace/format/traced_kernel.h"
 
@@ -64,7 +65,6 @@ class EventFormat {
   };
 
   void compile(std::string_view text, Decoding decoding);
-  void print_fields(std::string_view payload, Buffer& out) const;
 
   std::string system_;
   std::string name_;
@@ -72,7 +72,7 @@ class EventFormat {
   std::vector<Field> recorded_;
   std::vector<Field> fields_;
   std::vector<Field> site_fields_;
-  std::vector<Snippet> captions_;  // " name=" for each of fields_.
+  FieldPrinter field_printer_;
   std::vector<Labels> labels_;
   std::size_t fixed_size_ = 0;
   Printer printer_ = Printer::fields;

@@ -14,8 +14,7 @@ void Feed::add(std::string_view records) {
 }
 
 void Feed::deliver(Consumer& consumer) {
-  while (const std::optional<data::Record> record = sorter_.next())
-    session_.feed(*record, consumer);
+  sorter_.drain([&](const data::Record& record) { session_.feed(record, consumer); });
 }
 
 void Feed::end_round(Consumer& consumer) {

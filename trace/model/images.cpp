@@ -106,8 +106,9 @@ void use_kallsyms(Image& kernel, const elf::Kallsyms& kallsyms) {
 }
 
 void use_vmlinux(Image& kernel, std::shared_ptr<elf::File> file) {
-  kernel.placements = {{slide(kernel, elf::read_symbols(*file)), UINT64_MAX, 0}};
-  kernel.symbols = Symbols::of_file(*file, *file);
+  std::vector<Symbol> symbols = elf::read_symbols(*file);
+  kernel.placements = {{slide(kernel, symbols), UINT64_MAX, 0}};
+  kernel.symbols = Symbols::of_file(std::move(symbols), *file, *file);
   if (kernel.path.starts_with('[')) kernel.path = file->path();
   if (file->has_dwarf()) kernel.debug_file = file;
   kernel.file = std::move(file);
@@ -217,7 +218,8 @@ void Images::load_file(Image& image) {
     image.placements.push_back({segment.offset, segment.file_size, segment.address});
   }
   const bool is_detached = image.debug_file && file.section(".symtab") == nullptr;
-  image.symbols = Symbols::of_file(is_detached ? *image.debug_file : file, file);
+  const elf::File& named = is_detached ? *image.debug_file : file;
+  image.symbols = Symbols::of_file(elf::read_symbols(named), named, file);
 }
 
 void Images::load_module(Image& image) {
@@ -233,7 +235,7 @@ void Images::load_module(Image& image) {
                                  .file;
     const elf::File& file = image.debug_file ? *image.debug_file : *image.file;
     image.placements = place_module(file);
-    image.symbols = Symbols::of_file(file, file);
+    image.symbols = Symbols::of_file(elf::read_symbols(file), file, file);
     return;
   }
   // A module lies elsewhere after each loading, so kallsyms counts only if it has the same start.

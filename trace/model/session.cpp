@@ -185,10 +185,15 @@ void replay(data::Reader& reader, Session& session, Consumer& consumer, const Pr
       return std::nullopt;
     }
   };
-  while (const std::optional<data::Record> record = next()) {
-    session.feed(*record, consumer);
-    if (may_wait && record->type == data::kRecordFinishedRound) consumer.pause();
+  const auto take = [&](const data::Record& record) {
+    session.feed(record, consumer);
     if (++count % kRecordsPerReport == 0 && progress) progress(reader.progress().value_or(0));
+  };
+  while (const std::optional<data::Record> record = next()) {
+    const bool ends_round = record->type == data::kRecordFinishedRound;
+    take(*record);
+    ordered.drain(take);
+    if (may_wait && ends_round) consumer.pause();
   }
   session.end(consumer);
 }

@@ -81,8 +81,8 @@ Symbols::Symbols(std::vector<Symbol> symbols) {
   demangled_.resize(kept);
 }
 
-Symbols Symbols::of_file(const elf::File& file, const elf::File& image) {
-  std::vector<Symbol> symbols = elf::read_symbols(file);
+Symbols Symbols::of_file(std::vector<Symbol> symbols, const elf::File& file,
+                         const elf::File& image) {
   std::erase_if(symbols, [&](const Symbol& symbol) { return !is_worth_naming(symbol, file); });
   // The version tells two builds of one function apart. It follows the name in the string table.
   for (Symbol& symbol : symbols) {

@@ -20,9 +20,10 @@ class Symbols {
   /// address, the best known name stays.
   explicit Symbols(std::vector<Symbol> symbols);
 
-  /// The functions and objects of `file`, at their link addresses. `image` is the file that is
-  /// loaded, if `file` holds only its debuginfo; its PLT entries are named too.
-  [[nodiscard]] static Symbols of_file(const elf::File& file, const elf::File& image);
+  /// The functions and objects among the `symbols` of `file`, at their link addresses. `image` is
+  /// the file that is loaded, if `file` holds only its debuginfo; its PLT entries are named too.
+  [[nodiscard]] static Symbols of_file(std::vector<Symbol> symbols, const elf::File& file,
+                                       const elf::File& image);
   /// From the lines "START SIZE NAME" that JIT compilers write.
   [[nodiscard]] static Symbols of_jit_map(std::string_view text);
 

@@ -127,11 +127,13 @@ void TextPrinter::add_time(std::uint64_t time) {
     second_ = time / kSecond;
     second_text_ = format::Snippet(fmt::format("{:5}.", second_));
   }
-  out_.add(second_text_);
   const auto fraction = static_cast<std::uint32_t>(time % kSecond);
-  out_.add_digits(fraction / 1000, 6);
-  if (options_.nanoseconds) out_.add_digits(fraction % 1000, 3);
-  out_.add(": ");
+  char* at = second_text_.put(out_.room(second_text_.room() + format::kDigitRoom));
+  at = format::put_digits(at, fraction / 1000, 6);
+  if (options_.nanoseconds) at = format::put_digits(at, fraction % 1000, 3);
+  *at++ = ':';
+  *at++ = ' ';
+  out_.commit(at);
 }
 
 void TextPrinter::add_column(std::uint64_t number, std::size_t width, bool in_hex) {
