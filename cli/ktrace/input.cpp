@@ -80,6 +80,7 @@ std::vector<Option> InputFlags::symbol_options() {
   return {
       {"-k,--vmlinux", "FILE", "The recorded kernel's image", &symbols.vmlinux},
       {"--kallsyms", "FILE", "A copy of the recorded kernel's /proc/kallsyms", &symbols.kallsyms},
+      {"-f,--force", "", "Read the files of any user (always on)", &force},
       {"--symfs", "DIR", "Look for programs and libraries under this folder", &symbols.symfs},
       {"--guestvmlinux", "FILE", "The guest kernel's image", &symbols.guest_vmlinux},
       {"--guestkallsyms", "FILE", "A copy of the guest's /proc/kallsyms", &symbols.guest_kallsyms}};
@@ -99,13 +100,14 @@ std::vector<Option> InputFlags::selection_options() {
 
 std::vector<Option> InputFlags::stack_options() {
   return {{"--max-stack", "N", "Cut stacks after this many frames", &max_stack},
-          {"--inline", "", "Give inlined functions frames of their own", &inlined}};
+          {"--inline", "", "Give inlined functions frames of their own", &inlined},
+          {"--no-inline", "", "Do not (the default)", &not_inlined}};
 }
 
 trace::model::SessionOptions InputFlags::session_options() const {
   return {symbols,
           raw ? trace::format::Decoding::raw : trace::format::Decoding::full,
-          {max_stack.value_or(SIZE_MAX), inlined}};
+          {max_stack.value_or(SIZE_MAX), inlined && !not_inlined}};
 }
 
 trace::model::Selection InputFlags::selection() const {

@@ -17,6 +17,8 @@ struct InputFlags {
   trace::model::SymbolSources symbols;
   bool raw = false;
   bool inlined = false;
+  bool not_inlined = false;
+  bool force = false;  // perf needs it for the files of other users.
   std::optional<std::uint64_t> max_stack;
   std::vector<std::string> comms, dsos, symbol_names, pids, tids, cpus, times;
   std::optional<std::string> where;

@@ -27,6 +27,9 @@ struct Flags {
   bool delta_time = false;
   bool hide_stacks = false;
   bool show_losses = false;
+  bool show_tasks = false;
+  bool show_maps = false;
+  bool show_switches = false;
   bool dump = false;
   bool header = false;
   bool header_only = false;
@@ -66,6 +69,7 @@ class HeaderPrinter final : public trace::model::Consumer {
   }
   void sample(const trace::model::Event& event) override { next_.sample(event); }
   void lost(const trace::model::Loss& loss) override { next_.lost(loss); }
+  void notice(const trace::model::Notice& notice) override { next_.notice(notice); }
   void pause() override { next_.pause(); }
 
  private:
@@ -73,6 +77,18 @@ class HeaderPrinter final : public trace::model::Consumer {
   trace::format::Output& out_;
   Consumer& next_;
 };
+
+void print_text(const Flags& flags, script::TextOptions options, Input& input,
+                trace::format::Output& out) {
+  trace::model::Session& session = input.session();
+  if (flags.show_tasks)
+    session.deliver_also({PERF_RECORD_COMM, PERF_RECORD_FORK, PERF_RECORD_EXIT});
+  if (flags.show_maps) session.deliver_also({PERF_RECORD_MMAP, PERF_RECORD_MMAP2});
+  if (flags.show_switches) session.deliver_also({PERF_RECORD_SWITCH, PERF_RECORD_SWITCH_CPU_WIDE});
+  script::TextPrinter printer(session, out, std::move(options));
+  HeaderPrinter with_header(input.reader(), out, printer);
+  input.read(flags.header ? with_header : static_cast<trace::model::Consumer&>(printer));
+}
 
 void skip_to_samples(trace::data::Reader& reader) {
   while (const auto record = reader.next()) {
@@ -96,7 +112,7 @@ void write_skeleton(Input& input, std::string_view language) {
   note(fmt::format("wrote {0}; run it with 'ktrace script -s {0}'", path));
 }
 
-int run(const Flags& flags) {
+int run(Flags& flags) {
   if (flags.list) {
     for (const auto& [name, summary] : script::bundled_scripts())
       fmt::print("{:<16}{}\n", name, summary);
@@ -109,15 +125,19 @@ int run(const Flags& flags) {
   enum { kText, kJson, kCsv };
   const std::size_t format = choose("--format", flags.format, {"text", "json", "csv"});
   const bool shapes_text = !flags.fields.empty() || flags.relative_time || flags.delta_time ||
-                           flags.header || flags.dump;
+                           flags.header || flags.dump || flags.show_tasks || flags.show_maps ||
+                           flags.show_switches;
   if (format != kText && shapes_text) {
-    throw UsageError(
-        {.message = "-F, -D, --header, --reltime and --deltatime are only for --format text"});
+    throw UsageError({.message = "-F, -D, --header, --reltime, --deltatime and --show-*-events are "
+                                 "only for --format text"});
   }
   if (flags.handlers && (format != kText || shapes_text)) {
     throw UsageError({.message = "with -s, only the script prints"});
   }
   script::TextOptions options = text_options(flags);
+  constexpr std::uint64_t kPerfsDeepestStack = 127;
+  if (format == kText && !flags.handlers && !flags.input.max_stack)
+    flags.input.max_stack = kPerfsDeepestStack;
   Input input(flags.input);
   trace::format::Output out;
   if (flags.skeleton) {
@@ -137,9 +157,7 @@ int run(const Flags& flags) {
     script::CsvPrinter printer(input.session(), out, options.show_stacks);
     input.read(printer);
   } else {
-    script::TextPrinter printer(input.session(), out, std::move(options));
-    HeaderPrinter with_header(input.reader(), out, printer);
-    input.read(flags.header ? with_header : static_cast<trace::model::Consumer&>(printer));
+    print_text(flags, std::move(options), input, out);
   }
   input.finish();
   return 0;
@@ -171,6 +189,10 @@ Command script_command() {
                 {"--deltatime", "", "Show times since the previous sample", &flags->delta_time},
                 {"-G,--hide-call-graph", "", "Leave stacks out", &flags->hide_stacks},
                 {"--show-lost-events", "", "Show where events were lost", &flags->show_losses},
+                {"--show-task-events", "", "Show forks, exits and new names", &flags->show_tasks},
+                {"--show-mmap-events", "", "Show new maps", &flags->show_maps},
+                {"--show-switch-events", "", "Show context switches, from 'record --switch-events'",
+                 &flags->show_switches},
                 {"--header", "", "Describe the recording first", &flags->header},
                 {"--header-only", "", "Only describe the recording", &flags->header_only},
                 {"-D,--dump-raw-trace", "", "Dump every record as it is stored", &flags->dump}},

@@ -23,9 +23,15 @@ KERNEL_CASE("the compiled printer equals libtraceevent on the kernel's own forma
 }
 
 KERNEL_CASE("script prints what perf prints of perf's own recording", "[formats]") {
-  must({"perf", "record", "-q", "--no-bpf-event", "-g", "-e",
+  must({"perf", "record", "-q", "--no-bpf-event", "-g", "--switch-events", "-e",
         "sched:sched_switch,kmem:kmalloc,syscalls:sys_enter_lseek", "--", "seek", "-f", "-1", "3"});
-  const Words fields{"script", "--kallsyms", "/proc/kallsyms", "-F",
+  const Words fields{"script",
+                     "--kallsyms",
+                     "/proc/kallsyms",
+                     "--show-task-events",
+                     "--show-switch-events",
+                     "--show-mmap-events",
+                     "-F",
                      "comm,tid,cpu,time,event,trace,ip,sym,symoff"};
   const auto text_from = [&](const std::string& tool) {
     Words command = fields;

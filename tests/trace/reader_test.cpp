@@ -1,6 +1,7 @@
 #include <fmt/core.h>
 #include <zstd.h>
 
+#include <filesystem>
 #include <random>
 
 #include "tests/support/test.h"
@@ -88,6 +89,10 @@ TEST_CASE("the files of a directory recording are merged") {
   recording.folder().write("many/data", recording.file());
   CHECK(ktrace({"script", "-F", "trace", "-i", recording.folder().path("many")}).out ==
         "1\n2\n3\n4\n");
+  std::filesystem::remove(recording.folder().path("many/data.0"));
+  const Outcome partial = ktrace({"script", "-F", "trace", "-i", recording.folder().path("many")});
+  CHECK(partial.out == "2\n3\n");
+  CHECK_THAT(partial.err, Contains("lacks some of its files"));
 }
 
 TEST_CASE("a recording that is cut short gives every whole record, with a warning") {
@@ -141,6 +146,34 @@ TEST_CASE("no changed byte crashes the reader") {
     CAPTURE(round);
     REQUIRE(script_of(bytes, {"script"}).status <= 1);
   }
+}
+
+TEST_CASE("a zstd bomb is refused") {
+  Recording recording;
+  add_event(recording);
+  add_samples(recording, {1});
+  // A frame of blocks that each repeat the byte 8 for 128 KB, which reads as unknown records.
+  Bytes bomb = Bytes().u32(ZSTD_MAGICNUMBER).u16(0x3800);
+  for (int block = 0; block < 16'000; ++block) bomb.number(128 << 13 | 2, 3).number(8, 1);
+  recording.record(81, bomb.bytes);
+  const Outcome outcome = recording.run(kPrintValues);
+  CHECK(outcome.out == "1\n");
+  CHECK(outcome.status == 1);
+  CHECK_THAT(outcome.err, Contains("unpack to over 4096 times their size"));
+}
+
+TEST_CASE("no size in the header is believed") {
+  Recording recording;
+  add_event(recording);
+  add_samples(recording, {1});
+  const std::size_t offset = GENERATE(range(16, 56, 8));  // attr_size, then attrs and data.
+  const std::string bytes = recording.file().replace(offset, 8, Bytes().u64(5ULL << 40).bytes);
+  const Outcome outcome = run({"prlimit", "--as=200000000", "--cpu=10", KTRACE, "script", "-i",
+                               recording.folder().write("huge.data", bytes)});
+  CAPTURE(offset);
+  CHECK(outcome.status <= 1);
+  CHECK_THAT(outcome.err,
+             Contains("huge.data is damaged at offset") || Contains("huge.data is cut short"));
 }
 
 }  // namespace

@@ -120,7 +120,7 @@ void Recording::mmap(int tid, std::uint64_t start, std::uint64_t size, std::uint
                (build_id.empty() ? 0 : PERF_RECORD_MISC_MMAP_BUILD_ID));
 }
 
-void Recording::kernel(const Words& functions) {
+void Recording::kernel(const Words& functions, std::uint64_t size) {
   functions_ = functions;
   // As after a reboot, the symbols lie elsewhere than they did in the recording.
   const std::uint64_t text = kKernel + 0x200000;
@@ -128,7 +128,7 @@ void Recording::kernel(const Words& functions) {
   for (const std::string& name : functions)
     symbols += fmt::format("{:x} T {}\n", at(name, 0) - kKernel + text, name);
   folder_.write("kallsyms", symbols);
-  mmap(-1, kKernel, 0x1000000, kKernel, "[kernel.kallsyms]_text");
+  mmap(-1, kKernel, size, kKernel, "[kernel.kallsyms]_text");
 }
 
 std::uint64_t Recording::at(std::string_view function, std::uint64_t offset) const {
@@ -187,6 +187,17 @@ void Recording::sample(int event, const Hit& hit) {
     raw.resize((raw.size() + 11) / 8 * 8 - 4);
     body.u32(raw.size()).add(raw);
   }
+  if (cpu_state_) {
+    body.u64(hit.branches.size());
+    for (const Call& call : hit.branches) {
+      // Bit fields: mispredicted, three others, 16 bits of cycles, and 4 of the kind.
+      const std::uint64_t kind = PERF_BR_CALL;
+      body.u64(call.from).u64(call.to).u64(order_ == std::endian::little
+                                               ? 1 | call.cycles << 4 | kind << 20
+                                               : 1ULL << 63 | call.cycles << 44 | kind << 40);
+    }
+    body.u64(PERF_SAMPLE_REGS_ABI_64).u64(hit.registers[0]).u64(hit.registers[1]);
+  }
   record(PERF_RECORD_SAMPLE, body.bytes, hit.mode);
 }
 
@@ -203,9 +214,12 @@ std::string Recording::attr(std::size_t event) const {
       .u64(1);
   out.u64(PERF_SAMPLE_IDENTIFIER | PERF_SAMPLE_IP | PERF_SAMPLE_TID | PERF_SAMPLE_TIME |
           PERF_SAMPLE_CPU | PERF_SAMPLE_PERIOD | (is_tracepoint ? PERF_SAMPLE_RAW : 0) |
-          (events_[event].has_stacks ? PERF_SAMPLE_CALLCHAIN : 0));
+          (events_[event].has_stacks ? PERF_SAMPLE_CALLCHAIN : 0) |
+          (cpu_state_ ? PERF_SAMPLE_BRANCH_STACK | PERF_SAMPLE_REGS_INTR : 0));
   // sample_id_all is bit field 18, which a big-endian compiler counts from the top.
   out.u64(0).u64(std::uint64_t{1} << (order_ == std::endian::little ? 18 : 63 - 18));
+  out.bytes.resize(offsetof(perf_event_attr, sample_regs_intr));
+  out.u64(cpu_state_ ? 0x101 : 0);
   out.bytes.resize(kAttrSize);
   return out.bytes;
 }
@@ -256,12 +270,13 @@ std::string Recording::file() const {
       .u64(records_.bytes.size())
       .u64(0)
       .u64(0);
-  out.u64(1 << 1 | 1 << 3 | 1 << 12).u64(0).u64(0).u64(0);
+  out.u64(1 << 1 | 1 << 3 | 1 << 6 | 1 << 12).u64(0).u64(0).u64(0);
   for (std::size_t event = 0; event < events_.size(); ++event) out.u64(kFirstId + event);
   for (std::size_t event = 0; event < events_.size(); ++event)
     out.add(attr(event)).u64(104 + 8 * event).u64(8);
   out.add(records_.bytes);
-  const Words features{tracing_data(), Bytes(order_).u32(8).padded("box").bytes, event_names()};
+  const Words features{tracing_data(), Bytes(order_).u32(8).padded("box").bytes,
+                       Bytes(order_).u32(8).padded("x86_64").bytes, event_names()};
   std::size_t next = out.bytes.size() + 16 * features.size();
   for (const std::string& feature : features) {
     out.u64(next).u64(feature.size());

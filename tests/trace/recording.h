@@ -1,4 +1,5 @@
 #pragma once
+#include <array>
 #include <bit>
 #include <cstdint>
 #include <string>
@@ -37,6 +38,13 @@ class Bytes {
 /// A field's value: a number, or the bytes of an array.
 using Cell = std::variant<std::int64_t, std::string>;
 
+/// A call that was mispredicted.
+struct Call {
+  std::uint64_t from = 0;
+  std::uint64_t to = 0;
+  std::uint64_t cycles = 0;
+};
+
 struct Hit {
   std::uint64_t time = 1;
   int tid = 7;
@@ -46,6 +54,8 @@ struct Hit {
   std::uint64_t period = 1;
   std::vector<std::uint64_t> stack;  // With its PERF_CONTEXT_* markers.
   int mode = 1;                      // PERF_RECORD_MISC_KERNEL
+  std::vector<Call> branches;
+  std::array<std::uint64_t, 2> registers{};  // x86's AX and IP.
 };
 
 class Recording {
@@ -56,6 +66,8 @@ class Recording {
 
   /// Gives the events that are added from now on call chains.
   void with_stacks() { stacks_ = true; }
+  /// Gives all events branches and registers.
+  void with_cpu_state() { cpu_state_ = true; }
   /// These return the event's number.
   int counter(const std::string& name = "cpu-clock");
   /// `fields` is like "s32 pid; char comm[16]; __data_loc char[] name; void * p". Sizes and signs
@@ -70,7 +82,7 @@ class Recording {
   void mmap(int tid, std::uint64_t start, std::uint64_t size, std::uint64_t offset,
             std::string_view path, std::string_view build_id = {}, std::uint64_t time = 0);
   /// Maps the kernel at kKernel. Its functions take 0x100 bytes each, in this order.
-  void kernel(const Words& functions);
+  void kernel(const Words& functions, std::uint64_t size = 0x1000000);
   /// The address `offset` bytes into one of those functions.
   [[nodiscard]] std::uint64_t at(std::string_view function, std::uint64_t offset = 0x10) const;
   /// A kernel call chain, innermost first.
@@ -112,6 +124,7 @@ class Recording {
 
   std::endian order_;
   bool stacks_ = false;
+  bool cpu_state_ = false;
   std::vector<Event> events_;
   Bytes records_;
   Words functions_;

@@ -262,5 +262,63 @@ TEST_CASE_METHOD(Reads, "the bundled scripts are listed and run by name") {
   CHECK(squeezed(output({"script", "-s", "io-by-command"})).back() == "12 0 dd");
 }
 
+TEST_CASE_METHOD(Reads, "tasks, maps and switches are shown when asked for") {
+  mmap(200, 0x1000, 0x2000, 0, "/bin/d\nd", "\xab\xcd", 5'000'000'000);
+  // dd is preempted on CPU 3 by thread 101.
+  record(PERF_RECORD_SWITCH_CPU_WIDE,
+         Bytes().u32(100).u32(101).u32(200).u32(200).u64(6'000'000'000).u64(3).u64(100).bytes,
+         PERF_RECORD_MISC_SWITCH_OUT | PERF_RECORD_MISC_SWITCH_OUT_PREEMPT);
+  const auto shown = [&](const std::string& flag) {
+    return squeezed(output({"script", "-F", "comm,misc", "--time", "9,", flag}));
+  };
+  CHECK(shown("--show-task-events") == Words{"cat PERF_RECORD_COMM: cat:100/100",
+                                             "cat PERF_RECORD_FORK(100:101):(100:100)",
+                                             "dd PERF_RECORD_COMM: dd:200/200"});
+  CHECK(shown("--show-mmap-events") ==
+        Words{R"(dd U PERF_RECORD_MMAP2 200/200: [0x1000(0x2000) @ 0 <abcd>]: r-xp /bin/d\nd)"});
+  CHECK(shown("--show-switch-events") ==
+        Words{"dd Sp PERF_RECORD_SWITCH_CPU_WIDE OUT preempt next pid/tid: 100/101"});
+  const std::string script =
+      folder().write("switches", "def context_switch(*words): print(*words)");
+  CHECK(output({"script", "-s", "python:" + script}) ==
+        "6000000000 3 200 200 100 101 -1 True True 0 -1\n");
+}
+
+TEST_CASE("registers and branches are printed, and given to Python") {
+  Recording recording(GENERATE(std::endian::little, std::endian::big));
+  recording.with_cpu_state();
+  recording.counter();
+  recording.kernel({"caller", "callee"});
+  recording.sample(0, {.branches = {{recording.at("caller"), recording.at("callee", 0), 9}},
+                       .registers = {0x11, 0x22}});
+  CHECK(recording.output({"script", "-F", "iregs,brstack"}) ==
+        " ABI:2    AX:0x11    IP:0x22  0xffffffff81000110/0xffffffff81000200/M/-/-/9/CALL \n");
+  CHECK(recording.output({"script", "-F", "brstacksym"}) ==
+        "caller+0x10/callee+0x0/M/-/-/9/CALL \n");
+  const std::string script = recording.folder().write("a.py", R"(
+def process_event(whole):
+    print(whole['iregs'].split(), whole['brstack'][0]['cycles'], whole['brstacksym'][0]['to'])
+)");
+  CHECK(recording.output({"script", "-s", script}) == "['AX:0x11', 'IP:0x22'] 9 callee+0x0\n");
+}
+
+TEST_CASE("the kernel's init code is named though it lies beyond the kernel's map") {
+  Recording recording;
+  recording.counter();
+  recording.kernel({"schedule", "start_kernel"}, 0x200);
+  for (const std::uint64_t ip : {recording.at("start_kernel"), Recording::kKernel + 0x100000})
+    recording.sample(0, {.ip = ip});
+  CHECK(squeezed(recording.output({"script", "-F", "ip,sym"})) ==
+        Words{"ffffffff81000210 start_kernel", "ffffffff81100000 [unknown]"});
+}
+
+TEST_CASE("a format that libtraceevent would garble is printed as fields") {
+  Recording recording;
+  recording.tracepoint("test:mixed", "u8 ip[4]; int n",
+                       R"("%c %pI4", REC->n ? 'S' : ' ', REC->ip)");
+  recording.sample(0, {.values = {"\1\2\3\4", -1}});
+  CHECK(recording.output({"script", "-F", "trace"}) == "ip={1,2,3,4} n=-1\n");
+}
+
 }  // namespace
 }  // namespace tests

@@ -66,8 +66,7 @@ void Analysis::require(bool is_there, std::string_view what) const {
 
 std::string Analysis::kernel_place(std::uint64_t address) const {
   const model::Frame frame = session_.machine().locate_in_kernel(address);
-  return frame.symbol != nullptr ? fmt::format("{}+{:#x}", frame.symbol->name, frame.offset)
-                                 : fmt::format("{:#x}", address);
+  return frame.symbol != nullptr ? frame.symbol_and_offset() : fmt::format("{:#x}", address);
 }
 
 }  // namespace trace::analysis

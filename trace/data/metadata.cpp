@@ -3,11 +3,16 @@
 #include <algorithm>
 #include <cstring>
 
+#include <fmt/core.h>
+
+#include "base/error.h"
+
 namespace trace::data {
 namespace {
 
 constexpr std::uint16_t kBuildIdHasSize = 1U << 15;
 constexpr std::uint64_t kUpdateName = 2;
+constexpr std::size_t kMaxEvents = 1 << 16;
 
 /// The compiler fills bit fields from the other end of each byte in the other byte order.
 char mirror(char byte) {
@@ -58,6 +63,10 @@ std::string_view read_string(base::ByteReader& in) {
 void Metadata::add_event(const perf_event_attr& attr, std::vector<std::uint64_t> ids,
                          std::string name) {
   if (!ids.empty() && by_id_.contains(ids.front())) return;
+  if (events_.size() == kMaxEvents) {
+    throw base::Error(
+        {.message = fmt::format("{} describes more than {} events", name_, kMaxEvents)});
+  }
   EventAttr& event = events_.emplace_back(
       EventAttr{attr, std::move(ids), std::move(name), SampleLayout(attr), events_.size()});
   for (const std::uint64_t id : event.ids) by_id_.emplace(id, &event);

@@ -7,7 +7,10 @@
 
 #include <cerrno>
 #include <cstdio>
+#include <filesystem>
+#include <set>
 
+#include "base/text.h"
 #include "trace/data/file_header.h"
 
 namespace trace::data {
@@ -131,9 +134,20 @@ void Reader::open_file(base::Fd fd, const std::string& name) {
 }
 
 void Reader::open_siblings(const std::string& directory) {
-  for (std::size_t number = 0;; ++number) {
+  std::set<std::uint32_t> numbers;
+  for (const auto& entry : std::filesystem::directory_iterator(directory)) {
+    const std::string file = entry.path().filename();
+    const auto number = file.starts_with("data.")
+                            ? base::parse_integer<std::uint32_t>(file.substr(5))
+                            : std::nullopt;
+    if (number && entry.is_regular_file()) numbers.insert(*number);
+  }
+  if (!numbers.empty() && *numbers.rbegin() >= numbers.size()) {
+    warnings_.push_back({.message = fmt::format("{} lacks some of its files data.0 to data.{}",
+                                                directory, *numbers.rbegin())});
+  }
+  for (const std::uint32_t number : numbers) {
     const std::string name = fmt::format("{}/data.{}", directory, number);
-    if (::access(name.c_str(), F_OK) != 0) return;
     base::Fd fd = open_input(name);
     const auto size = static_cast<std::uint64_t>(status_of(fd.get()).st_size);
     auto records = std::make_unique<RecordStream>(fd.get(), name, 0, std::nullopt, *metadata_);

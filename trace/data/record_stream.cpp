@@ -12,6 +12,10 @@ namespace {
 
 constexpr std::uint64_t kMaxTracingData = 256 << 20;  // All of a kernel's formats take about 3 MB.
 
+/// Copies of user stacks, which pack best, shrink to a thousandth or so.
+constexpr std::uint64_t kMaxExpansion = 4096;
+constexpr std::uint64_t kFreeExpansion = 64 << 20;
+
 ByteStream::Fill read_from(int fd, const std::string& name, std::uint64_t size) {
   return [fd, name, left = size](std::span<char> room) mutable {
     const ssize_t count =
@@ -39,6 +43,7 @@ class RecordStream::Unpacker {
     const std::string_view piece =
         record.type == kRecordCompressed2 ? in.bytes(in.read<std::uint64_t>()) : in.rest();
     input_ = {piece.data(), piece.size(), 0};
+    packed_ += piece.size();
   }
 
   ByteStream& stream() { return stream_; }
@@ -52,12 +57,19 @@ class RecordStream::Unpacker {
         record_.body().fail(fmt::format("zstd: {}", ZSTD_getErrorName(result)));
       }
     } while (output.pos == 0 && input_.pos < input_.size);
+    unpacked_ += output.pos;
+    if (unpacked_ > kFreeExpansion + kMaxExpansion * (packed_ - (input_.size - input_.pos))) {
+      record_.body().fail(
+          fmt::format("the records unpack to over {} times their size", kMaxExpansion));
+    }
     return output.pos;
   }
 
   std::unique_ptr<ZSTD_DCtx, decltype(&ZSTD_freeDCtx)> context_{ZSTD_createDCtx(), ZSTD_freeDCtx};
   Record record_;
   ZSTD_inBuffer input_{};
+  std::uint64_t packed_ = 0;
+  std::uint64_t unpacked_ = 0;
   ByteStream stream_;
 };
 

@@ -13,12 +13,18 @@ MmapRecord decode_mmap(const Record& record) {
                  .file_offset = in.read<std::uint64_t>(),
                  .executable = (record.misc & PERF_RECORD_MISC_MMAP_DATA) == 0};
   if (record.type == PERF_RECORD_MMAP2) {
-    const std::string_view identity = in.bytes(24);  // A build-id, or a device and an inode.
+    base::ByteReader identity = in.take(24);
     if ((record.misc & PERF_RECORD_MISC_MMAP_BUILD_ID) != 0) {
-      map.build_id = identity.substr(4, static_cast<unsigned char>(identity[0]));
+      map.build_id = identity.rest().substr(4, static_cast<unsigned char>(identity.rest()[0]));
+    } else {
+      map.major = identity.read<std::uint32_t>();
+      map.minor = identity.read<std::uint32_t>();
+      map.inode = identity.read<std::uint64_t>();
+      map.generation = identity.read<std::uint64_t>();
     }
-    map.executable = (in.read<std::uint32_t>() & PROT_EXEC) != 0;
-    in.read<std::uint32_t>();
+    map.protection = in.read<std::uint32_t>();
+    map.flags = in.read<std::uint32_t>();
+    map.executable = (map.protection & PROT_EXEC) != 0;
   }
   map.path = until_nul(in.rest());
   return map;
@@ -38,6 +44,17 @@ TaskRecord decode_task(const Record& record) {
           .parent_pid = in.read<std::int32_t>(),
           .tid = in.read<std::int32_t>(),
           .parent_tid = in.read<std::int32_t>()};
+}
+
+SwitchRecord decode_switch(const Record& record) {
+  SwitchRecord result{.is_out = (record.misc & PERF_RECORD_MISC_SWITCH_OUT) != 0};
+  result.is_preempted = result.is_out && (record.misc & PERF_RECORD_MISC_SWITCH_OUT_PREEMPT) != 0;
+  if (record.type == PERF_RECORD_SWITCH_CPU_WIDE) {
+    base::ByteReader in = record.body();
+    result.other_pid = in.read<std::int32_t>();
+    result.other_tid = in.read<std::int32_t>();
+  }
+  return result;
 }
 
 std::uint64_t decode_lost(const Record& record) {

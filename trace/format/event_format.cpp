@@ -119,6 +119,7 @@ void EventFormat::compile(std::string_view text, Decoding decoding) {
   const tep_print_arg* next = library->event()->print_fmt.args;
   const auto take = [&] { return std::exchange(next, next != nullptr ? next->next : nullptr); };
   bool complete = true;
+  bool has_character = false;
   for (const Conversion& conversion : read_conversions(library->event()->print_fmt.format)) {
     Step& step = steps_.emplace_back(Step{Snippet(conversion.before)});
     if (conversion.letter == 0) break;
@@ -133,6 +134,7 @@ void EventFormat::compile(std::string_view text, Decoding decoding) {
       mark_pointer(*field, conversion.extension, fields_);
     }
     complete = complete && print != nullptr;
+    has_character = has_character || conversion.letter == 'c';
     if (star.compute) {
       compiler.limit(star, 0, Conversion::kMaxWidth);
       step.print = [=](std::string_view payload, Buffer& out) {
@@ -146,7 +148,7 @@ void EventFormat::compile(std::string_view text, Decoding decoding) {
   library_limits_ = compiler.limits();
   if (complete && !compiler.needs_library()) {
     printer_ = Printer::compiled;
-  } else {
+  } else if (!has_character) {  // The library garbles a "%c" and all that follows it.
     printer_ = Printer::library;
     library_ = std::move(library);
   }

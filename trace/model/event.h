@@ -40,6 +40,13 @@ struct Loss : data::Stamp {
   std::uint64_t count = 0;
 };
 
+/// A record about threads, maps or switches. Valid only during the call that delivers it.
+struct Notice : data::Stamp {
+  const EventType* type = nullptr;  // The event that carried it.
+  const Thread* thread = nullptr;   // The one that it is about.
+  data::Record record;
+};
+
 /// How often an event happened in one thread, as `record -s` notes when the thread exits.
 struct ThreadCount {
   const EventType* type = nullptr;
@@ -61,6 +68,8 @@ class Consumer {
   virtual void begin() {}
   virtual void sample(const Event& event) = 0;
   virtual void lost(const Loss& /*loss*/) {}
+  /// Only for the records that were asked for with Session::deliver_also.
+  virtual void notice(const Notice& /*notice*/) {}
   /// Nothing more will come for a while, so output should not be held back.
   virtual void pause() {}
   virtual void end() { pause(); }

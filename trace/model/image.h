@@ -34,6 +34,7 @@ struct Image {
 
   // Images::load fills these in.
   bool is_loaded = false;
+  bool is_listed = false;                 // Whether the recording has a build-id for it.
   std::shared_ptr<elf::File> file;        // Has the code; null if none of this build was found.
   std::shared_ptr<elf::File> debug_file;  // Has the DWARF; may be null or the same.
   std::vector<Placement> placements;

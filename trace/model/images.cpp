@@ -178,6 +178,7 @@ void Images::load(Image& image) {
   if (std::exchange(image.is_loaded, true)) return;
   // A pipe's build-ids may come after its maps.
   if (image.build_id.empty()) image.build_id = recorded_build_id(image.path);
+  image.is_listed = !image.build_id.empty();
   if (image.build_id.empty() && image.kind == Kind::kernel && is_running_kernel()) {
     image.build_id = elf::running_kernel_build_id();
   }

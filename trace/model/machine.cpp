@@ -26,6 +26,10 @@ std::uint64_t end_of(const data::MmapRecord& map) {
 
 }  // namespace
 
+std::string Frame::symbol_and_offset() const {
+  return symbol != nullptr ? fmt::format("{}+{:#x}", symbol->name, offset) : "[unknown]";
+}
+
 Machine::Machine(const data::Metadata& metadata, SymbolSources sources)
     : images_(metadata, std::move(sources)) {
   Thread& idle = find_thread(0, 0);
@@ -164,6 +168,12 @@ Frame Machine::locate(const AddressSpace& space, unsigned cpu_mode, std::uint64_
   if (known.version != maps.version() || known.frame.ip != ip) {
     const Map* map = maps.find(ip);
     known = {maps.version(), map != nullptr ? locate_in(*map->image, ip - map->bias) : unmapped};
+    // The kernel's map covers only its main text; its data and its init code lie beyond.
+    const std::uint64_t text = images_.kernel().anchor_address;
+    if (map == nullptr && &maps == &kernel_ && text != 0 && ip > text) {
+      const Frame beyond = locate_in(images_.kernel(), ip);
+      if (beyond.symbol != nullptr) known.frame = beyond;
+    }
     known.frame.ip = ip;
     known.frame.cpu_mode = unmapped.cpu_mode;
   }

@@ -40,6 +40,8 @@ struct Frame {
   [[nodiscard]] std::string_view symbol_name() const {
     return symbol != nullptr ? symbol->name : "[unknown]";
   }
+  /// "vfs_read+0x1c"
+  [[nodiscard]] std::string symbol_and_offset() const;
   [[nodiscard]] std::string_view image_path() const {
     return image != nullptr ? std::string_view(image->path) : "[unknown]";
   }
@@ -67,6 +69,11 @@ class Machine {
   [[nodiscard]] Frame locate(const AddressSpace& space, unsigned cpu_mode, std::uint64_t ip);
   [[nodiscard]] Frame locate_in_kernel(std::uint64_t ip) {
     return locate(kernel_, PERF_RECORD_MISC_KERNEL, ip);
+  }
+  /// For an address whose side is not known.
+  [[nodiscard]] Frame locate_anywhere(const AddressSpace& space, std::uint64_t ip) {
+    return space.find(ip) != nullptr ? locate(space, PERF_RECORD_MISC_USER, ip)
+                                     : locate_in_kernel(ip);
   }
   /// The frame for an address within an image.
   [[nodiscard]] Frame locate_in(Image& image, std::uint64_t address);

@@ -50,6 +50,10 @@ void Selector::begin() {
   next_.begin();
 }
 
+void Selector::notice(const Notice& notice) {
+  if (allows(selection_.cpus, notice.cpu)) next_.notice(notice);
+}
+
 void Selector::sample(const Event& event) {
   const bool needs_place = !selection_.dsos.empty() || !selection_.symbols.empty();
   if (allows(selection_.times, event.time) && allows(selection_.cpus, event.cpu) &&

@@ -31,7 +31,7 @@ struct Selection {
   [[nodiscard]] bool allows_place(const Frame& frame) const;
 };
 
-/// Passes on the selected samples, and all losses.
+/// Passes on the selected samples, the notices of the selected CPUs, and all losses.
 class Selector final : public Consumer {
  public:
   /// `session` and `next` must outlive this.
@@ -43,6 +43,7 @@ class Selector final : public Consumer {
   void begin() override;
   void sample(const Event& event) override;
   void lost(const Loss& loss) override { next_.lost(loss); }
+  void notice(const Notice& notice) override;
   void pause() override { next_.pause(); }
   void end() override { next_.end(); }
 

@@ -54,14 +54,37 @@ void Session::begin(Consumer& consumer) {
 void Session::feed(const data::Record& record, Consumer& consumer) {
   if (record.type == PERF_RECORD_SAMPLE) return feed_sample(record, consumer);
   std::optional<Loss> loss;
+  std::optional<Notice> notice;
   try {
     loss = absorb(record);
+    if (std::ranges::count(noticed_, record.type) != 0) notice = notice_of(record);
   } catch (const base::Error& error) {
     note_damage(error);
   }
-  if (!loss) return;
-  if (!has_begun_) begin(consumer);
-  consumer.lost(*loss);
+  if (!loss && !notice) return;
+  if (!has_begun_ || types_.size() < metadata_.events().size()) begin(consumer);
+  if (loss) return consumer.lost(*loss);
+  notice->type = by_index_[metadata_.event_of(record)->index];
+  consumer.notice(*notice);
+}
+
+std::optional<Notice> Session::notice_of(const data::Record& record) {
+  const data::EventAttr* attr = metadata_.event_of(record);
+  if (attr == nullptr) return std::nullopt;
+  Notice notice{data::decode_trailer(record, attr->layout), nullptr, nullptr, record};
+  data::Stamp subject = notice;
+  if (record.type == PERF_RECORD_SWITCH || record.type == PERF_RECORD_SWITCH_CPU_WIDE) {
+    (void)data::decode_switch(record);  // Consumers count on its being whole.
+  } else {
+    base::ByteReader in = record.body();
+    subject.pid = in.read<std::int32_t>();
+    if (record.type == PERF_RECORD_FORK || record.type == PERF_RECORD_EXIT) in.bytes(4);
+    subject.tid = in.read<std::int32_t>();
+  }
+  if (attr->attr.sample_id_all == 0)
+    static_cast<data::Stamp&>(notice) = {0, subject.pid, subject.tid, 0};
+  notice.thread = &machine_.thread(subject.pid, subject.tid);
+  return notice;
 }
 
 void Session::note_damage(const base::Error& error) {

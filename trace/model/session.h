@@ -37,6 +37,11 @@ class Session {
   /// Learns the types and tells the consumer. feed() does it at the first sample if need
   /// be.
   void begin(Consumer& consumer);
+  /// Has records of these types delivered as notices: COMM, FORK, EXIT, MMAP(2) or
+  /// SWITCH(_CPU_WIDE).
+  void deliver_also(std::initializer_list<perf_event_type> types) {
+    noticed_.insert(noticed_.end(), types.begin(), types.end());
+  }
   /// A damaged record is skipped, and noted.
   void feed(const data::Record& record, Consumer& consumer);
   /// Delivers the losses that only the recorder's final count shows, and the end.
@@ -67,6 +72,7 @@ class Session {
   void feed_sample(const data::Record& record, Consumer& consumer);
   void feed_counters(Consumer& consumer);
   std::optional<Loss> absorb(const data::Record& record);
+  std::optional<Notice> notice_of(const data::Record& record);
 
   const data::Metadata& metadata_;
   Machine machine_;
@@ -74,6 +80,7 @@ class Session {
   format::Catalog catalog_;
   std::deque<EventType> types_;
   std::vector<const EventType*> by_index_;
+  std::vector<std::uint32_t> noticed_;
   bool has_begun_ = false;
   Event event_;
   std::unordered_map<std::uint64_t, std::uint64_t> counters_;  // The last value, by id.

@@ -23,7 +23,9 @@ auto renown(const Symbol& symbol) {
 
 bool is_worth_naming(const Symbol& symbol, const elf::File& file) {
   if (symbol.name.empty() || symbol.kind == Symbol::Kind::thread_local_object) return false;
-  if (symbol.kind != Symbol::Kind::label) return true;
+  // A version's name is an object without a size, at an address that is in no section.
+  if (symbol.kind != Symbol::Kind::label)
+    return symbol.size > 0 || file.section_at(symbol.address) != nullptr;
   // Arm marks code and data with "$x" and "$d".
   const elf::Section* section = symbol.name[0] == '$' ? nullptr : file.section_at(symbol.address);
   return section != nullptr && (section->name.find("text") != std::string_view::npos ||

@@ -6,9 +6,8 @@
 #include <map>
 
 #include "base/text.h"
-#include "elf/notes.h"
-#include "trace/data/sideband.h"
 #include "trace/model/session.h"
+#include "trace/script/record_text.h"
 
 namespace trace::script {
 namespace {
@@ -57,6 +56,16 @@ std::string sample_type_text(std::uint64_t bits) {
   return fmt::format("{}", fmt::join(names, "|"));
 }
 
+std::string command_line(base::ByteReader in) {
+  // OpenHarmony's recorder writes one string in place of the list.
+  if (base::ByteReader(in).read<std::uint32_t>() + std::size_t{8} > in.rest().size())
+    return std::string(data::read_string(in));
+  std::string command;
+  for (auto count = in.read<std::uint32_t>(); count > 0; --count)
+    (command += data::read_string(in)) += ' ';
+  return command;
+}
+
 void print_machine(const data::Metadata& metadata, Output& out) {
   add_line(out, "hostname", metadata.text(data::kFeatureHostname));
   add_line(out, "os release", metadata.text(data::kFeatureOsRelease));
@@ -72,55 +81,8 @@ void print_machine(const data::Metadata& metadata, Output& out) {
   if (auto in = metadata.feature(data::kFeatureTotalMem)) {
     add_line(out, "total memory", fmt::format("{} kB", in->read<std::uint64_t>()));
   }
-  if (auto in = metadata.feature(data::kFeatureCmdline)) {
-    std::string command;
-    for (auto count = in->read<std::uint32_t>(); count > 0; --count)
-      (command += data::read_string(*in)) += ' ';
-    add_line(out, "cmdline", command);
-  }
-}
-
-std::string describe_sample(const Record& record, const data::EventAttr& event) {
-  data::Sample sample;
-  data::decode_sample(record, event.attr, event.layout, sample);
-  std::string text = fmt::format("(IP, {:#x}): {}/{}: {:#x} period: {} addr: {:#x}", record.misc,
-                                 sample.pid, sample.tid, sample.ip, sample.period, sample.addr);
-  if (!sample.callchain.empty())
-    text += fmt::format("\n... FP chain: nr:{}", sample.callchain.size());
-  for (std::size_t index = 0; index < sample.callchain.size(); ++index) {
-    text += fmt::format("\n..... {:2}: {:016x}", index, sample.callchain[index]);
-  }
-  return text;
-}
-
-std::string describe(const Record& record, const data::EventAttr* event) {
-  switch (record.type) {
-    case PERF_RECORD_SAMPLE:
-      return event != nullptr ? describe_sample(record, *event) : "";
-    case PERF_RECORD_MMAP:
-    case PERF_RECORD_MMAP2: {
-      const data::MmapRecord map = data::decode_mmap(record);
-      return fmt::format(" {}/{}: [{:#x}({:#x}) @ {:#x}{}]: {} {}", map.pid, map.tid, map.start,
-                         map.length, map.file_offset,
-                         map.build_id.empty() ? "" : " <" + elf::to_hex(map.build_id) + '>',
-                         map.executable ? 'x' : 'r', base::printable(map.path));
-    }
-    case PERF_RECORD_COMM: {
-      const data::CommRecord comm = data::decode_comm(record);
-      return fmt::format("{}: {}:{}/{}", comm.exec ? " exec" : "", base::printable(comm.comm),
-                         comm.pid, comm.tid);
-    }
-    case PERF_RECORD_FORK:
-    case PERF_RECORD_EXIT: {
-      const data::TaskRecord task = data::decode_task(record);
-      return fmt::format("({}:{}):({}:{})", task.pid, task.tid, task.parent_pid, task.parent_tid);
-    }
-    case PERF_RECORD_LOST:
-    case PERF_RECORD_LOST_SAMPLES:
-      return fmt::format(": lost {}", data::decode_lost(record));
-    default:
-      return {};
-  }
+  if (auto in = metadata.feature(data::kFeatureCmdline))
+    add_line(out, "cmdline", command_line(*in));
 }
 
 void add_hex_dump(std::string_view bytes, Output& out) {
@@ -137,11 +99,6 @@ void add_hex_dump(std::string_view bytes, Output& out) {
     for (const char byte : row) out.add(byte >= ' ' && byte <= '~' ? byte : '.');
     out.add('\n');
   }
-}
-
-std::string type_name(std::uint32_t type) {
-  const std::string_view name = data::record_name(type);
-  return name.empty() ? fmt::format("UNKNOWN_{}", type) : std::string(name);
 }
 
 /// The names of the events, which may have to be taken from their formats.
@@ -189,9 +146,8 @@ void dump_records(data::Reader& reader, Output& out) {
                           record->offset(), base::printable(record->block->name), record->size,
                           record->type, record->size));
       add_hex_dump(record->bytes(), out);
-      out.add(fmt::format("\n{} {:#x} [{:#x}]: PERF_RECORD_{}{}\n", metadata.time_of(*record),
-                          record->offset(), record->size, type_name(record->type),
-                          describe(*record, metadata.event_of(*record))));
+      out.add(fmt::format("\n{} {:#x} [{:#x}]: {}\n", metadata.time_of(*record), record->offset(),
+                          record->size, describe_record(*record, metadata.event_of(*record))));
       out.flush_if_full();
     }
   } catch (const base::Error&) {

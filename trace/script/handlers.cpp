@@ -45,17 +45,27 @@ std::string find_script(const std::string& path) {
                            "'ktrace script --list' shows the bundled scripts");
 }
 
+/// The language is empty if neither "LANGUAGE:FILE" nor the file's ending tells it.
+std::pair<std::string, std::string> find_language_and_script(const std::string& typed) {
+  const std::size_t colon = typed.find(':');
+  const std::string prefix = colon == std::string::npos ? "" : typed.substr(0, colon);
+  if (prefix == "python" || prefix == "py") return {"python", find_script(typed.substr(colon + 1))};
+  if (prefix == "perl" || prefix == "pl") return {"perl", find_script(typed.substr(colon + 1))};
+  const std::string found = find_script(typed);
+  return {found.ends_with(".py") ? "python" : found.ends_with(".pl") ? "perl" : "", found};
+}
+
 }  // namespace
 
 std::unique_ptr<model::Consumer> load_handlers(const std::string& path,
                                                std::vector<std::string> arguments,
                                                model::Session& session) {
-  const std::string found = find_script(path);
-  if (!found.ends_with(".py") && !found.ends_with(".pl")) {
+  const auto [language, found] = find_language_and_script(path);
+  if (language.empty()) {
     throw base::Error({.message = fmt::format("cannot tell the language of {}", path),
-                       .hint = "a script's name ends in .py or .pl"});
+                       .hint = "end its name in .py or .pl, or write python:FILE or perl:FILE"});
   }
-  const std::string language = found.ends_with(".py") ? "python" : "perl";
+
   const fs::path plug_in = home() / (language + ".so");
   for (const fs::path& part : {home(), plug_in, home() / language}) check_trust(part);
   // The interpreter's own extension modules look for its symbols in the global scope.

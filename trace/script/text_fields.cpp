@@ -37,6 +37,10 @@ constexpr auto kFields = std::to_array<Named>({
     {"symoff", kSymOffset},
     {"dso", kDso},
     {"srcline", kSourceLine},
+    {"iregs", kInterruptRegisters, PERF_SAMPLE_REGS_INTR},
+    {"uregs", kUserRegisters, PERF_SAMPLE_REGS_USER},
+    {"brstack", kBranches, PERF_SAMPLE_BRANCH_STACK},
+    {"brstacksym", kBranchSymbols, PERF_SAMPLE_BRANCH_STACK},
     {"phys_addr", kPhysicalAddress, PERF_SAMPLE_PHYS_ADDR},
 });
 
@@ -90,8 +94,12 @@ void TextFields::change(std::string_view text) {
 
 std::vector<std::uint32_t> TextFields::choose(const std::deque<model::EventType>& types,
                                               bool show_stacks) const {
+  // As in perf, any change to the tracepoints' parts takes their stacks away, unless it names ip.
+  const bool is_changed = std::ranges::any_of(changes_, [](const Change& change) {
+    return change.type.value_or(PERF_TYPE_TRACEPOINT) == PERF_TYPE_TRACEPOINT;
+  });
   const bool tracepoints_have_stacks =
-      show_stacks && std::ranges::any_of(types, [](const model::EventType& type) {
+      show_stacks && !is_changed && std::ranges::any_of(types, [](const model::EventType& type) {
         return type.attr->attr.type == PERF_TYPE_TRACEPOINT &&
                type.attr->samples(PERF_SAMPLE_CALLCHAIN);
       });

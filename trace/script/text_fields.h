@@ -30,6 +30,10 @@ enum TextField : std::uint32_t {
   kDso = 1 << 16,
   kSourceLine = 1 << 17,
   kPhysicalAddress = 1 << 18,
+  kInterruptRegisters = 1 << 19,
+  kUserRegisters = 1 << 20,
+  kBranches = 1 << 21,
+  kBranchSymbols = 1 << 22,
 };
 
 /// What -F options ask for.

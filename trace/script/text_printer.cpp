@@ -4,13 +4,25 @@
 
 #include <algorithm>
 
+#include "trace/data/sideband.h"
+#include "trace/script/cpu_state.h"
 #include "trace/script/data_source.h"
+#include "trace/script/record_text.h"
 
 namespace trace::script {
 namespace {
 
 constexpr std::uint64_t kSecond = 1'000'000'000;
 constexpr std::uint32_t kMemoryAccess = kAddr | kDataSource | kWeight | kInstructionLatency;
+constexpr std::uint32_t kCpuState =
+    kInterruptRegisters | kUserRegisters | kBranches | kBranchSymbols;
+
+/// perf has the path of a module only from the recording's list of build-ids.
+std::string_view image_text(const model::Frame& frame) {
+  const bool is_short = frame.image != nullptr && frame.image->kind == model::Image::Kind::module &&
+                        !frame.image->is_listed;
+  return is_short ? frame.image_name() : frame.image_path();
+}
 
 std::string escaped(std::string_view text) {
   format::Buffer buffer;
@@ -65,10 +77,7 @@ void TextPrinter::sample(const model::Event& event) {
   const std::uint32_t fields = layout.fields;
   if (fields == 0) return;
   add_prefix(event, event.comm(), layout);
-  if ((fields & kMisc) != 0) {
-    out_.add(" KUHGg  "[event.record.cpu_mode()]);
-    out_.add("     ");
-  }
+  if ((fields & kMisc) != 0) add_misc(event.record);
   if ((fields & kTime) != 0) add_time(event.time);
   if ((fields & kPeriod) != 0) {
     add_column(event.period, 10, false);
@@ -85,6 +94,7 @@ void TextPrinter::sample(const model::Event& event) {
   }
   if ((fields & kMemoryAccess) != 0) add_memory_access(event, fields);
   if ((fields & kIp) != 0) add_place(event, layout);
+  if ((fields & kCpuState) != 0) add_cpu_state(event, fields);
   if ((fields & kPhysicalAddress) != 0) add_column(event.details().physical_address, 16, true);
   out_.add('\n');
   out_.flush_if_full();
@@ -96,6 +106,29 @@ void TextPrinter::lost(const model::Loss& loss) {
   add_prefix(loss, *session_.machine().thread(loss.pid, loss.tid).comm, layout);
   if ((layout.fields & kTime) != 0) add_time(loss.time);
   out_.add(fmt::format("PERF_RECORD_LOST lost {}\n", loss.count));
+}
+
+void TextPrinter::notice(const model::Notice& notice) {
+  const Layout& layout = layouts_[notice.type->index];
+  add_prefix(notice, *notice.thread->comm, layout);
+  if ((layout.fields & kMisc) != 0) add_misc(notice.record);
+  if ((layout.fields & kTime) != 0) add_time(notice.time);
+  out_.add(describe_record(notice.record, nullptr) + '\n');
+  out_.flush_if_full();
+}
+
+void TextPrinter::add_misc(const data::Record& record) {
+  const std::size_t start = out_.size();
+  if (const char mode = "-KUHGg--"[record.cpu_mode()]; mode != '-') out_.add(mode);
+  if (record.type == PERF_RECORD_SWITCH || record.type == PERF_RECORD_SWITCH_CPU_WIDE) {
+    const data::SwitchRecord change = data::decode_switch(record);
+    out_.add(change.is_preempted ? "Sp" : change.is_out ? "S" : "");
+  } else if (record.type == PERF_RECORD_COMM) {
+    if (data::decode_comm(record).exec) out_.add('E');
+  } else if (record.type == PERF_RECORD_MMAP || record.type == PERF_RECORD_MMAP2) {
+    if ((record.misc & PERF_RECORD_MISC_MMAP_DATA) != 0) out_.add('M');
+  }
+  out_.align_left(start, 6);
 }
 
 void TextPrinter::add_prefix(const data::Stamp& stamp, const std::string& comm,
@@ -190,6 +223,34 @@ void TextPrinter::add_place(const model::Event& event, const Layout& layout) {
   }));
 }
 
+void TextPrinter::add_cpu_state(const model::Event& event, std::uint32_t fields) {
+  const data::SampleDetails details = event.details();
+  for (const auto& [field, registers] :
+       {std::pair(kInterruptRegisters, details.interrupt_registers),
+        std::pair(kUserRegisters, details.user_registers)}) {
+    if ((fields & field) == 0 || registers.abi == PERF_SAMPLE_REGS_ABI_NONE) continue;
+    out_.add(
+        fmt::format(" ABI:{} {}", registers.abi,
+                    describe_registers(registers, session_.metadata().text(data::kFeatureArch))));
+  }
+  if ((fields & (kBranches | kBranchSymbols)) == 0) return;
+  for (const Branch& branch : branches_of(event, session_.machine())) {
+    if ((fields & kBranches) != 0) out_.add(' ');
+    add_branch_end(branch.from, fields);
+    out_.add('/');
+    add_branch_end(branch.to, fields);
+    out_.add(fmt::format("/{}/{}/{}/{}/{} ", branch.prediction(),
+                         branch.is_in_transaction ? 'X' : '-', branch.aborts ? 'A' : '-',
+                         branch.cycles, branch.kind));
+  }
+}
+
+void TextPrinter::add_branch_end(const model::Frame& frame, std::uint32_t fields) {
+  out_.add_escaped((fields & kBranches) != 0 ? fmt::format("{:#x}", frame.ip)
+                                             : frame.symbol_and_offset());
+  if ((fields & kDso) != 0) out_.add('(' + escaped(image_text(frame)) + ')');
+}
+
 void TextPrinter::add_names(const model::Frame& frame, std::uint32_t fields) {
   if ((fields & kSym) != 0) {
     out_.add(' ');
@@ -202,7 +263,7 @@ void TextPrinter::add_names(const model::Frame& frame, std::uint32_t fields) {
   if (frame.is_inlined) return out_.add(" (inlined)");
   if ((fields & kDso) != 0) {
     out_.add(" (");
-    out_.add_escaped(frame.image_path());
+    out_.add_escaped(image_text(frame));
     out_.add(')');
   }
   if ((fields & kSourceLine) != 0 && frame.image != nullptr) {

@@ -31,6 +31,7 @@ class TextPrinter final : public model::Consumer {
   void begin() override;
   void sample(const model::Event& event) override;
   void lost(const model::Loss& loss) override;
+  void notice(const model::Notice& notice) override;
   void pause() override { out_.flush(); }
 
  private:
@@ -52,9 +53,12 @@ class TextPrinter final : public model::Consumer {
   };
 
   void add_prefix(const data::Stamp& stamp, const std::string& comm, const Layout& layout);
+  void add_misc(const data::Record& record);
   void add_time(std::uint64_t time);
   void add_memory_access(const model::Event& event, std::uint32_t fields);
   void add_place(const model::Event& event, const Layout& layout);
+  void add_cpu_state(const model::Event& event, std::uint32_t fields);
+  void add_branch_end(const model::Frame& frame, std::uint32_t fields);
   void add_names(const model::Frame& frame, std::uint32_t fields);
   void add_column(std::uint64_t number, std::size_t width, bool in_hex);
 

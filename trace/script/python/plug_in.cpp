@@ -4,6 +4,10 @@
 #include <unordered_map>
 
 #include "base/file.h"
+#include "elf/listing.h"
+#include "trace/data/sideband.h"
+#include "trace/script/cpu_state.h"
+#include "trace/script/data_source.h"
 #include "trace/script/handlers.h"
 
 namespace trace::script {
@@ -12,6 +16,7 @@ namespace {
 namespace py = pybind11;
 using format::Value;
 using model::Event;
+using namespace py::literals;
 
 constexpr std::uint64_t kSecond = 1'000'000'000;
 constexpr std::size_t kCommonArguments = 8;
@@ -63,6 +68,21 @@ py::object source_line(const Current& current) {
   return py::make_tuple(text(lines.front().path()), lines.front().line);
 }
 
+py::object instruction(const Current& current) {
+  if (current.event == nullptr) return py::none();
+  const model::Frame frame = current.session->frame_of(*current.event);
+  const auto address = frame.image != nullptr && frame.image->file
+                           ? frame.image->link_address(frame.address)
+                           : std::nullopt;
+  if (!address) return py::none();
+  constexpr std::uint64_t kLongest = 15;
+  const auto listed = elf::list_instructions(*frame.image->file, {*address, *address + kLongest});
+  if (listed.empty()) return py::none();
+  const std::string_view bytes =
+      frame.image->file->bytes_at(*address, listed.front().end() - *address);
+  return py::bytes(bytes.data(), bytes.size());
+}
+
 PYBIND11_EMBEDDED_MODULE(perf_trace_context, module) {
   const py::class_<Current> context(module, "_Context");
   module.def("common_pc",
@@ -70,6 +90,7 @@ PYBIND11_EMBEDDED_MODULE(perf_trace_context, module) {
   module.def("common_flags", [](const Current& at) { return common_field(at, "common_flags"); });
   module.def("common_lock_depth",
              [](const Current& at) { return common_field(at, "common_lock_depth"); });
+  module.def("perf_sample_insn", instruction);
   module.def("perf_sample_srcline", source_line);
 }
 
@@ -87,6 +108,25 @@ py::dict frame_dict(const model::Frame& frame) {
   }
   if (frame.image != nullptr) entry["dso"] = text(frame.image->path);
   return entry;
+}
+
+void add_branches(const std::vector<Branch>& branches, const py::dict& whole) {
+  py::list plain;
+  py::list named;
+  for (const Branch& branch : branches) {
+    plain.append(py::dict("from"_a = branch.from.ip, "to"_a = branch.to.ip,
+                          "mispred"_a = branch.is_mispredicted, "predicted"_a = branch.is_predicted,
+                          "in_tx"_a = branch.is_in_transaction, "abort"_a = branch.aborts,
+                          "cycles"_a = branch.cycles,
+                          "from_dsoname"_a = text(branch.from.image_path()),
+                          "to_dsoname"_a = text(branch.to.image_path())));
+    named.append(py::dict(
+        "from"_a = text(branch.from.symbol_and_offset()),
+        "to"_a = text(branch.to.symbol_and_offset()), "pred"_a = branch.prediction(),
+        "in_tx"_a = branch.is_in_transaction ? "X" : "-", "abort"_a = branch.aborts ? "A" : "-"));
+  }
+  whole["brstack"] = plain;
+  whole["brstacksym"] = named;
 }
 
 class Interpreter {
@@ -114,7 +154,11 @@ class PythonHandlers final : public model::Consumer {
  public:
   PythonHandlers(const HandlerScript& script, model::Session& session)
       : session_(session), path_(script.path), current_{&session} {
-    guard([&] { start(script); });
+    guard([&] {
+      start(script);
+      on_switch_ = global("context_switch");
+    });
+    if (on_switch_) session.deliver_also({PERF_RECORD_SWITCH, PERF_RECORD_SWITCH_CPU_WIDE});
   }
 
   void begin() override {
@@ -131,6 +175,18 @@ class PythonHandlers final : public model::Consumer {
     current_.event = &event;
     guard([&] { call(binding, event); });
     current_.event = nullptr;
+  }
+
+  void notice(const model::Notice& notice) override {
+    const data::SwitchRecord change = data::decode_switch(notice.record);
+    constexpr int kHost = -1;
+    guard([&] {
+      // The last two are a guest's process and CPU. Scripts older than those leave them out.
+      const py::tuple all =
+          py::make_tuple(notice.time, notice.cpu, notice.pid, notice.tid, change.other_pid,
+                         change.other_tid, kHost, change.is_out, change.is_preempted, 0, -1);
+      on_switch_(*(parameter_count(on_switch_) == 9 ? py::tuple(all[py::slice(0, 9, 1)]) : all));
+    });
   }
 
   void pause() override {
@@ -190,6 +246,12 @@ class PythonHandlers final : public model::Consumer {
     return PyCallable_Check(found.ptr()) != 0 ? found : py::object();
   }
 
+  static std::size_t parameter_count(const py::object& function) {
+    return py::hasattr(function, "__code__")
+               ? function.attr("__code__").attr("co_argcount").cast<std::size_t>()
+               : 0;
+  }
+
   static void define_labels(const py::object& event, const format::EventFormat& format) {
     const py::module_ core = py::module_::import("Core");
     const auto hook = [&](const char* name) {
@@ -226,9 +288,7 @@ class PythonHandlers final : public model::Consumer {
       binding.function = global("trace_unhandled");
       count = 3;
     }
-    binding.wants_sample =
-        binding.function && py::hasattr(binding.function, "__code__") &&
-        binding.function.attr("__code__").attr("co_argcount").cast<std::size_t>() == count + 1;
+    binding.wants_sample = binding.function && parameter_count(binding.function) == count + 1;
   }
 
   py::list callchain(const Event& event) {
@@ -266,20 +326,12 @@ class PythonHandlers final : public model::Consumer {
     whole["raw_buf"] = py::bytes(event.raw.data(), event.raw.size());
     whole["comm"] = text(event.comm());
     whole["callchain"] = chain;
-    py::list branches;
-    for (std::size_t at = 0; at < details.branches.size(); at += 3) {
-      const std::uint64_t flags = details.branches[at + 2];
-      py::dict branch;
-      branch["from"] = details.branches[at];
-      branch["to"] = details.branches[at + 1];
-      branch["mispred"] = (flags & 1) != 0;
-      branch["predicted"] = (flags & 2) != 0;
-      branch["in_tx"] = (flags & 4) != 0;
-      branch["abort"] = (flags & 8) != 0;
-      branch["cycles"] = flags >> 4 & 0xffff;
-      branches.append(branch);
-    }
-    whole["brstack"] = branches;
+    add_branches(branches_of(event, session_.machine()), whole);
+    const std::string_view architecture = session_.metadata().text(data::kFeatureArch);
+    whole["iregs"] = describe_registers(details.interrupt_registers, architecture);
+    whole["uregs"] = describe_registers(details.user_registers, architecture);
+    if (event.type->attr->samples(PERF_SAMPLE_DATA_SRC))
+      sample["datasrc_decode"] = describe_data_source(details.data_source);
     const model::Frame frame = session_.frame_of(event);
     if (frame.image != nullptr) whole["dso"] = text(frame.image->path);
     if (frame.symbol != nullptr) {
@@ -328,6 +380,7 @@ class PythonHandlers final : public model::Consumer {
   std::string path_;
   Current current_;
   py::object context_;
+  py::object on_switch_;
   std::vector<Binding> bindings_;
   std::unordered_map<const std::string*, py::object> comms_;
   std::vector<py::object> arguments_;
