@@ -17,7 +17,7 @@ std::optional<Failure> Function::failure(std::uint64_t result) const {
 Functions::Functions(probe::Target& target) : target_(target) {
   const elf::File& file = *target.code();
   if (target.is_program()) {
-    linked_ = trace::model::Symbols::of_file(file, file);
+    linked_ = trace::model::Symbols::of_file(elf::read_symbols(file), file, file);
   } else {
     edges_ = elf::hidden_edges(file, target.symbols());
   }
