@@ -58,6 +58,13 @@ std::string to_hex(std::string_view bytes) {
   return hex;
 }
 
+std::string from_hex(std::string_view text) {
+  std::string bytes;
+  for (std::size_t at = 0; at < text.size(); at += 2)
+    bytes += static_cast<char>(base::parse_integer<int>(text.substr(at, 2), 16).value_or(0));
+  return bytes;
+}
+
 std::string running_kernel_build_id() {
   return build_id_in("/sys/kernel/notes");
 }

@@ -10,6 +10,8 @@
 namespace elf {
 
 [[nodiscard]] std::string to_hex(std::string_view bytes);
+/// The reverse of to_hex.
+[[nodiscard]] std::string from_hex(std::string_view text);
 
 /// In hex; empty where it cannot be read, as for a module that is not loaded.
 [[nodiscard]] std::string running_kernel_build_id();

@@ -8,17 +8,37 @@
 #include "cli/console.h"
 #include "cli/ktrace/capture_flags.h"
 #include "cli/ktrace/input.h"
+#include "elf/notes.h"
 #include "trace/model/feed.h"
 #include "trace/profile/aggregate.h"
+#include "trace/record/archive.h"
 
 namespace cli::ktrace {
+
+namespace {
+
+/// So that the counts can be named after a rebuild or a reboot.
+void keep_files(trace::profile::Aggregator& aggregator) {
+  for (const trace::model::Image* image : aggregator.take_new_images()) {
+    const bool is_kernel = image->kind == trace::model::Image::Kind::kernel;
+    try {
+      trace::record::fetch_into(elf::BuildIdCache(),
+                                {is_kernel ? std::string(elf::BuildIdCache::kKernel) : image->path,
+                                 elf::from_hex(image->build_id)});
+    } catch (const base::Error& error) {
+      warn(error.diagnostic());
+    }
+  }
+}
+
+}  // namespace
 
 std::vector<Option> AggregateFlags::options() {
   return {{"--aggregate", "DIR", "Keep counts in this new folder, in place of events", &folder},
           {"--separate", "LIST", "Keep those counts apart by process, thread or cpu", &separate}};
 }
 
-int record_aggregate(const AggregateFlags& flags, const trace::record::CaptureOptions& options,
+int record_aggregate(const AggregateFlags& flags, trace::record::CaptureOptions options,
                      bool quiet) {
   using trace::record::Capture;
   using Clock = std::chrono::steady_clock;
@@ -28,9 +48,11 @@ int record_aggregate(const AggregateFlags& flags, const trace::record::CaptureOp
     const std::array targets{&separation.process, &separation.thread, &separation.cpu};
     *targets.at(choose("--separate", word, {"process", "thread", "cpu"})) = true;
   }
+  options.sampling.identify_maps = true;  // A program may be rebuilt during a long run.
   Capture capture(options);
   return run_to_end(capture, [&] {
-    trace::model::Session session(capture.metadata(), {});
+    trace::model::Session session(capture.metadata(),
+                                  {.symbols = {.names_programs = options.sampling.user_stack > 0}});
     trace::profile::Aggregator aggregator(session, *flags.folder, separation);
     trace::model::Feed feed(session);
     const trace::record::Sink sink = [&](std::string_view records) { feed.add(records); };
@@ -44,10 +66,12 @@ int record_aggregate(const AggregateFlags& flags, const trace::record::CaptureOp
       feed.end_round(aggregator);
       if (Clock::now() - written < 2 * kInterval) continue;
       aggregator.pause();
+      if (flags.keep_files) keep_files(aggregator);
       written = Clock::now();
     }
     const trace::record::Accounts accounts = capture.stop(sink);
     feed.finish(aggregator);
+    if (flags.keep_files) keep_files(aggregator);
     std::ranges::for_each(accounts.warnings, warn);
     if (quiet && accounts.lost == 0) return;
     note(fmt::format("counted {} in {}, {}", base::counted(accounts.samples, "sample"),

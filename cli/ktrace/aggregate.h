@@ -12,12 +12,13 @@ namespace cli::ktrace {
 struct AggregateFlags {
   std::optional<std::string> folder;
   std::vector<std::string> separate;
+  bool keep_files = true;  // In the build-id cache.
 
   [[nodiscard]] std::vector<Option> options();
 };
 
 /// Counts what `options` capture into the folder, and returns the exit status.
 [[nodiscard]] int record_aggregate(const AggregateFlags& flags,
-                                   const trace::record::CaptureOptions& options, bool quiet);
+                                   trace::record::CaptureOptions options, bool quiet);
 
 }  // namespace cli::ktrace

@@ -100,10 +100,6 @@ Option lock_order_option(Flags& flags) {
   return {"-k,--key", "KEY", "Order by wait_total, wait_max, avg_wait or contended", &flags.order};
 }
 
-void forbid_both(bool one, bool other, std::string_view names) {
-  if (one && other) throw UsageError({.message = fmt::format("{} exclude each other", names)});
-}
-
 template <typename Printer>
 void print_switches(const Flags& flags, Input& input) {
   trace::format::Output out;
@@ -121,7 +117,8 @@ void sched_latency(const Flags& flags, Input& input) {
 
 void lock_contention(const Flags& flags, Input& input) {
   using By = analysis::LockContention::By;
-  forbid_both(flags.by_thread, flags.by_address, "--threads and --lock-addr");
+  if (flags.by_thread && flags.by_address)
+    throw UsageError({.message = "--threads and --lock-addr exclude each other"});
   const analysis::LockOrder order = lock_order(flags);
   analysis::LockContention contention(input.session(), flags.by_thread    ? By::thread
                                                        : flags.by_address ? By::address
@@ -140,16 +137,16 @@ void lock_report(const Flags& flags, Input& input) {
 void lock_info(const Flags& flags, Input& input) {
   analysis::LockUse use(input.session());
   input.load(use);
-  if (flags.by_thread || !flags.by_address) print(flags, use.threads());
-  if (flags.by_address || !flags.by_thread) print(flags, use.locks());
+  analysis::Findings findings = flags.by_thread || !flags.by_address ? use.threads() : use.locks();
+  if (flags.by_thread == flags.by_address) findings.more.emplace_back("locks", use.locks().rows);
+  print(flags, findings);
 }
 
 void kmem_stat(const Flags& flags, Input& input) {
-  forbid_both(flags.by_caller, flags.by_address, "--caller and --alloc");
   const auto order =
       order_of<analysis::SlabUse::Options::Order>(flags, {"bytes", "hit", "frag", "pingpong"});
-  analysis::SlabUse use(input.session(),
-                        {flags.by_address, flags.live, order, flags.count.value_or(SIZE_MAX)});
+  analysis::SlabUse use(input.session(), {flags.by_caller || !flags.by_address, flags.by_address,
+                                          flags.live, order, flags.count.value_or(SIZE_MAX)});
   input.load(use);
   print(flags, use.findings());
 }

@@ -1,6 +1,7 @@
 #include "cli/ktrace/input.h"
 
 #include <fmt/format.h>
+#include <sys/resource.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -152,10 +153,18 @@ void write_output(const std::string& path,
   if (file) file->publish(false);
 }
 
+void allow_many_files() {
+  rlimit limit{};
+  if (::getrlimit(RLIMIT_NOFILE, &limit) != 0) return;
+  limit.rlim_cur = limit.rlim_max;
+  ::setrlimit(RLIMIT_NOFILE, &limit);
+}
+
 Input::Input(const InputFlags& flags)
     : selection_(flags.selection()),
       reader_(flags.chosen_path()),
       session_(reader_.metadata(), flags.session_options()) {
+  allow_many_files();
   (void)std::signal(SIGPIPE, SIG_DFL);  // A closed pipe ends us quietly, whatever our parent chose.
   if (reader_.can_reopen()) return;
   // Ctrl-C also reaches the recorder at the other end of the pipe, whose last events we wait for.

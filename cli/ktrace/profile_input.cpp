@@ -85,6 +85,7 @@ ProfileInput::ProfileInput(const InputFlags& flags, const std::vector<profile::S
            .hint = "sort by comm, pid, tid, cpu, dso, symbol or srcline, and select by thread, dso "
                    "or symbol"});
     }
+    allow_many_files();
     aggregate_.emplace(path, flags.symbols);
   } else {
     InputFlags early = flags;
@@ -105,6 +106,7 @@ ProfileInput::ProfileInput(const InputFlags& flags, const std::vector<profile::S
 void ProfileInput::finish() {
   if (input_) return input_->finish();
   for (const base::Diagnostic& warning : profile().machine().images().warnings()) warn(warning);
+  if (profile().lost > 0) warn(trace::model::loss_warning(profile().lost));
 }
 
 }  // namespace cli::ktrace

@@ -156,6 +156,7 @@ void settle(Flags& flags) {
   capture.command_output_to_stderr = options.file.path == "-";
   options.file.build_ids = !flags.no_build_ids;
   options.file.keep_files = !flags.no_cache;
+  flags.aggregate.keep_files = !flags.no_cache && !flags.no_build_ids;
   if (flags.compress && options.file.compression == 0) options.file.compression = 1;
   if (options.switching) options.switching->max_files = flags.max_files;
 }

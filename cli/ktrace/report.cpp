@@ -18,6 +18,7 @@ struct Flags {
   bool no_children = false;
   bool stats = false;
   bool stdio = false;
+  bool inverted = false;
   bool json = false;
   bool header = false;
   bool threads = false;
@@ -51,6 +52,7 @@ int run(Flags& flags) {
     return 0;
   }
   flags.view.children = !flags.no_children;
+  if (flags.inverted) flags.view.report.graph.order = profile::GraphOptions::Order::caller;
   const profile::View view = flags.view.view(flags.input);
   const profile::ReportOptions& options = flags.view.report;
   const bool needs_stacks = view.children || view.is_parent ||
@@ -98,6 +100,7 @@ Command report_command() {
                 format_option(own.json),
                 {"-g,--call-graph", "HOW",
                  "graph, fractal, flat, folded or none; a threshold; caller or callee", take_graph},
+                {"-G,--inverted", "", "Start call graphs at the callers", &own.inverted},
                 {"--children", "", "Count what a function calls towards it (the default)",
                  &own.view.children},
                 {"--no-children", "", "Count only a function's own samples", &own.no_children},

@@ -111,6 +111,7 @@ int run(Flags& flags) {
   flags.view.children = !flags.no_children;
   const profile::View view = flags.view.view(flags.input, {"dso", "symbol"});
   if (flags.capture.events.empty()) flags.capture.events.push_back({.list = "cycles"});
+  flags.capture.sampling.identify_maps = true;
   Capture capture(flags.capture);
   return run_to_end(capture, [&] { show(capture, flags, view); });
 }

@@ -113,5 +113,18 @@ KERNEL_CASE("kmem finds a known leak", "[analyses]") {
   CHECK(leaks[0].at(3) == "17");
 }
 
+KERNEL_CASE("counts keep their names when a program is replaced during the run", "[profile]") {
+  must_shell("cp \"$(command -v seek)\" first; cp \"$(command -v troubles)\" second");
+  must({"env", "PERF_BUILDID_DIR=cache", "ktrace", "record", "--aggregate", "counts", "-e",
+        "syscalls:sys_enter_lseek", "--call-graph", "dwarf", "--", "sh", "-c",
+        "mv first app; ./app 5; until [ -e cache/\"$PWD\"/app ]; do sleep 0.1; done; mv second "
+        "app; ./app contend 1"});
+  const std::string text = must({"env", "PERF_BUILDID_DIR=cache", "ktrace", "report", "-i",
+                                 "counts", "-s", "sym", "-g", "folded,0,count"})
+                               .out;
+  CHECK_THAT(text, Catch::Matches(R"([^]*\n5 seek_all[^;]*;main\n[^]*)"));
+  CHECK_THAT(text, Catch::Matches(R"([^]*\n1 [^;]*lseek[^;]*;(contend|main)\n[^]*)"));
+}
+
 }  // namespace
 }  // namespace tests

@@ -114,6 +114,10 @@ TEST_CASE("lock report and info read lockdep's events") {
         "&rq->lock 2 1 2.000 ms 2.000 ms 2.000 ms 2.000 ms");
   CHECK(squeezed(recording.output({"lock", "info"})) ==
         Words{"Tid Command", "7 cat", "Address Name", "0xa0 &rq->lock"});
+  CHECK(recording.output({"lock", "info", "--format", "json"}) ==
+        R"({"lost":0,"totals":{},"threads":[{"tid":7,"comm":"cat"}],)"
+        R"("locks":[{"address":"0xa0","name":"&rq->lock"}]})"
+        "\n");
 }
 
 TEST_CASE("kmem stat finds waste, frees on another CPU, and a leak") {
@@ -136,7 +140,9 @@ TEST_CASE("kmem stat finds waste, frees on another CPU, and a leak") {
   CHECK(squeezed(recording.output({"kmem", "stat", "--live"})).at(1) ==
         "leaky+0x10 64 64 1 0 0.00%");
   CHECK_THAT(recording.output({"kmem", "stat", "--alloc", "--live", "--format", "json"}),
-             Contains(R"("allocations":[{"address":"0x2000",)"));
+             Contains(R"("addresses":[{"address":"0x2000",)"));
+  CHECK_THAT(squeezed(recording.output({"kmem", "stat", "--caller", "--alloc"})),
+             Catch::Contains(Words{"tidy+0x10 256 192 2 1 25.00%", "0x1000 256 192 2 1 25.00%"}));
 }
 
 TEST_CASE("an analysis without its events names the command that records them") {

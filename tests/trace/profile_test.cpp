@@ -197,7 +197,7 @@ TEST_CASE("annotate shows the hot line with its code, and how to probe it") {
   CHECK_THAT(squeezed(text).at(3),
              Catch::Matches(R"(100.00% .*hot.c:3 \*counter \+= 7; // The hot line.)"));
   CHECK_THAT(squeezed(text).at(4), Catch::StartsWith("100.00% 0x0:"));
-  CHECK_THAT(text, Contains("kprobe add -x '" HOT_PROGRAM "'") && Contains("hot.c:3'") &&
+  CHECK_THAT(text, Contains("kprobe add -x '" HOT_PROGRAM "'") && Contains("hot.c:7'") &&
                        Contains("ret") && !Contains("main in"));
   CHECK(squeezed(program.output({"annotate", "--dsos", "hot", "--format", "json"})).size() == 2);
   CHECK_THAT(program.run({"annotate", "mian"}).err, Contains("did you mean 'main'"));
@@ -282,6 +282,8 @@ TEST_CASE("a folder of counts of version 1 is read, even with a line cut by a ki
                "event cycles\ntask 5 -1 -1 my%20app\nimage none - - - 0\ncounts\n99 0 1 10\n");
   const Words report{"report", "-n", "-s", "comm,dso", "-i", folder.path()};
   CHECK(rows(ktrace(report).out) == Words{"75.00% 3 my app app", "25.00% 1 my app [unknown]"});
+  CHECK_THAT(ktrace({"export", "--to", "folded", "-i", folder.path()}).err,
+             Contains("lost 2 events"));
   folder.write("2.samples", "event cycles\ntask five\n");
   CHECK_THAT(ktrace(report).err, Contains("2.samples is damaged in line 2"));
   folder.write("summary", "ktrace-aggregate 2\n");

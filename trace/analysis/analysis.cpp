@@ -16,7 +16,9 @@ void Findings::add_total(Sheet::Column total, Sheet::Cell value) {
 }
 
 std::string Findings::text() const {
-  std::string result = rows.text() + (totals.empty() ? "" : "\n");
+  std::string result = rows.text();
+  for (const auto& [key, sheet] : more) result += '\n' + sheet.text();
+  if (!totals.empty()) result += '\n';
   for (std::size_t index = 0; index < totals.size(); ++index) {
     result += fmt::format("{}: {}\n", total_names[index].heading, Sheet::text(totals[index]));
   }
@@ -26,8 +28,10 @@ std::string Findings::text() const {
 }
 
 std::string Findings::json() const {
-  return fmt::format("{{\"lost\":{},\"totals\":{},\"{}\":{}}}\n", lost,
-                     Sheet(total_names).json(totals), name, rows.json());
+  std::string result = fmt::format(R"({{"lost":{},"totals":{},"{}":{})", lost,
+                                   Sheet(total_names).json(totals), name, rows.json());
+  for (const auto& [key, sheet] : more) result += fmt::format(R"(,"{}":{})", key, sheet.json());
+  return result + "}\n";
 }
 
 void Durations::add(std::uint64_t duration) {

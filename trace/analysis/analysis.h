@@ -17,6 +17,7 @@ struct Findings {
   std::vector<format::Sheet::Column> total_names;
   format::Sheet::Cells totals;
   std::uint64_t lost = 0;
+  std::vector<std::pair<std::string, format::Sheet>> more;  // Further tables, with their keys.
 
   void add_total(format::Sheet::Column total, format::Sheet::Cell value);
   [[nodiscard]] std::string text() const;

@@ -46,27 +46,29 @@ void SlabUse::begin() {
 void SlabUse::allocate(const Hit& hit) {
   const std::uint64_t address = hit.number(0);
   if (address <= kZeroSizePointer) return;
-  const Allocation allocation{options_.by_address ? address : hit.number(1),
-                              {1, hit.number(2), hit.number(3)},
-                              hit.event.cpu};
+  const Allocation allocation{hit.number(1), {1, hit.number(2), hit.number(3)}, hit.event.cpu};
   // An address that is given out again was freed unseen, as by kfree_rcu or in bulk.
   Allocation& slot = live_[address];
   freed_ += slot.sum.allocated;
   slot = allocation;
-  sums_[allocation.key].add(allocation.sum);
+  by_caller_[allocation.caller].add(allocation.sum);
+  if (options_.by_address) by_address_[address].add(allocation.sum);
 }
 
 void SlabUse::release(const Hit& hit) {
   const auto entry = live_.extract(hit.number(0));
   if (!entry) return;
   freed_ += entry.mapped().sum.allocated;
-  if (entry.mapped().cpu != hit.event.cpu) ++sums_[entry.mapped().key].cross_cpu_frees;
+  if (entry.mapped().cpu == hit.event.cpu) return;
+  ++by_caller_[entry.mapped().caller].cross_cpu_frees;
+  if (options_.by_address) ++by_address_[entry.key()].cross_cpu_frees;
 }
 
-Findings SlabUse::findings() const {
-  std::unordered_map<std::uint64_t, Sum> unfreed;
-  for (const auto& [address, allocation] : live_) unfreed[allocation.key].add(allocation.sum);
-  const auto& chosen = options_.live ? unfreed : sums_;
+Sheet SlabUse::sheet(bool by_address) const {
+  Sums unfreed;
+  for (const auto& [address, allocation] : live_)
+    unfreed[by_address ? address : allocation.caller].add(allocation.sum);
+  const Sums& chosen = options_.live ? unfreed : by_address ? by_address_ : by_caller_;
   std::vector<std::pair<std::uint64_t, Sum>> rows(chosen.begin(), chosen.end());
   std::ranges::sort(rows, std::greater(), [&](const auto& row) {
     const Sum& sum = row.second;
@@ -76,24 +78,30 @@ Findings SlabUse::findings() const {
     return std::tuple(ranks[static_cast<std::size_t>(options_.order)], sum.allocated, ~row.first);
   });
   rows.resize(std::min(rows.size(), options_.lines));
-  Findings result{"allocations",
-                  Sheet({options_.by_address ? Sheet::Column{"address", "Address"}
-                                             : Sheet::Column{"caller", "Caller"},
-                         {"allocated", "Bytes given"},
-                         {"requested", "Bytes asked"},
-                         {"count", "Count"},
-                         {"cross_cpu_frees", "Freed elsewhere"},
-                         {"fragmentation", "Fragmentation"}}),
+  Sheet result(
+      {by_address ? Sheet::Column{"address", "Address"} : Sheet::Column{"caller", "Caller"},
+       {"allocated", "Bytes given"},
+       {"requested", "Bytes asked"},
+       {"count", "Count"},
+       {"cross_cpu_frees", "Freed elsewhere"},
+       {"fragmentation", "Fragmentation"}});
+  for (const auto& [key, sum] : rows) {
+    result.add({by_address ? fmt::format("{:#x}", key) : kernel_place(key), sum.allocated,
+                sum.requested, sum.count, sum.cross_cpu_frees,
+                Sheet::Percent{sum.fragmentation()}});
+  }
+  return result;
+}
+
+Findings SlabUse::findings() const {
+  Findings result{options_.by_caller ? "callers" : "addresses",
+                  sheet(!options_.by_caller),
                   {},
                   {},
                   session().lost()};
-  for (const auto& [key, sum] : rows) {
-    result.rows.add({options_.by_address ? fmt::format("{:#x}", key) : kernel_place(key),
-                     sum.allocated, sum.requested, sum.count, sum.cross_cpu_frees,
-                     Sheet::Percent{sum.fragmentation()}});
-  }
+  if (options_.by_caller && options_.by_address) result.more.emplace_back("addresses", sheet(true));
   Sum all;
-  for (const auto& [key, sum] : sums_) all.add(sum);
+  for (const auto& [caller, sum] : by_caller_) all.add(sum);
   result.add_total({"count", "Allocations"}, all.count);
   result.add_total({"requested", "Bytes asked"}, all.requested);
   result.add_total({"allocated", "Bytes given"}, all.allocated);

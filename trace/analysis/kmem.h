@@ -10,8 +10,9 @@ namespace trace::analysis {
 class SlabUse final : public Analysis {
  public:
   struct Options {
-    bool by_address = false;  // Otherwise by caller.
-    bool live = false;        // Only what was never freed.
+    bool by_caller = true;
+    bool by_address = false;
+    bool live = false;  // Only what was never freed.
     enum class Order : std::uint8_t { bytes, hit, frag, pingpong } order = Order::bytes;
     std::size_t lines = SIZE_MAX;
   };
@@ -34,17 +35,21 @@ class SlabUse final : public Analysis {
     [[nodiscard]] double fragmentation() const;
   };
   struct Allocation {
-    std::uint64_t key = 0;
+    std::uint64_t caller = 0;
     Sum sum;
     std::int32_t cpu = 0;
   };
 
+  using Sums = std::unordered_map<std::uint64_t, Sum>;
+
+  [[nodiscard]] format::Sheet sheet(bool by_address) const;
   void allocate(const Hit& hit);
   void release(const Hit& hit);
 
   Options options_;
   std::unordered_map<std::uint64_t, Allocation> live_;  // By address.
-  std::unordered_map<std::uint64_t, Sum> sums_;
+  Sums by_caller_;
+  Sums by_address_;  // Only if it is asked for.
   std::uint64_t freed_ = 0;
 };
 

@@ -25,11 +25,9 @@ constexpr std::size_t kTaskHeight = 20;
 constexpr std::size_t kBarHeight = 16;
 
 constexpr std::string_view kStyle =
-    ".run{fill:#7fb2e5}.ready{fill:#f2b440}.blocked{fill:#e06c5f}.idle{fill:#3b9c6b}.lane{fill:#"
-    "f3f3f3}"
-    ".grid{stroke:#ddd}.wake{stroke:#444;stroke-width:.6;stroke-opacity:.6}.frequency{fill:none;"
-    "stroke:#8a3ffc}"
-    "text{pointer-events:none}";
+    ".run{fill:#7fb2e5}.ready{fill:#f2b440}.blocked{fill:#e06c5f}.idle{fill:#3b9c6b}"
+    ".lane{fill:#f3f3f3}.grid{stroke:#ddd}.wake{stroke:#444;stroke-width:.6;stroke-opacity:.3}"
+    ".frequency{fill:none;stroke:#8a3ffc}text{pointer-events:none}";
 
 /// Draws on a time axis. What would only cover the last mark of its kind is left out, so the
 /// picture's size is bounded by its pixels.
@@ -55,7 +53,7 @@ class Canvas {
            std::uint64_t end, std::string_view label, bool shows_label = false) {
     double& reached = reached_[{kind, y}];
     if (start == 0 || x(end) <= reached) return;
-    const double width = std::max(x(end) - x(start), 0.5);
+    const double width = std::max(x(end) - x(start), 0.2);
     reached = x(start) + width;
     svg += fmt::format(
         R"(<rect class="{}" x="{:.1f}" y="{}" width="{:.1f}" height="{}"><title>{}: {} from {}</title></rect>)"
@@ -64,14 +62,14 @@ class Canvas {
         Sheet::text(Sheet::Duration{elapsed(start, end)}), Sheet::text(Sheet::Moment{start}));
     const std::string text =
         shows_label ? format::shortened(label, static_cast<std::size_t>(width / kLetterWidth)) : "";
-    if (!text.empty())
+    if (text.size() > 5 || (!text.empty() && text == label))
       svg += fmt::format(R"(<text x="{:.1f}" y="{}">{}</text>)"
                          "\n",
                          x(start) + 1, y + 12, xml_text(text));
   }
 
   void wake_up(std::uint64_t time, std::size_t from, std::size_t to) {
-    if (!wake_ups_.emplace(std::lround(x(time) / 3), to).second) return;
+    if (!wake_ups_.emplace(std::lround(x(time) / 10), to).second) return;
     svg += fmt::format(
         R"(<path class="wake" d="M{0:.1f} {1}V{2}"/><circle cx="{0:.1f}" cy="{2}" r="1.5"/>)"
         "\n",

@@ -182,6 +182,11 @@ void Images::load(Image& image) {
   if (image.build_id.empty() && image.kind == Kind::kernel && is_running_kernel()) {
     image.build_id = elf::running_kernel_build_id();
   }
+  if (!sources_.names_programs && (image.kind == Kind::file || image.kind == Kind::jit)) {
+    if (!image.build_id.empty() || image.kind == Kind::jit) return;
+    if (const auto file = open_first(image, {image.path})) image.build_id = file->build_id();
+    return;
+  }
   if (image.kind == Kind::jit) return load_jit_map(image);
   if (image.kind == Kind::generated) {
     // It is one function, which has the image's name.

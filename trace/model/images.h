@@ -21,6 +21,8 @@ struct SymbolSources {
   std::string symfs;  // Goes before the paths that the recording names.
   std::string guest_vmlinux;
   std::string guest_kallsyms;
+  /// If not, only the build-ids of user programs are read, and no file is kept open.
+  bool names_programs = true;
 };
 
 /// All images of a recording, and the search for their files. A file of another build is never

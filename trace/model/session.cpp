@@ -187,12 +187,13 @@ std::vector<base::Diagnostic> Session::warnings() const {
     result.push_back(
         {.message = fmt::format("skipped {} of no known event", base::counted(strays_, "sample"))});
   }
-  if (lost() > 0) {
-    result.push_back(
-        {.message = fmt::format("lost {} while recording", base::counted(lost(), "event")),
-         .hint = "record with larger rings (-m), or fewer events (--filter)"});
-  }
+  if (lost() > 0) result.push_back(loss_warning(lost()));
   return result;
+}
+
+base::Diagnostic loss_warning(std::uint64_t count) {
+  return {.message = fmt::format("lost {} while recording", base::counted(count, "event")),
+          .hint = "record with larger rings (-m), or fewer events (--filter)"};
 }
 
 void replay(data::Reader& reader, Session& session, Consumer& consumer, const Progress& progress) {

@@ -92,6 +92,8 @@ class Session {
   bool has_aux_trace_ = false;
 };
 
+[[nodiscard]] base::Diagnostic loss_warning(std::uint64_t count);
+
 /// Is told now and then which share of a recording has been read.
 using Progress = std::function<void(double)>;
 

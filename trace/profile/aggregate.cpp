@@ -198,6 +198,9 @@ void Aggregator::write(const Key& key, File& file) {
   }
   if (file.path.empty()) {
     file.path = fmt::format("{}/{}.{}", folder_, files_named_++, key.is_arc ? "arcs" : "samples");
+    for (const Image* image : {key.image, key.caller}) {
+      if (image != nullptr && images_.insert(image).second) new_images_.push_back(image);
+    }
   } else {
     Lines earlier(file.path);
     while (!earlier.empty() && !earlier.is_at("counts")) earlier.take();

@@ -1,6 +1,7 @@
 #pragma once
 #include <cstdint>
 #include <map>
+#include <set>
 #include <string>
 #include <tuple>
 #include <vector>
@@ -31,6 +32,11 @@ class Aggregator final : public model::Consumer {
   void lost(const model::Loss& loss) override { lost_ += loss.count; }
   void pause() override;
 
+  /// The images that got their first file since the last call.
+  [[nodiscard]] std::vector<const model::Image*> take_new_images() {
+    return std::exchange(new_images_, {});
+  }
+
   using Addresses = std::pair<std::uint64_t, std::uint64_t>;  // Of an arc, the callee's is first.
   using Counts = std::map<Addresses, Weight>;
 
@@ -59,6 +65,8 @@ class Aggregator final : public model::Consumer {
   std::string folder_;
   Separation separation_;
   std::map<Key, File> files_;
+  std::set<const model::Image*> images_;
+  std::vector<const model::Image*> new_images_;
   std::size_t files_named_ = 0;
   std::uint64_t lost_ = 0;
   std::vector<std::tuple<const model::Image*, const model::Image*, Addresses>> arcs_;

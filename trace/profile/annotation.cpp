@@ -54,13 +54,14 @@ std::string shell_word(std::string_view word) {
   return text + '\'';
 }
 
-std::string probe_command(const Annotation& annotation, const Image& image) {
-  const auto hottest_line = std::ranges::max_element(
-      annotation.lines, {}, [](const auto& line) { return line.second.weight.period; });
+/// `own_lines` count inlined code towards its call, since its own lines have copies everywhere.
+std::string probe_command(const Annotation& annotation,
+                          const std::map<std::string, Weight>& own_lines, const Image& image) {
+  const auto hottest_line =
+      std::ranges::max_element(own_lines, {}, [](const auto& line) { return line.second.period; });
   const auto hottest = std::ranges::max_element(annotation.instructions, {},
                                                 [](const auto& one) { return one.weight.period; });
-  const bool by_line =
-      hottest_line != annotation.lines.end() && hottest_line->second.weight.samples > 0;
+  const bool by_line = hottest_line != own_lines.end() && hottest_line->second.samples > 0;
   const std::string target = image.kind == Image::Kind::file ? "-x " + shell_word(image.path) + ' '
                              : image.kind == Image::Kind::module
                                  ? "-m " + shell_word(image.path) + ' '
@@ -123,6 +124,7 @@ Annotation annotate(const HotFunction& function, model::Machine& machine,
   }
   Annotation result{std::string(function.symbol->name), image.name, function.weight};
   Sources sources(source_folder);
+  std::map<std::string, Weight> own_lines;
   auto sample = function.by_offset.begin();
   for (const elf::ListedInstruction& listed : listing) {
     Annotation::Instruction instruction{listed.address - start, with_target_name(listed, image)};
@@ -135,10 +137,12 @@ Annotation annotate(const HotFunction& function, model::Machine& machine,
       const auto [line, is_new] = result.lines.try_emplace(instruction.place);
       if (is_new) line->second.text = sources.line(lines.front());
       line->second.weight += instruction.weight;
+      own_lines[fmt::format("{}:{}", lines.back().file->path, lines.back().line)] +=
+          instruction.weight;
     }
     result.instructions.push_back(std::move(instruction));
   }
-  result.probe = probe_command(result, image);
+  result.probe = probe_command(result, own_lines, image);
   return result;
 }
 

@@ -33,9 +33,14 @@ std::optional<double> parse_percent(std::string_view text) {
 
 GraphOptions parse_graph_options(std::string_view text) {
   GraphOptions options;
+  bool has_threshold = false;
   for (std::string_view word : base::split(text, ',')) {
     word = base::trim(word);
     const std::optional<double> threshold = parse_percent(word);
+    if (threshold && std::exchange(has_threshold, true)) {
+      throw base::Error({.message = "-g takes one number, the threshold",
+                         .hint = "--max-stack cuts stacks, and --percent-limit leaves out rows"});
+    }
     options.threshold = threshold.value_or(options.threshold);
     if (word.empty() || threshold ||
         take_word(word, "graph fractal flat folded none", options.type) ||

@@ -13,7 +13,7 @@ namespace {
 constexpr double kWidth = 1200;
 constexpr double kMargin = 10;
 constexpr double kLetterWidth = 6.7;
-constexpr double kNarrowest = 0.05;
+constexpr double kNarrowest = 0.1;
 constexpr std::size_t kRowHeight = 17;
 constexpr std::size_t kTop = 44;
 constexpr std::size_t kBottom = 28;
@@ -70,6 +70,7 @@ addEventListener("keydown", event => {
   event.preventDefault();
   ask();
 });
+addEventListener("load", () => statusLine.scrollIntoView());
 )js";
 
 struct Box {
@@ -174,10 +175,10 @@ void print_flame_graph(const FoldedStacks& stacks, std::string_view title, forma
                             "g,#search,#reset{cursor:pointer}g text{pointer-events:none}"
                             "g:hover rect{stroke:#000;stroke-width:.5}.found{fill:#d85fe0}"));
   out.add(fmt::format(
-      R"(<text id="reset" x="{0}" y="24">Reset zoom</text><text id="search" x="{1}" y="24" text-anchor="end">Search</text>)"
+      R"(<text id="reset" x="{3}" y="{2}" text-anchor="end">Reset zoom</text><text id="search" x="{1}" y="{2}" text-anchor="end">Search</text>)"
       R"(<text id="status" x="{0}" y="{2}">Kernel functions are orange. Click a box to zoom.</text>)"
       "\n",
-      kMargin, kWidth - kMargin, height - 10));
+      kMargin, kWidth - kMargin, height - 10, kWidth - 200));
   painter.paint("all", root, 0, height - kBottom - kRowHeight);
   out.add(fmt::format(
       "<script><![CDATA[\nconst MARGIN = {}, SPAN = {}, LETTER = {};{}]]></script>\n</svg>\n",

@@ -42,7 +42,8 @@ struct Sampling {
   bool raw = false;            // Tracepoints have their raw fields anyway.
   bool thread_counts = false;  // Each thread's count, when it exits.
   bool count_only = false;
-  bool switches = false;  // A record for each context switch.
+  bool switches = false;       // A record for each context switch.
+  bool identify_maps = false;  // A map's record has the file's build-id, from Linux 5.12 on.
 };
 
 struct Buffering {

@@ -78,6 +78,8 @@ Event make_tracker(const CaptureOptions& options) {
   attr.comm = attr.comm_exec = attr.task = attr.mmap = attr.mmap2 = 1;
   attr.mmap_data = options.sampling.addresses;
   attr.context_switch = options.sampling.switches;
+  attr.build_id = options.sampling.identify_maps;
+  if (attr.build_id != 0 && try_event(attr) == EINVAL) attr.build_id = 0;
   return tracker;
 }
 
