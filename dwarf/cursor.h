@@ -15,6 +15,7 @@ class Cursor {
 
   [[nodiscard]] std::uint64_t offset() const { return offset_; }
   [[nodiscard]] bool is_spent() const { return offset_ > bytes_.size(); }
+  [[nodiscard]] std::string_view rest() const { return is_spent() ? "" : bytes_.substr(offset_); }
   void seek(std::uint64_t offset) { offset_ = offset; }
   void skip(std::uint64_t count) { offset_ += count < bytes_.size() ? count : bytes_.size(); }
 

@@ -1,28 +1,15 @@
 #include "dwarf/index.h"
 
 #include <algorithm>
-#include <cstring>
 
 #include "dwarf/name_cache.h"
+#include "dwarf/name_sieve.h"
 
 namespace dwarf {
 namespace {
 
 constexpr std::size_t slot(NameKind kind) {
   return static_cast<std::size_t>(kind);
-}
-
-/// Adds each place where `name` ends a string of `section`. A linker lets "read" share the end of
-/// "vfs_read".
-void add_places(std::string_view section, std::string_view name, std::uint32_t mark,
-                std::vector<std::uint32_t>& places) {
-  const std::string needle = std::string(name) + '\0';
-  const char* end = section.data() + section.size();
-  for (const char* at = section.data(); at != end; ++at) {
-    at = static_cast<const char*>(::memmem(at, end - at, needle.data(), needle.size()));
-    if (at == nullptr) break;
-    places.push_back(static_cast<std::uint32_t>(at - section.data()) | mark);
-  }
 }
 
 bool is_named_type(int tag) {
@@ -45,11 +32,12 @@ std::string_view without_template_arguments(std::string_view name) {
   return name;
 }
 
-const NameList& Index::scanned(NameKind kind) {
+const NameList& Index::scanned(NameKind kind, std::string_view name) {
   std::optional<NameList>& list = scanned_[slot(kind)];
-  if (list) return *list;
+  if (list && list->covers(name)) return *list;
   strings_ = debug_section(units_.file(), "str");
-  if (method_ == Method::fast) return list.emplace(scan_with_cache(units_.file(), kind));
+  if (method_ == Method::fast)
+    return list.emplace(scan_with_cache(units_.file(), kind, list ? std::string_view() : name));
   list.emplace();
   std::size_t header = 0;
   for (Dwarf_Off at = 0, next = 0;
@@ -68,12 +56,12 @@ std::string_view Index::name_of(const NameList& list, std::uint32_t name) const 
 }
 
 std::vector<std::uint32_t> Index::scanned_dies(NameKind kind, std::string_view name) {
-  const NameList& list = scanned(kind);
-  std::vector<std::uint32_t> places;
+  const NameList& list = scanned(kind, name);
   std::vector<std::uint32_t> dies;
   if (list.entries.empty() || name.empty()) return dies;
-  add_places(strings_, name, 0, places);
-  add_places(list.inline_names, name, NameList::kInline, places);
+  std::vector<std::uint32_t> places = places_of(name, strings_);
+  for (const std::uint32_t place : places_of(name, list.inline_names))
+    places.push_back(place | NameList::kInline);
   // Most entries are turned away by one bit, since branches on the names are not predictable.
   std::vector<bool> maybe(1 << 16);
   for (const std::uint32_t place : places) maybe[place & 0xffff] = true;
@@ -120,7 +108,11 @@ void Index::walk(const Die& parent, const std::string& prefix, unsigned depth) {
 
 const std::vector<Index::Named>& Index::walked(NameKind kind) {
   if (std::exchange(has_walked_, true)) return walked_[slot(kind)];
-  for (const std::uint64_t offset : scanned(kind).other_units) {
+  // Every list has the same units here.
+  const auto known =
+      std::ranges::find_if(scanned_, [](const auto& each) { return each.has_value(); });
+  for (const std::uint64_t offset :
+       (known == scanned_.end() ? scanned(kind) : **known).other_units) {
     const Die unit = units_.unit_at_offset(offset);
     if (!unit || !imported_.insert(unit.id()).second) continue;
     walk(unit, "", 0);

@@ -46,7 +46,8 @@ class Index {
     Instance what;  // Only a function has a `function`.
   };
 
-  const NameList& scanned(NameKind kind);
+  /// A list that covers the name, or all names. It may replace a list that does not cover all.
+  const NameList& scanned(NameKind kind, std::string_view name = {});
   [[nodiscard]] std::string_view name_of(const NameList& list, std::uint32_t name) const;
   [[nodiscard]] std::vector<std::uint32_t> scanned_dies(NameKind kind, std::string_view name);
   void add_instances(const Die& definition, std::vector<Instance>& found);

@@ -53,7 +53,7 @@ fs::path cache_folder() {
 /// What a cache file starts with. The version must rise whenever the scanner finds something else.
 /// Tools such as dwz rewrite the debuginfo and keep the build-id.
 std::string heading(const elf::File& file, NameKind kind) {
-  return fmt::format("kprobe-names 1 {} {} {} {} {}\n", file.build_id(), static_cast<int>(kind),
+  return fmt::format("kprobe-names 2 {} {} {} {} {}\n", file.build_id(), static_cast<int>(kind),
                      debug_section(file, "info").size(), debug_section(file, "abbrev").size(),
                      debug_section(file, "str").size());
 }
@@ -92,6 +92,7 @@ std::optional<NameList> load(const fs::path& path, const std::string& start) try
   take(in, list.entries);
   take(in, list.inline_names);
   take(in, list.other_units);
+  take(in, list.only);
   return list;
 } catch (const base::Error&) {
   return std::nullopt;
@@ -117,6 +118,7 @@ void store(const fs::path& path, std::string start, const NameList& list) try {
   put(start, list.entries);
   put(start, list.inline_names);
   put(start, list.other_units);
+  put(start, list.only);
   const std::uint32_t sum = checksum(std::string_view(start).substr(sum_at + sizeof sum));
   std::memcpy(start.data() + sum_at, &sum, sizeof sum);
   base::replace_file(path, start);
@@ -127,16 +129,18 @@ void store(const fs::path& path, std::string start, const NameList& list) try {
 
 }  // namespace
 
-NameList scan_with_cache(const elf::File& file, NameKind kind) {
+NameList scan_with_cache(const elf::File& file, NameKind kind, std::string_view only) {
   const bool is_wanted =
       debug_section(file, "info").size() >= kWorthCaching && !file.build_id().empty();
   const fs::path folder = is_wanted ? cache_folder() : fs::path();
-  if (folder.empty()) return scan(file, kind);
+  if (folder.empty()) return scan(file, kind, only);
   const fs::path path =
       folder / fmt::format("{}-{}.names", file.build_id(), static_cast<int>(kind));
   const std::string start = heading(file, kind);
-  if (auto cached = load(path, start)) return std::move(*cached);
-  NameList list = scan(file, kind);
+  std::optional<NameList> cached = load(path, start);
+  if (cached && cached->covers(only)) return std::move(*cached);
+  // Whoever asks about a second name will ask about more.
+  NameList list = scan(file, kind, cached ? std::string_view() : only);
   store(path, start, list);
   return list;
 }

@@ -7,6 +7,7 @@ namespace dwarf {
 
 /// What `scan` gives, from the user's cache if it is there and whole. Otherwise the result is put
 /// there, unless the file is small. Trouble with the cache is silent, and never changes the result.
-[[nodiscard]] NameList scan_with_cache(const elf::File& file, NameKind kind);
+[[nodiscard]] NameList scan_with_cache(const elf::File& file, NameKind kind,
+                                       std::string_view only = {});
 
 }  // namespace dwarf

@@ -8,6 +8,7 @@
 #include <unordered_set>
 
 #include "dwarf/cursor.h"
+#include "dwarf/name_sieve.h"
 
 namespace dwarf {
 namespace {
@@ -53,6 +54,7 @@ constexpr int form_size(std::uint64_t form) {
     case DW_FORM_string:
     case DW_FORM_sdata:
     case DW_FORM_udata:
+    case DW_FORM_ref_udata:
     case DW_FORM_strx:
     case DW_FORM_addrx:
     case DW_FORM_loclistx:
@@ -160,7 +162,8 @@ bool is_like_c(std::uint64_t language) {
 
 class Scanner {
  public:
-  Scanner(const Sections& sections, NameKind kind) : sections_(sections), kind_(kind) {}
+  Scanner(const Sections& sections, NameKind kind, const NameSieve& sieve)
+      : sections_(sections), kind_(kind), sieve_(sieve) {}
 
   /// Scans the units that start from `begin` to before `end`.
   NameList run(const elf::File& file, std::uint64_t begin, std::uint64_t end);
@@ -174,6 +177,7 @@ class Scanner {
 
   Sections sections_;
   NameKind kind_;
+  const NameSieve& sieve_;
   std::vector<Abbreviation> table_;  // By code.
   std::uint64_t unit_ = 0;
   std::uint64_t string_offsets_ = 0;
@@ -271,6 +275,7 @@ bool Scanner::scan_unit(Cursor in, std::uint64_t abbreviations) {
   const Values unit = read_values(in, *root);
   if (!is_like_c(unit.language) || unit.is_split) return false;
   string_offsets_ = unit.string_offsets;
+  if (!sieve_.may_hold(in.rest())) return true;
   std::uint64_t parent = 0;
   for (unsigned depth = root->has_children ? 1 : 0; depth > 0;) {
     const std::uint64_t die = in.offset();
@@ -376,15 +381,19 @@ std::string_view debug_section(const elf::File& file, std::string_view name) {
   return section == nullptr ? std::string_view() : file.contents(*section);
 }
 
-NameList scan(const elf::File& file, NameKind kind) {
+NameList scan(const elf::File& file, NameKind kind, std::string_view only) {
   const Sections sections{debug_section(file, "info"), debug_section(file, "abbrev"),
                           debug_section(file, "str_offsets")};
   const std::uint64_t size = sections.info.size();
-  if (size < kWorthAThread) return Scanner(sections, kind).run(file, 0, size);
+  if (size < kWorthAThread) return Scanner(sections, kind, {}).run(file, 0, size);
+  // A name that is given by its index in this table leaves no sign in its unit.
+  if (!sections.string_offsets.empty()) only = {};
+  const NameSieve sieve(only, debug_section(file, "str"));
   // The second thread must hop over the first one's units to find its own, so it gets fewer.
   const std::uint64_t middle = size / 100 * 53;
-  auto later = std::async([&] { return Scanner(sections, kind).run(file, middle, size); });
-  NameList list = Scanner(sections, kind).run(file, 0, middle);
+  auto later = std::async([&] { return Scanner(sections, kind, sieve).run(file, middle, size); });
+  NameList list = Scanner(sections, kind, sieve).run(file, 0, middle);
+  list.only = only;
   const NameList rest = later.get();
   const auto shift = static_cast<std::uint32_t>(list.inline_names.size());
   for (NameList::Entry entry : rest.entries) {

@@ -28,13 +28,18 @@ struct NameList {
   /// The first entries of the units left to libdw: other languages, split units, and those that
   /// refer to other units.
   std::vector<std::uint64_t> other_units;
+  /// If this is a name, entries of other names may be missing.
+  std::string only;
+
+  /// An empty `name` stands for all.
+  [[nodiscard]] bool covers(std::string_view name) const { return only.empty() || only == name; }
 };
 
 /// A section's bytes once libdw has opened the file, and so decompressed it.
 [[nodiscard]] std::string_view debug_section(const elf::File& file, std::string_view name);
 
 /// Finds names several times faster than libdw, by skipping all that it does not need. What the
-/// entries mean is left to libdw.
-[[nodiscard]] NameList scan(const elf::File& file, NameKind kind);
+/// entries mean is left to libdw. Asking for `only` one name halves the time.
+[[nodiscard]] NameList scan(const elf::File& file, NameKind kind, std::string_view only = {});
 
 }  // namespace dwarf

@@ -80,6 +80,7 @@ Die Units::die_at(std::uint64_t offset) {
   read_headers_up_to(offset);
   Dwarf_Die die;
   if (dwarf_offdie(file_->dwarf(), offset, &die) == nullptr) fail_damaged(dwarf_errmsg(-1));
+  latest_ = Die(die).unit();
   return Die(die);
 }
 
@@ -113,6 +114,8 @@ const std::vector<Die>& Units::all() {
 }
 
 Die Units::unit_at(std::uint64_t address) {
+  // The table of addresses has libdw read the header of every unit.
+  if (latest_ && latest_.contains(address)) return without_skeleton(latest_);
   read_headers_up_to(info_.size());
   Dwarf_Die die;
   if (dwarf_addrdie(file_->dwarf(), address, &die) != nullptr) return without_skeleton(Die(die));

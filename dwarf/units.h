@@ -39,6 +39,7 @@ class Units {
 
   std::shared_ptr<const elf::File> file_;
   std::string_view info_;
+  Die latest_;  // The unit that die_at was last in.
   std::uint64_t headers_read_ = 0;
   std::optional<std::vector<Die>> all_;
   std::vector<std::string> missing_files_;

@@ -9,7 +9,9 @@
 namespace elf {
 namespace {
 
-constexpr unsigned kPassesBeforeIndex = 40;
+// About as many as building the index costs.
+constexpr unsigned kNamePassesBeforeIndex = 40;
+constexpr unsigned kAddressPassesBeforeIndex = 80;
 
 const Section* symbol_section(const File& file) {
   for (const std::uint32_t type : {SHT_SYMTAB, SHT_DYNSYM}) {
@@ -74,11 +76,6 @@ class SymbolReader {
   std::string_view names_;
 };
 
-/// Orders the functions that could hold an address: the later start, then the public name.
-auto preference(const Symbol* symbol) {
-  return std::pair(symbol->address, symbol->binding == Symbol::Binding::global);
-}
-
 }  // namespace
 
 std::vector<Symbol> read_symbols(const File& file) {
@@ -142,7 +139,7 @@ bool is_continuation(std::string_view symbol) {
 
 std::vector<Symbol> SymbolTable::family(std::string_view name) const {
   std::vector<Symbol> found;
-  if (++name_passes_ <= kPassesBeforeIndex) {
+  if (++name_passes_ <= kNamePassesBeforeIndex) {
     for (const Symbol& symbol : symbols_) {
       if (symbol.name.size() < name.size()) continue;
       if (symbol.name.size() > name.size() && symbol.name[name.size()] != '.') continue;
@@ -175,25 +172,38 @@ std::optional<std::uint64_t> SymbolTable::address_of(std::string_view name) cons
 }
 
 std::optional<Symbol> SymbolTable::function_at(std::uint64_t address) const {
-  const auto is_code = [](const Symbol& symbol) { return symbol.is_function() && symbol.size > 0; };
-  const Symbol* best = nullptr;
-  if (++address_passes_ <= kPassesBeforeIndex) {
+  if (starts_.empty()) {
+    starts_.reserve(symbols_.size());
     for (const Symbol& symbol : symbols_) {
-      if (symbol.address > address || !is_code(symbol)) continue;
-      if (best == nullptr || preference(&symbol) >= preference(best)) best = &symbol;
+      if (symbol.is_function() && symbol.size > 0)
+        starts_.push_back({symbol.address, symbol.binding == Symbol::Binding::global,
+                           static_cast<std::uint32_t>(&symbol - symbols_.data())});
     }
-  } else {
-    if (by_address_.empty()) {
-      for (const Symbol& symbol : symbols_) {
-        if (is_code(symbol)) by_address_.push_back(&symbol);
-      }
-      std::ranges::stable_sort(by_address_, {}, preference);
-    }
-    const auto after = std::ranges::upper_bound(by_address_, address, {}, &Symbol::address);
-    if (after != by_address_.begin()) best = *(after - 1);
   }
-  if (best == nullptr || address - best->address >= best->size) return std::nullopt;
-  return *best;
+  const Start* best = nullptr;
+  if (passed_.size() == kAddressPassesBeforeIndex) {
+    const auto after = std::ranges::upper_bound(starts_, address, {}, &Start::address);
+    if (after != starts_.begin()) best = &*(after - 1);
+  } else if (const auto known = passed_.find(address); known != passed_.end()) {
+    return known->second;
+  } else {
+    std::uint64_t nearest = address;
+    // Local symbols ascend, so from the end this one comparison seldom holds, and is predicted.
+    for (std::size_t index = starts_.size(); index-- > 0;) {
+      const Start& start = starts_[index];
+      if (address - start.address > nearest) continue;
+      if (best == nullptr || start > *best) best = &start;
+      nearest = address - start.address;
+    }
+  }
+  std::optional<Symbol> found;
+  if (best != nullptr && address - best->address < symbols_[best->index].size)
+    found = symbols_[best->index];
+  if (passed_.size() < kAddressPassesBeforeIndex) {
+    passed_.emplace(address, found);
+    if (passed_.size() == kAddressPassesBeforeIndex) std::ranges::sort(starts_);
+  }
+  return found;
 }
 
 }  // namespace elf

@@ -1,4 +1,5 @@
 #pragma once
+#include <compare>
 #include <cstdint>
 #include <optional>
 #include <string_view>
@@ -66,11 +67,21 @@ class SymbolTable {
   [[nodiscard]] std::optional<Symbol> function_at(std::uint64_t address) const;
 
  private:
+  /// Of a function. The greatest that is not past an address is the one to name it.
+  struct Start {
+    std::uint64_t address = 0;
+    bool is_global = false;
+    std::uint32_t index = 0;
+
+    auto operator<=>(const Start&) const = default;
+  };
+
   std::vector<Symbol> symbols_;
   mutable unsigned name_passes_ = 0;
-  mutable unsigned address_passes_ = 0;
   mutable std::unordered_multimap<std::string_view, const Symbol*> by_name_;
-  mutable std::vector<const Symbol*> by_address_;
+  mutable std::unordered_map<std::uint64_t, std::optional<Symbol>>
+      passed_;                         // What each pass found.
+  mutable std::vector<Start> starts_;  // Sorted once there have been enough passes.
 };
 
 }  // namespace elf

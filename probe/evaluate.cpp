@@ -66,8 +66,10 @@ Object value_of(TypePtr type, Expr word) {
 [[noreturn]] void fail_type(const Object& object, std::string_view expected,
                             std::string hint = {}) {
   if (!object.type) {
+    const bool is_symbol = tracefs::is_identifier(object.name);
     fail(object.span, fmt::format("{} has no type, so it is not {}", object.name, expected),
-         fmt::format("give it one, as in ((struct file *){})->f_mode", object.name));
+         fmt::format("give it one, as in ((struct file *){}{})->f_mode", is_symbol ? "&" : "",
+                     object.name));
   }
   fail(object.span,
        fmt::format("{} is not {}: its type is '{}'", object.name, expected, spell(object.type)),

@@ -30,6 +30,25 @@ LineSites::LineSites(Target& target, const dwarf::Die& function)
     const auto [file, line] = lines.declaration_of(instance.die);
     copies_.push_back({instance, file, line});
   }
+  if (!has_views_) add_continued_rows();
+}
+
+/// clang marks a statement only where the line changes, and so not where one inlined call ends on
+/// the line on which the next begins.
+void LineSites::add_continued_rows() {
+  dwarf::Lines& lines = target_.debug_info()->lines();
+  for (const Copy& copy : copies_) {
+    const auto entry = copy.instance.is_inlined() ? copy.instance.die.entry() : std::nullopt;
+    const dwarf::Row* row = entry ? lines.row_at(function_.unit(), *entry) : nullptr;
+    const dwarf::Row* before = entry ? lines.row_at(function_.unit(), *entry - 1) : nullptr;
+    if (row == nullptr || before == nullptr || (row != before && row->is_statement) ||
+        row->line == 0 || row->file != before->file || row->line != before->line)
+      continue;
+    dwarf::Row again = *row;
+    again.address = *entry;
+    if (owner_of(again) == &copy && owner_of(*before) != &copy)
+      statements_.push_back(&continued_.emplace_back(again));
+  }
 }
 
 unsigned LineSites::enclosing(const dwarf::SourceFile* file, unsigned line) const {

@@ -1,4 +1,5 @@
 #pragma once
+#include <list>
 #include <map>
 #include <optional>
 #include <span>
@@ -28,6 +29,7 @@ class LineSites {
     unsigned first_line = 0;
   };
 
+  void add_continued_rows();
   /// The first line of the function in the source that holds this line, or 0.
   [[nodiscard]] unsigned enclosing(const dwarf::SourceFile* file, unsigned line) const;
   [[nodiscard]] const Copy* owner_of(const dwarf::Row& row) const;
@@ -38,7 +40,8 @@ class LineSites {
   dwarf::Die function_;
   bool is_optimized_;
   bool has_views_;
-  std::vector<const dwarf::Row*> statements_;  // In address order within each range.
+  std::vector<const dwarf::Row*> statements_;  // Those of one address are neighbours.
+  std::list<dwarf::Row> continued_;            // Statements that the line table lacks.
   std::vector<Copy> copies_;
   std::optional<elf::FlowGraph> graph_;
 };

@@ -8,6 +8,7 @@
 #include "base/file.h"
 #include "base/text.h"
 #include "elf/kallsyms.h"
+#include "elf/locate.h"
 #include "probe/functions.h"
 
 namespace probe {
@@ -42,16 +43,24 @@ class PlaceNames {
                                       : fmt::format("{}+{}", name, address - symbol->address);
   }
 
+  /// The kernel is slow to list its symbols, so they come from its vmlinux if that is here.
+  void read_kernel() {
+    vmlinux_ = elf::find_vmlinux(elf::running_release(), elf::running_kernel_build_id(), {}).file;
+    if (vmlinux_) {
+      kernel_ = elf::SymbolTable(elf::read_symbols(*vmlinux_));
+      return;
+    }
+    kallsyms_.emplace(base::try_read_file("/proc/kallsyms").value_or(""));
+    if (kallsyms_->has_addresses() && kallsyms_->modules().contains(""))
+      kernel_ = elf::SymbolTable(kallsyms_->modules().at(""));
+  }
+
   std::string in_kernel(const std::string& place) {
     const std::size_t plus = place.find('+');
     const std::string anchor = place.substr(0, plus);
     const auto offset = base::parse_integer<std::uint64_t>(place.substr(plus + 1));
     if ((anchor != "_text" && anchor != "_stext") || !offset) return place;
-    if (!kallsyms_) {
-      kallsyms_.emplace(base::try_read_file("/proc/kallsyms").value_or(""));
-      if (kallsyms_->has_addresses() && kallsyms_->modules().contains(""))
-        kernel_ = elf::SymbolTable(kallsyms_->modules().at(""));
-    }
+    if (!vmlinux_ && !kallsyms_) read_kernel();
     const auto [start, is_new] = anchors_.try_emplace(anchor);
     if (is_new) start->second = kernel_.address_of(anchor);
     return start->second ? name_in(kernel_, *start->second + *offset).value_or(place) : place;
@@ -70,6 +79,7 @@ class PlaceNames {
     return name.value_or(number ? fmt::format("{:#x}", *number) : offset);
   }
 
+  std::shared_ptr<const elf::File> vmlinux_;
   std::optional<elf::Kallsyms> kallsyms_;
   elf::SymbolTable kernel_;
   std::map<std::string, std::optional<std::uint64_t>> anchors_;

@@ -212,11 +212,15 @@ void Targets::read_module_file(Target::Parts& parts, const std::string& path) {
   if (file->has_dwarf()) {
     parts.debug_file = file;
   } else {
-    // Distributions keep the debuginfo under the name of the uncompressed module.
-    const std::string plain = path.substr(0, path.rfind(".ko")) + ".ko";
-    const elf::Found found =
-        elf::find_debug_file(*file, {.progress = choice_.progress},
-                             {"/usr/lib/debug" + plain, "/usr/lib/debug" + plain + ".debug"});
+    // Distributions keep the debuginfo under the name of the uncompressed, installed module.
+    std::vector<std::string> places;
+    for (const std::string& each :
+         {path, find_module(parts.image.name, parts.release).value_or(ModuleFile()).path}) {
+      const std::string plain = "/usr/lib/debug" + each.substr(0, each.rfind(".ko")) + ".ko";
+      if (!each.empty() && std::ranges::count(places, plain) == 0)
+        places.insert(places.end(), {plain, plain + ".debug"});
+    }
+    const elf::Found found = elf::find_debug_file(*file, {.progress = choice_.progress}, places);
     if (!found.file) warn_of_other_builds(found.other_builds, path);
     parts.debug_file = found.file;
     if (found.file && has_text(*found.file)) parts.code = found.file;

@@ -1,3 +1,9 @@
+#include <malloc.h>
+#include <sys/mman.h>
+#include <unistd.h>
+
+#include <cstdlib>
+
 #include "cli/console.h"
 #include "cli/kprobe/commands.h"
 #include "cli/kprobe/perf_spelling.h"
@@ -6,6 +12,17 @@
 
 namespace cli::kprobe {
 namespace {
+
+/// Page faults on the heap would take a fifth of the time that a spec takes.
+void use_huge_pages() {
+  constexpr int kHugePage = 2 << 20;
+  constexpr int kHeap = 8 * kHugePage;
+  ::mallopt(M_MMAP_THRESHOLD, 2 * kHeap);
+  ::mallopt(M_TRIM_THRESHOLD, 4 * kHeap);
+  void* heap = std::aligned_alloc(::getpagesize(), kHeap);
+  ::madvise(heap, kHeap, MADV_HUGEPAGE);
+  std::free(heap);
+}
 
 Command make_tool() {
   return {
@@ -41,6 +58,7 @@ Completions complete_value(const Unfinished& value) {
 }  // namespace cli::kprobe
 
 int main(int argc, char** argv) {
+  cli::kprobe::use_huge_pages();
   using cli::kprobe::Arguments;
   using cli::kprobe::make_tool;
   const Arguments typed(argv + 1, argv + argc);

@@ -46,13 +46,29 @@ TEST_CASE_METHOD(OwnCache, "the scanner finds what a plain walk with libdw finds
   CHECK((all_instances(fast) == expected));
   for (const NameKind kind : {NameKind::variable, NameKind::type})
     CHECK((fast.names(kind) == plain.names(kind)));
+  ::setenv("XDG_CACHE_HOME", "/proc/none", 1);
   // The search for one name takes another way than that for many.
   for (std::size_t at = 0; at < expected.size(); at += 1 + expected.size() / 40) {
     const std::string_view name = expected[at].first;
     CAPTURE(name);
-    CHECK(std::ssize(fast.instances(name)) ==
-          std::ranges::count(expected, name, [](const auto& each) { return each.first; }));
+    const auto count =
+        std::ranges::count(expected, name, [](const auto& each) { return each.first; });
+    CHECK(std::ssize(fast.instances(name)) == count);
+    CHECK(std::ssize(Index(units).instances(name)) == count);
   }
+}
+
+TEST_CASE_METHOD(OwnCache, "a list for one name is not taken for that of another") {
+  dwarf::Units units(std::make_shared<elf::File>(vmlinux("6.1")));
+  std::vector<std::size_t> counts;
+  for (const char* name : {"vfs_write", "vfs_write", "vfs_read", "fls", "kfree", "fls"})
+    counts.push_back(Index(units).instances(name).size());
+  ::setenv("XDG_CACHE_HOME", "/proc/none", 1);
+  CHECK(counts[2] == 1);
+  // So short a name stands in the entry itself.
+  CHECK(counts[3] > 100);
+  CHECK(Index(units).instances("fls").size() == counts[3]);
+  CHECK(Index(units).instances("kfree").size() == counts[4]);
 }
 
 TEST_CASE_METHOD(OwnCache,

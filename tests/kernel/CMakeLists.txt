@@ -4,6 +4,8 @@ add_executable(kernel_tests
   formats_test.cpp
   guest_test.cpp
   harness.cpp
+  probe_life_test.cpp
+  probe_values_test.cpp
   profile_test.cpp
   record_files_test.cpp
   record_test.cpp
@@ -27,6 +29,7 @@ function(add_workload name)
 endfunction()
 
 add_workload(fail)
+add_workload(known)
 add_workload(seek)
 add_workload(sleepers)
 add_workload(troubles)

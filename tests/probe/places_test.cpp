@@ -29,6 +29,12 @@ TEST_CASE("a function's name means each call once") {
   CHECK_THAT(kernel.error("fdput_pos%return"), Contains("exists only inlined"));
 }
 
+TEST_CASE("a line has a site in each of two inlined calls that follow one another") {
+  Offline program = Offline::program(
+      GENERATE("values-gcc-O0", "values-gcc-O2", "values-clang-O0", "values-clang-O2"));
+  CHECK(program.places("inlined:1").size() == 2);
+}
+
 TEST_CASE("each copy of a repeated static name has its own address") {
   Offline& kernel = Offline::kernel(GENERATE(from_range(kernel_series())));
   std::set<std::string> places;

@@ -1,0 +1,26 @@
+#pragma once
+#include <cstdint>
+#include <string_view>
+#include <vector>
+
+namespace dwarf {
+
+/// The offsets in `section` from which `name` and a NUL follow. A linker lets "read" share the end
+/// of "vfs_read", so they need not start a string.
+[[nodiscard]] std::vector<std::uint32_t> places_of(std::string_view name, std::string_view section);
+
+/// Tells at the speed of memory that a unit has no entry of some name, without decoding it.
+class NameSieve {
+ public:
+  /// Lets all pass.
+  NameSieve() = default;
+  /// For units whose names stand in them, or in `strings` at an offset that stands in them.
+  NameSieve(std::string_view name, std::string_view strings);
+
+  [[nodiscard]] bool may_hold(std::string_view unit) const;
+
+ private:
+  std::vector<std::uint32_t> signs_;  // Four bytes, of which such a unit has at least one.
+};
+
+}  // namespace dwarf

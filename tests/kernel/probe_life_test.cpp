@@ -1,0 +1,161 @@
+// Adding, keeping and removing probes on a running kernel.
+
+#include "base/file.h"
+#include "tests/kernel/harness.h"
+#include "tests/support/fixtures.h"
+#include "tests/support/kernels.h"
+
+namespace tests {
+namespace {
+
+/// What a command says that must fail, and leave the probes as they were.
+std::string refusal(const Words& command) {
+  const std::string before = defined_probes();
+  const Outcome outcome = run(command);
+  CAPTURE(command, outcome.err);
+  CHECK(outcome.status == 1);
+  CHECK(defined_probes() == before);
+  return outcome.err;
+}
+
+KERNEL_CASE("if the kernel refuses one spec, none stays", "[probe]") {
+  std::string saved = must({"kprobe", "save", "vfs_read", "vfs_write count", "vfs_open"}).out;
+  saved.replace(saved.find("%dx"), 3, "%zz");
+  base::replace_file("edited", saved);
+  CHECK_THAT(refusal({"kprobe", "load", "edited"}),
+             Contains("refuses the value count=%zz:u64: Invalid register name") &&
+                 Contains("  vfs_write count"));
+  // Without debuginfo, only the kernel knows where instructions start and what is notrace.
+  const Tmpfs hidden = hide_debuginfo();
+  CHECK_THAT(refusal({"kprobe", "add", "vfs_read", "vfs_open+1", "vfs_write"}),
+             Contains("middle of an instruction") && Contains("  vfs_open+1"));
+  CHECK_THAT(refusal({"kprobe", "add", "vfs_read", "do_trap"}), Contains("blacklisted"));
+  CHECK_THAT(refusal({"kprobe", "add", "vfs_read", "nla_append"}), Contains("notrace"));
+}
+
+KERNEL_CASE("Ctrl-C takes back what a glob has added so far", "[probe]") {
+  Background adding({"env", "--default-signal=INT", "kprobe", "add", "ext4_*"});
+  await([] { return !defined_probes().empty(); }, "the first probe");
+  const Outcome outcome = adding.finish(SIGINT);
+  CHECK(outcome.status != 0);
+  CHECK(outcome.out.empty());
+  CHECK(defined_probes().empty());
+}
+
+KERNEL_CASE("a glob skips what the kernel forbids, and says so", "[probe]") {
+  const Outcome added = must({"kprobe", "add", "ext4_init_*"});
+  CHECK_THAT(added.err, Contains("init text") && Contains("ext4_init_fs"));
+  CHECK_THAT(added.out, Contains("probe:ext4_init_io_end (on "));
+  must({"kprobe", "del", "ext4_*"});
+}
+
+KERNEL_CASE("of two kprobes that want one name, one wins wholly", "[probe]") {
+  Background first({"kprobe", "add", "a=vfs_read", "shared=vfs_write", "b=vfs_open"});
+  Background second({"kprobe", "add", "c=vfs_read", "shared=vfs_fsync", "d=vfs_open"});
+  const Outcome one = first.finish();
+  const Outcome other = second.finish();
+  CHECK(one.status + other.status == 1);
+  CHECK_THAT(one.err + other.err, Contains("probe:shared exists already"));
+  CHECK(must({"kprobe", "list"}).out.size() == one.out.size() + other.out.size());
+  CHECK_THAT(must({"kprobe", "add", "-f", "shared=vfs_read"}).out, Contains("probe:shared_1 "));
+  must({"kprobe", "del", "*"});
+}
+
+KERNEL_CASE("a probe in use stays whole, and its holder is named", "[probe]") {
+  must({"kprobe", "add", "vfs_read", "getname_flags"});
+  Background recorder({"ktrace", "record", "-e", "probe:*", "--", "seek", "-d", "up", "-h", "1"});
+  await_file("up");
+  CHECK_THAT(refusal({"kprobe", "del", "probe:*"}), Contains("probe:vfs_read is in use") &&
+                                                        Contains("probe:getname_flags is in use") &&
+                                                        Contains(recorder.pid()));
+  recorder.finish(SIGTERM);
+  poke("/sys/kernel/tracing/events/probe/vfs_read/enable", "1");
+  CHECK_THAT(refusal({"kprobe", "del", "vfs_read"}), Contains("events/probe/vfs_read/enable"));
+  poke("/sys/kernel/tracing/events/probe/vfs_read/enable", "0");
+  must({"kprobe", "del", "probe:*"});
+}
+
+KERNEL_CASE("other people's probes are listed, and stay unless they are named", "[probe]") {
+  // Like perf's, this definition counts from _text.
+  const Probes theirs =
+      Probes::define({must({"kprobe", "add", "-n", "theirs:write=vfs_write n=count"}).out});
+  {
+    const Tmpfs hidden = hide_debuginfo();
+    CHECK(must({"kprobe", "list"}).out == "theirs:write (on vfs_write with n)\n");
+  }
+  must({"kprobe", "add", "vfs_read"});
+  CHECK_THAT(must({"kprobe", "list"}).out, Contains("theirs:write (on vfs_write with n)\n"));
+  CHECK(must({"kprobe", "del", "*"}).out == "removed probe:vfs_read\n");
+  CHECK(must({"kprobe", "del", "theirs:*"}).out == "removed theirs:write\n");
+}
+
+KERNEL_CASE("saved probes load where there is no debuginfo, and only into their build", "[probe]") {
+  const std::string other = vmlinux(kernel_is("6.1") ? "6.12" : "6.1");
+  must({"kprobe", "save", "-o", "here", "vfs_read;*add_rchar* ret"});
+  must({"kprobe", "save", "-o", "other", "-k", other, "vfs_read"});
+  CHECK_THAT(refusal({"kprobe", "add", "-k", other, "vfs_read"}), Contains("another build"));
+  const Tmpfs hidden = hide_debuginfo();
+  CHECK_THAT(refusal({"kprobe", "load", "other"}), Contains("saved for another build"));
+  must({"kprobe", "load", "here"});
+  CHECK(values_of("ret", record_and_print("probe:*", {"known", "read"})) == Words{"3"});
+  must({"kprobe", "del", "*"});
+}
+
+KERNEL_CASE("a module's probes wait for it, and read its globals", "[probe]") {
+  const Words open_device = {"sh", "-c", ": </dev/net/tun"};
+  const std::string spec = "tun_chr_open file->f_path.dentry->d_name.name:string tun_miscdev.minor";
+  const auto check_hit = [&](const Probes& probes) {
+    CHECK_THAT(record_and_print(probes.events(), open_device),
+               Catch::Matchers::EndsWith(" name=\"tun\" minor=200\n"));
+  };
+  run({"rmmod", "tun"});
+  {
+    const Probes waiting = Probes::add({"-m", "tun", spec});
+    must({"modprobe", "tun"});
+    must_shell("test -e /dev/net/tun || { mkdir -p /dev/net; mknod /dev/net/tun c 10 200; }");
+    check_hit(waiting);
+  }
+  check_hit(Probes::add({spec}));
+  must_shell("xz -dcf \"$(modinfo -n tun)\" | xz -0 > tun.ko.xz");
+  check_hit(Probes::add({"-m", "./tun.ko.xz", spec}));
+  {
+    const Tmpfs hidden = hide_debuginfo();
+    const Probes typed = Probes::add({"tun:tun_chr_open inode->i_rdev"});
+    CHECK(values_of("i_rdev", record_and_print(typed.events(), open_device)) ==
+          Words{std::to_string(10 << 20 | 200)});
+  }
+  must({"rmmod", "tun"});
+}
+
+KERNEL_CASE("a program is found in another mount namespace, and under any name", "[probe]") {
+  must({"cp", fixture("values-gcc-O2"), "my program"});
+  {
+    const Probes probes = Probes::add({"-x", "./my program", "scale n"});
+    CHECK(values_of("n", record_and_print(probes.events(), {"./my program"})) == Words{"7"});
+  }
+  Background inside(
+      {"unshare", "--mount", "sh", "-c",
+       "mount -t tmpfs none /mnt && cp 'my program' /mnt/values && exec seek -d up -h 1"});
+  await_file("up");
+  const Probes probes = Probes::add({"--target-ns", inside.pid(), "-x", "/mnt/values", "scale n"});
+  const Words workload = {"nsenter", "--mount", "--target", inside.pid(), "/mnt/values"};
+  CHECK(values_of("n", record_and_print(probes.events(), workload)) == Words{"7"});
+}
+
+KERNEL_CASE("what the machine lacks is named with its cure", "[probe]") {
+  must({"install", "-m", "755", built_tool("kprobe"), "/dev/shm/kprobe"});
+  CHECK_THAT(refusal({"setpriv", "--reuid=65534", "/dev/shm/kprobe", "add", "vfs_read"}),
+             Contains("run as root"));
+  CHECK_THAT(refusal({"unshare", "--mount", "sh", "-c",
+                      "umount -a -l -t tracefs,debugfs; exec kprobe add vfs_read"}),
+             Contains("mount -t tracefs"));
+  CHECK_THAT(must({"kprobe", "doctor"}).out, Contains("ok  source") && !Contains("cure"));
+  const Tmpfs hidden = hide_debuginfo();
+  CHECK_THAT(must({"kprobe", "doctor"}).out, Contains("NO  debuginfo") && Contains("ok  BTF") &&
+                                                 Contains("cure: apt install linux-image-"));
+  CHECK_THAT(refusal({"kprobe", "add", "vfs_read:12"}),
+             Contains("needs debuginfo") && Contains("install linux-image-"));
+}
+
+}  // namespace
+}  // namespace tests
