@@ -26,7 +26,10 @@ void set_sizes(std::vector<Symbol>& symbols) {
 
 Kallsyms::Kallsyms(std::string text) : text_(std::move(text)) {
   // "ffffffffc0a01000 t tun_open\t[tun]"
-  for (const std::string_view line : base::lines(text_)) {
+  const std::vector<std::string_view> lines = base::lines(text_);
+  std::vector<Symbol>& own = modules_[""];
+  own.reserve(lines.size());
+  for (const std::string_view line : lines) {
     const std::size_t blank = line.find(' ');
     if (blank == std::string_view::npos || blank + 3 >= line.size()) continue;
     const auto address = base::parse_integer<std::uint64_t>(line.substr(0, blank), 16);
@@ -42,9 +45,10 @@ Kallsyms::Kallsyms(std::string text) : text_(std::move(text)) {
     const std::string_view module = bracket == std::string_view::npos
                                         ? std::string_view()
                                         : rest.substr(bracket + 1, rest.size() - bracket - 2);
-    modules_[module].push_back(symbol);
+    (module.empty() ? own : modules_[module]).push_back(symbol);
     has_addresses_ = has_addresses_ || *address != 0;
   }
+  if (own.empty()) modules_.erase("");
   for (auto& [module, symbols] : modules_) set_sizes(symbols);
 }
 

@@ -166,6 +166,13 @@ Input::Input(const InputFlags& flags)
       session_(reader_.metadata(), flags.session_options()) {
   allow_many_files();
   (void)std::signal(SIGPIPE, SIG_DFL);  // A closed pipe ends us quietly, whatever our parent chose.
+  (void)std::signal(SIGBUS, [](int) {
+    constexpr std::string_view kMessage =
+        "ktrace: error: a file shrank, or its disk failed, while it was being read\n";
+    [[maybe_unused]] const ssize_t written =
+        ::write(STDERR_FILENO, kMessage.data(), kMessage.size());
+    ::_exit(1);
+  });
   if (reader_.can_reopen()) return;
   // Ctrl-C also reaches the recorder at the other end of the pipe, whose last events we wait for.
   struct sigaction once {};

@@ -37,16 +37,13 @@ TEST_CASE("numbers are spelt as printf spells them") {
   Buffer out;
   for (int round = 0; round < 20000; ++round) {
     const std::uint64_t number = random() >> random() % 64;
-    const auto digits = static_cast<std::uint32_t>(number % 100'000'000);
+
     out.clear();
     out.add_hex(number);
     out.add_decimal(number);
     out.add_signed(static_cast<std::int64_t>(0 - number));
-    out.add_digits(digits, 8);
-    out.add_digits(digits % 1000, 3);
     const std::string expected =
-        fmt::format("{0:x}{0}{1}{2:08}{3:03}", number, static_cast<std::int64_t>(0 - number),
-                    digits, digits % 1000);
+        fmt::format("{0:x}{0}{1}", number, static_cast<std::int64_t>(0 - number));
     if (out.view() != expected) REQUIRE(out.view() == expected);
   }
   CHECK(out.size() > 0);

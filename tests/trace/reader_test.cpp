@@ -176,5 +176,22 @@ TEST_CASE("no size in the header is believed") {
              Contains("huge.data is damaged at offset") || Contains("huge.data is cut short"));
 }
 
+TEST_CASE("a long recording reads the same from a file as through a pipe") {
+  Recording recording;
+  add_event(recording);
+  std::string expected;
+  for (int time = 1; time <= 35'000; ++time) {  // More than is mapped at once.
+    add_samples(recording, {time});
+    expected += std::to_string(time) + '\n';
+  }
+  CHECK(recording.output(kPrintValues) == expected);
+  const std::string path = recording.folder().write("pipe.data", recording.pipe());
+  CHECK(run({"sh", "-c", R"(cat "$1" | "$0" script -F trace -i -)", KTRACE, path}).out == expected);
+  // The reader is held up by its full pipe until the file has been emptied.
+  const Outcome emptied =
+      run({"sh", "-c", R"("$0" script -i "$1" | { read -r line; : >"$1"; cat; })", KTRACE, path});
+  CHECK_THAT(emptied.err, Contains("a file shrank"));
+}
+
 }  // namespace
 }  // namespace tests

@@ -11,7 +11,8 @@
 
 namespace trace::data {
 
-/// Cuts a stream of bytes into records, through blocks that are reused once nobody holds them.
+/// Cuts a stream of bytes into records. A file is mapped piece by piece; anything else goes through
+/// blocks that are reused once nobody holds them.
 class ByteStream {
  public:
   /// Fills the start of its argument and says how much it wrote; 0 means no more for now.
@@ -19,6 +20,10 @@ class ByteStream {
 
   /// `origin` is the offset of the first byte in the source called `name`.
   ByteStream(Fill fill, std::string name, std::uint64_t origin, std::endian order);
+
+  /// Reads `size` bytes, or up to the end, from the current position of `fd`, which is `origin`.
+  ByteStream(int fd, std::uint64_t size, const std::string& name, std::uint64_t origin,
+             std::endian order);
 
   /// The next record, valid until the next call; nothing if no whole one is there.
   /// Throws if a record is smaller than its own header.
@@ -41,6 +46,7 @@ class ByteStream {
       const Record record = Record::at(*block_, cursor);
       if (record.size < Record::kHeaderSize || record.size > end_ - cursor || !take(record)) break;
       cursor += record.size;
+      __builtin_prefetch(cursor + kLookAhead);
     }
     cursor_ = cursor;
   }
@@ -52,16 +58,21 @@ class ByteStream {
   [[nodiscard]] std::size_t available() const { return end_ - cursor_; }
   /// The offset of the next byte in the source.
   [[nodiscard]] std::uint64_t offset() const {
-    return block_->origin + (cursor_ - block_->bytes.data());
+    return block_->origin + (cursor_ - block_->start());
   }
   [[nodiscard]] const std::string& name() const { return block_->name; }
 
  private:
+  static constexpr std::size_t kLookAhead = 2048;
+
   std::optional<Record> next_after_refill();
   bool refill();
+  bool map_next_piece();
   void move_to_free_block();
 
   Fill fill_;
+  int mapped_fd_ = -1;
+  std::uint64_t mapped_end_ = 0;
   std::vector<std::shared_ptr<Block>> blocks_;
   std::size_t oldest_ = 0;  // The index of the block that was left longest ago.
   Block* block_;

@@ -69,7 +69,9 @@ void Metadata::add_event(const perf_event_attr& attr, std::vector<std::uint64_t>
   }
   EventAttr& event = events_.emplace_back(
       EventAttr{attr, std::move(ids), std::move(name), SampleLayout(attr), events_.size()});
-  for (const std::uint64_t id : event.ids) by_id_.emplace(id, &event);
+  for (const std::uint64_t id : event.ids) {
+    if (by_id_.emplace(id, &event).second) by_low_bits_[id % by_low_bits_.size()] = {id, &event};
+  }
   const bool first = events_.size() == 1;
   sole_event_ = first ? &event : nullptr;
   sample_time_ = first || sample_time_ == event.layout.time ? event.layout.time : 0;
@@ -137,13 +139,15 @@ std::string_view Metadata::text(std::uint32_t number) const {
 }
 
 const EventAttr* Metadata::find(std::uint64_t id) const {
+  const auto& [held, event] = by_low_bits_[id % by_low_bits_.size()];
+  if (held == id && event != nullptr) return event;
   if (const auto found = by_id_.find(id); found != by_id_.end()) return found->second;
   // Records that a recorder made up bear no id.
   return id == 0 && !events_.empty() ? &events_.front() : nullptr;
 }
 
-const EventAttr* Metadata::event_of(const Record& record) const {
-  if (sole_event_ != nullptr || events_.empty()) return sole_event_;
+const EventAttr* Metadata::look_up_event(const Record& record) const {
+  if (events_.empty()) return nullptr;
   // All events of one recording keep their id in the same place.
   const SampleLayout& layout = events_.front().layout;
   const bool is_sample = record.type == PERF_RECORD_SAMPLE;

@@ -1,4 +1,5 @@
 #pragma once
+#include <array>
 #include <cstdint>
 #include <deque>
 #include <map>
@@ -68,7 +69,9 @@ class Metadata {
   /// Null for an unknown id.
   [[nodiscard]] const EventAttr* find(std::uint64_t id) const;
   /// The event that a kernel record belongs to; null if it names none that is known.
-  [[nodiscard]] const EventAttr* event_of(const Record& record) const;
+  [[nodiscard]] const EventAttr* event_of(const Record& record) const {
+    return sole_event_ != nullptr ? sole_event_ : look_up_event(record);
+  }
   /// 0 for a record without a time.
   [[nodiscard]] std::uint64_t time_of(const Record& record) const {
     if (record.type == PERF_RECORD_SAMPLE && sample_time_ != 0 && record.size >= sample_time_ + 8) {
@@ -84,12 +87,15 @@ class Metadata {
   };
 
   [[nodiscard]] std::uint64_t look_up_time(Block& block, const char* data) const;
+  [[nodiscard]] const EventAttr* look_up_event(const Record& record) const;
   void name_events(base::ByteReader in);
 
   std::string name_;
   std::endian order_;
   std::deque<EventAttr> events_;
   std::unordered_map<std::uint64_t, EventAttr*> by_id_;
+  /// Ids are mostly consecutive, so most have the place of their low bits to themselves.
+  std::array<std::pair<std::uint64_t, const EventAttr*>, 1024> by_low_bits_{};
   const EventAttr* sole_event_ = nullptr;  // Set while there is just one.
   int sample_time_ = 0;                    // The time's offset, if all events agree on it.
   std::map<std::uint32_t, Stored> features_;

@@ -10,6 +10,7 @@
 #include <string_view>
 
 #include "base/byte_reader.h"
+#include "base/file.h"
 
 namespace trace::data {
 
@@ -42,8 +43,11 @@ enum UserRecordType : std::uint32_t {
 struct Block : std::enable_shared_from_this<Block> {
   std::string bytes;
   std::string name;          // Of the source, for messages.
-  std::uint64_t origin = 0;  // The offset of bytes[0] in the source.
+  std::uint64_t origin = 0;  // The offset of start() in the source.
   std::endian order = std::endian::native;
+  base::Mapping mapping;  // A part of a file, in place of `bytes`.
+
+  [[nodiscard]] const char* start() const { return bytes.empty() ? mapping.data() : bytes.data(); }
 };
 
 /// A view of one record, in its source's byte order. Valid while its block is.
@@ -68,9 +72,7 @@ struct Record {
   }
 
   [[nodiscard]] std::string_view bytes() const { return {data, size}; }
-  [[nodiscard]] std::uint64_t offset() const {
-    return block->origin + (data - block->bytes.data());
-  }
+  [[nodiscard]] std::uint64_t offset() const { return block->origin + (data - block->start()); }
   [[nodiscard]] unsigned cpu_mode() const { return misc & PERF_RECORD_MISC_CPUMODE_MASK; }
 
   /// A reader for what follows the header.

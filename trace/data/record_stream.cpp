@@ -1,7 +1,6 @@
 #include "trace/data/record_stream.h"
 
 #include <fmt/core.h>
-#include <unistd.h>
 #include <zstd.h>
 
 #include <algorithm>
@@ -15,16 +14,6 @@ constexpr std::uint64_t kMaxTracingData = 256 << 20;  // All of a kernel's forma
 /// Copies of user stacks, which pack best, shrink to a thousandth or so.
 constexpr std::uint64_t kMaxExpansion = 4096;
 constexpr std::uint64_t kFreeExpansion = 64 << 20;
-
-ByteStream::Fill read_from(int fd, const std::string& name, std::uint64_t size) {
-  return [fd, name, left = size](std::span<char> room) mutable {
-    const ssize_t count =
-        TEMP_FAILURE_RETRY(::read(fd, room.data(), std::min<std::uint64_t>(room.size(), left)));
-    if (count < 0) throw base::system_error(errno, "cannot read " + name);
-    left -= count;
-    return static_cast<std::size_t>(count);
-  };
-}
 
 }  // namespace
 
@@ -77,7 +66,7 @@ RecordStream::RecordStream(int fd, const std::string& name, std::uint64_t origin
                            std::optional<std::uint64_t> size, Metadata& metadata)
     : metadata_(metadata),
       final_features_(metadata.features()),
-      outer_(read_from(fd, name, size.value_or(UINT64_MAX)), name, origin, metadata.order()) {}
+      outer_(fd, size.value_or(UINT64_MAX), name, origin, metadata.order()) {}
 
 RecordStream::~RecordStream() = default;
 

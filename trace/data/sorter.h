@@ -58,6 +58,7 @@ class Sorter {
 
   Record take_next() {
     const char* data = front_.cursor;
+    __builtin_prefetch(data + 1024);
     front_.cursor += Record::at(*front_.block, data).size;
     if (front_.cursor != front_.end)
       front_.time = metadata_.time_of(Record::at(*front_.block, front_.cursor));

@@ -66,10 +66,6 @@ class Buffer {
   void add(const Snippet& snippet) { commit(snippet.put(room(snippet.room()))); }
   void add_decimal(std::uint64_t number) { commit(put_decimal(room(kDigitRoom), number)); }
   void add_signed(std::int64_t number) { commit(put_signed(room(kDigitRoom + 1), number)); }
-  /// See put_digits.
-  void add_digits(std::uint32_t number, unsigned count) {
-    commit(put_digits(room(kDigitRoom), number, count));
-  }
   void add_hex(std::uint64_t number) { commit(put_hex(room(kDigitRoom), number)); }
 
   /// Traced text, with control bytes, double quotes and invalid UTF-8 as C escapes.

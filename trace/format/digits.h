@@ -1,60 +1,35 @@
 #pragma once
+#include <array>
 #include <bit>
 #include <cstdint>
 #include <cstring>
 
-// Writes numbers as text, eight digits at a time. Each function returns the end of the text, and
+// Writes numbers as text, several digits at a time. Each function returns the end of the text, and
 // may overwrite up to kDigitRoom bytes from `at` on.
 namespace trace::format {
 
 constexpr std::size_t kDigitRoom = 24;
 
-namespace detail {
+/// "000 001 002 ", and so on.
+inline constexpr auto kThreeDigits = [] {
+  std::array<char, 4 * 1000 + 2> digits{};
+  for (std::size_t number = 0; number < 1000; ++number) {
+    digits[4 * number] = static_cast<char>('0' + number / 100);
+    digits[4 * number + 1] = static_cast<char>('0' + number / 10 % 10);
+    digits[4 * number + 2] = static_cast<char>('0' + number % 10);
+  }
+  return digits;
+}();
 
-/// The last `count` of the eight letters in `word`, of which the highest byte is the first.
-inline char* put_letters(char* at, std::uint64_t word, unsigned count) {
-  word <<= 64 - 8 * count;
-  if constexpr (std::endian::native == std::endian::little) word = __builtin_bswap64(word);
-  std::memcpy(at, &word, sizeof word);
+/// The last `count` of the three digits of a number below 1000.
+inline char* put_digits(char* at, std::uint64_t number, unsigned count = 3) {
+  std::memcpy(at, kThreeDigits.data() + 4 * number + 3 - count, 4);
   return at + count;
 }
 
-/// One digit in each byte. The number is split in halves, quarters and eighths, all lanes at once.
-inline std::uint64_t decimal_digits(std::uint32_t number) {
-  const std::uint64_t halves = std::uint64_t{number / 10000} << 32 | number % 10000;
-  const std::uint64_t hundreds = (halves * 10486 >> 20) & 0x7f0000007f;
-  const std::uint64_t quarters = hundreds << 16 | (halves - hundreds * 100);
-  const std::uint64_t tens = (quarters * 103 >> 10) & 0x000f000f000f000f;
-  return tens << 8 | (quarters - tens * 10);
-}
-
-inline std::uint64_t hex_letters(std::uint64_t half) {
-  half = (half | half << 16) & 0x0000ffff0000ffff;
-  half = (half | half << 8) & 0x00ff00ff00ff00ff;
-  half = (half | half << 4) & 0x0f0f0f0f0f0f0f0f;
-  const std::uint64_t letters = (half + 0x0606060606060606) >> 4 & 0x0101010101010101;
-  return half + 0x3030303030303030 + letters * ('a' - '0' - 10);
-}
-
-}  // namespace detail
-
-/// Exactly `count` digits, from 1 to 8, with leading zeros. `number` must fit.
-inline char* put_digits(char* at, std::uint32_t number, unsigned count) {
-  return detail::put_letters(at, detail::decimal_digits(number) | 0x3030303030303030, count);
-}
-
 inline char* put_decimal(char* at, std::uint64_t number) {
-  constexpr std::uint64_t kEightDigits = 100'000'000;
-  if (number < 10) {
-    *at = static_cast<char>('0' + number);
-    return at + 1;
-  }
-  if (number >= kEightDigits) {
-    return put_digits(put_decimal(at, number / kEightDigits),
-                      static_cast<std::uint32_t>(number % kEightDigits), 8);
-  }
-  const std::uint64_t digits = detail::decimal_digits(static_cast<std::uint32_t>(number));
-  return detail::put_letters(at, digits | 0x3030303030303030, 8 - std::countl_zero(digits) / 8);
+  if (number < 1000) return put_digits(at, number, number < 10 ? 1 : number < 100 ? 2 : 3);
+  return put_digits(put_decimal(at, number / 1000), number % 1000);
 }
 
 inline char* put_signed(char* at, std::int64_t number) {
@@ -63,14 +38,21 @@ inline char* put_signed(char* at, std::int64_t number) {
   return number < 0 ? put_decimal(at + 1, 0 - bits) : put_decimal(at, bits);
 }
 
-/// In lower case, without "0x".
+/// In lower case, without "0x". The compiler turns this into SSE2, NEON or plain instructions.
 inline char* put_hex(char* at, std::uint64_t number) {
-  unsigned count = (67 - std::countl_zero(number | 1)) / 4;
-  if (count > 8) {
-    at = detail::put_letters(at, detail::hex_letters(number >> 32), count - 8);
-    count = 8;
-  }
-  return detail::put_letters(at, detail::hex_letters(number & UINT32_MAX), count);
+  using Words [[gnu::vector_size(16)]] = std::uint64_t;
+  using Bytes [[gnu::vector_size(16)]] = signed char;
+  const unsigned count = (67 - std::countl_zero(number | 1)) / 4;
+  number <<= 64 - 4 * count;
+  if constexpr (std::endian::native == std::endian::little) number = __builtin_bswap64(number);
+  const Words word{number, 0};
+  const Bytes digits =
+      __builtin_shufflevector(reinterpret_cast<Bytes>(word >> 4), reinterpret_cast<Bytes>(word), 0,
+                              16, 1, 17, 2, 18, 3, 19, 4, 20, 5, 21, 6, 22, 7, 23) &
+      15;
+  const Bytes letters = digits + '0' + ((digits > 9) & ('a' - '0' - 10));
+  std::memcpy(at, &letters, sizeof letters);
+  return at + count;
 }
 
 }  // namespace trace::format

@@ -14,9 +14,11 @@ constexpr double kWidth = 1200;
 constexpr double kMargin = 10;
 constexpr double kLetterWidth = 6.7;
 constexpr double kNarrowest = 0.1;
-constexpr std::size_t kRowHeight = 17;
-constexpr std::size_t kTop = 44;
-constexpr std::size_t kBottom = 28;
+/// The picture is as tall as the boxes of this width. Those above them appear with a zoom.
+constexpr double kNotable = 4;
+constexpr int kRowHeight = 17;
+constexpr int kTop = 44;
+constexpr int kBottom = 28;
 
 /// Marks kernel functions, as other flame graph tools expect.
 constexpr std::string_view kKernelSuffix = "_[k]";
@@ -30,12 +32,20 @@ const boxes = [...document.querySelectorAll("g")].map(g => ({
 }));
 const statusLine = document.getElementById("status");
 function zoom(focus) {
+  let top = TOP;
   for (const box of boxes) {
     const start = Math.max(box.start, focus.start);
     const end = Math.min(box.start + box.size, focus.start + focus.size);
-    const x = MARGIN + (start - focus.start) / focus.size * SPAN;
-    const width = (end - start) / focus.size * SPAN;
-    box.g.style.display = width > 0 ? "" : "none";
+    box.x = MARGIN + (start - focus.start) / focus.size * SPAN;
+    box.width = (end - start) / focus.size * SPAN;
+    if (box.width >= NOTABLE) top = Math.min(top, box.y);
+  }
+  document.getElementById("graph").setAttribute("y", TOP - top);
+  document.documentElement.setAttribute("height", HEIGHT + TOP - top);
+  document.documentElement.viewBox.baseVal.height = HEIGHT + TOP - top;
+  for (const box of boxes) {
+    const {x, width} = box;
+    box.g.style.display = width > 0 && box.y >= top ? "" : "none";
     if (width <= 0) continue;
     box.g.style.opacity = box.y > focus.y ? 0.5 : 1;
     box.rect.setAttribute("x", x);
@@ -70,7 +80,6 @@ addEventListener("keydown", event => {
   event.preventDefault();
   ask();
 });
-addEventListener("load", () => statusLine.scrollIntoView());
 )js";
 
 struct Box {
@@ -96,15 +105,15 @@ class Painter {
   Painter(const Box& root, format::Output& out)
       : total_(static_cast<double>(root.weight)), out_(out) {}
 
-  [[nodiscard]] std::size_t height(const Box& box) const {
-    std::size_t tallest = 0;
+  [[nodiscard]] int height(const Box& box) const {
+    int tallest = 0;
     for (const auto& [name, next] : box.above) {
-      if (extent(next.weight) >= kNarrowest) tallest = std::max(tallest, height(next));
+      if (extent(next.weight) >= kNotable) tallest = std::max(tallest, height(next));
     }
     return tallest + 1;
   }
 
-  void paint(std::string_view name, const Box& box, std::uint64_t start, std::size_t y) {
+  void paint(std::string_view name, const Box& box, std::uint64_t start, int y) {
     const double width = extent(box.weight);
     if (width < kNarrowest) return;
     const bool is_kernel = name.ends_with(kKernelSuffix);
@@ -112,10 +121,10 @@ class Painter {
     const std::size_t shade = std::hash<std::string_view>()(name);
     const double x = kMargin + extent(start);
     out_.add(fmt::format(
-        R"svg(<g data-start="{}" data-size="{}"><title>{} ({}, {:.2f}%)</title><rect x="{:.2f}" y="{}" width="{:.2f}" height="{}" fill="hsl({},80%,{}%)"/><text x="{:.2f}" y="{}">{}</text></g>)svg"
+        R"svg(<g data-start="{}" data-size="{}"{}><title>{} ({}, {:.2f}%)</title><rect x="{:.2f}" y="{}" width="{:.2f}" height="{}" fill="hsl({},80%,{}%)"/><text x="{:.2f}" y="{}">{}</text></g>)svg"
         "\n",
-        start, box.weight, format::xml_text(name), box.weight,
-        100 * static_cast<double>(box.weight) / total_, x, y, width, kRowHeight - 1,
+        start, box.weight, y < kTop ? R"( style="display:none")" : "", format::xml_text(name),
+        box.weight, 100 * static_cast<double>(box.weight) / total_, x, y, width, kRowHeight - 1,
         (is_kernel ? 14 : 195) + shade % 28, 64 + shade / 28 % 14, x + 3, y + 12,
         format::xml_text(format::shortened(
             name, static_cast<std::size_t>(std::max(0.0, width - 4) / kLetterWidth)))));
@@ -170,19 +179,22 @@ void print_flame_graph(const FoldedStacks& stacks, std::string_view title, forma
   }
   root.weight = std::max<std::uint64_t>(root.weight, 1);
   Painter painter(root, out);
-  const std::size_t height = kTop + painter.height(root) * kRowHeight + kBottom;
+  const int height = kTop + painter.height(root) * kRowHeight + kBottom;
   out.add(format::svg_start(kWidth, height, title,
                             "g,#search,#reset{cursor:pointer}g text{pointer-events:none}"
                             "g:hover rect{stroke:#000;stroke-width:.5}.found{fill:#d85fe0}"));
   out.add(fmt::format(
+      R"(<svg id="graph" overflow="visible">)"
       R"(<text id="reset" x="{3}" y="{2}" text-anchor="end">Reset zoom</text><text id="search" x="{1}" y="{2}" text-anchor="end">Search</text>)"
       R"(<text id="status" x="{0}" y="{2}">Kernel functions are orange. Click a box to zoom.</text>)"
       "\n",
       kMargin, kWidth - kMargin, height - 10, kWidth - 200));
   painter.paint("all", root, 0, height - kBottom - kRowHeight);
-  out.add(fmt::format(
-      "<script><![CDATA[\nconst MARGIN = {}, SPAN = {}, LETTER = {};{}]]></script>\n</svg>\n",
-      kMargin, kWidth - 2 * kMargin, kLetterWidth, kScript));
+  out.add(
+      fmt::format("</svg>\n<script><![CDATA[\nconst MARGIN = {}, SPAN = {}, LETTER = {}, NOTABLE = "
+                  "{}, TOP = {}, "
+                  "HEIGHT = {};{}]]></script>\n</svg>\n",
+                  kMargin, kWidth - 2 * kMargin, kLetterWidth, kNotable, kTop, height, kScript));
   out.flush();
 }
 

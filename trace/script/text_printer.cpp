@@ -162,8 +162,9 @@ void TextPrinter::add_time(std::uint64_t time) {
   }
   const auto fraction = static_cast<std::uint32_t>(time % kSecond);
   char* at = second_text_.put(out_.room(second_text_.room() + format::kDigitRoom));
-  at = format::put_digits(at, fraction / 1000, 6);
-  if (options_.nanoseconds) at = format::put_digits(at, fraction % 1000, 3);
+  at = format::put_digits(at, fraction / 1'000'000);
+  at = format::put_digits(at, fraction / 1000 % 1000);
+  if (options_.nanoseconds) at = format::put_digits(at, fraction % 1000);
   *at++ = ':';
   *at++ = ' ';
   out_.commit(at);
