@@ -12,6 +12,11 @@ endif()
 set(CMAKE_CXX_FLAGS_RELEASE "-O2 -DNDEBUG")
 
 option(BUILD_TESTING "Build the tests" ON)
+option(FUZZ "Build for libFuzzer, with ASan and UBSan; needs clang" OFF)
+if(FUZZ)
+  add_compile_options(-g1 -fsanitize=address,undefined,fuzzer-no-link -fno-sanitize-recover=all)
+  add_link_options(-fsanitize=address,undefined)
+endif()
 include(GNUInstallDirs)
 include(cmake/libraries.cmake)
 
