@@ -13,6 +13,8 @@ namespace live::why {
 /// The index of a node in its Code.
 using Place = std::uint32_t;
 
+struct Function;
+
 /// An instruction, and where control can go from it.
 struct Node : elf::Operation {
   std::vector<Place> next;  // For a branch that stays inside: the following one, then its target.
@@ -22,6 +24,8 @@ struct Node : elf::Operation {
   bool keeps_result = false;  // It calls something that leaves the result register alone.
   bool shuns_probe = false;
   bool is_probed = false;
+  const Function* closed_callee =
+      nullptr;              // It calls this one, which the kernel lets nobody probe.
   std::string callee_name;  // Empty if the call is indirect or its target has no name.
   std::optional<unsigned> callee_register;  // Of an indirect call.
 

@@ -173,7 +173,7 @@ void Explainer::explain(const Call& call, unsigned depth, Explanation& result) {
   const Finding& first = findings.front();
   add_path(call, first, depth, result);
   if (result.candidates.size() > 1) {
-    result.doubt = is_merged ? "the compiler has merged these conditions"
+    result.doubt = is_merged ? "the compiler has left these conditions no branches of their own"
                    : findings.size() > 1
                        ? "the call passed code where no probe can tell its way"
                        : "what lies behind a later branch is too tangled to follow";
@@ -189,6 +189,12 @@ void Explainer::explain(const Call& call, unsigned depth, Explanation& result) {
       failure_.size = std::min(failure_.size, size);
       return explain(*callee, depth + 1, result);
     }
+  }
+  const Function* closed = function.code.nodes[step.place].closed_callee;
+  if (closed != nullptr && closed->result_size != 0 && first.verdict.reason == Reason::callee) {
+    result.doubt = closed->name + " returned it, and the kernel allows no probes there";
+    failure_.size = std::min(failure_.size, closed->result_size);
+    return add_suspects(*closed, result);
   }
   result.decided_at = line;
   result.reason = first.verdict.reason;

@@ -38,7 +38,7 @@ Probes::Probes(Functions& functions, const probe::Target& target, tracefs::Trace
       throw base::system_error(refusal->code, "the kernel refuses a probe on " + function.name,
                                refusal->reason);
     }
-    if (refusal) closed_.push_back(function.name);
+    if (refusal) close(function, functions);
     for (Place place = 0; !refusal && place < function.code.nodes.size(); ++place) {
       Node& node = function.code.nodes[place];
       if (!node.wants_probe() || node.address == entry.address) continue;
@@ -46,6 +46,15 @@ Probes::Probes(Functions& functions, const probe::Target& target, tracefs::Trace
           node.condition ? "flags" : elf::register_name(target.machine(), *node.callee_register);
       node.is_probed = !add({&function, place, node.address}, '%' + value, false);
       refused_ += node.is_probed ? 0 : 1;
+    }
+  }
+}
+
+void Probes::close(const Function& function, Functions& functions) {
+  closed_.push_back(function.name);
+  for (Function& caller : functions.all()) {
+    for (Node& node : caller.code.nodes) {
+      if (node.target == function.address) node.closed_callee = &function;
     }
   }
 }

@@ -31,6 +31,7 @@ class Probes {
   [[nodiscard]] const std::vector<std::string>& closed() const { return closed_; }
 
  private:
+  void close(const Function& function, Functions& functions);
   std::optional<tracefs::Refusal> add(const Site& site, const std::string& value, bool is_return);
 
   const probe::Target& target_;

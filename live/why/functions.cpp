@@ -95,7 +95,10 @@ void Functions::descend(unsigned depth, std::size_t max_probes) {
     for (Place place = 0; place < caller.code.nodes.size(); ++place) {
       const Node& node = caller.code.nodes[place];
       if (!node.calls() || !node.target) continue;
-      const unsigned level = caller.depth + (elf::is_continuation(node.callee_name) ? 0 : 1);
+      // The body of a system call belongs to its entry point.
+      const bool is_own_part =
+          elf::is_continuation(node.callee_name) || node.callee_name.starts_with("__do_sys_");
+      const unsigned level = caller.depth + (is_own_part ? 0 : 1);
       if (level > depth) continue;
       if (may_pass_on(caller.code, place, {kAnyErrno}) ||
           (wants_null && caller.returns_pointer && may_pass_on(caller.code, place, {0}))) {

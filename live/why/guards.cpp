@@ -1,85 +1,171 @@
 #include "live/why/guards.h"
 
 #include <algorithm>
-
-#include "base/text.h"
+#include <functional>
+#include <set>
 
 namespace live::why {
 namespace {
 
-constexpr unsigned kLongestGuard = 12;  // In lines.
+using Kind = Statement::Kind;
 
-bool is_word_letter(char letter) {
-  return std::isalnum(static_cast<unsigned char>(letter)) != 0 || letter == '_';
+/// A statement that is about to run, and the variable that then holds the error, if any.
+using Moment = std::pair<std::size_t, std::string_view>;
+
+bool is_if(const Statement& statement) {
+  return statement.kind == Kind::condition && statement.tokens[0] == "if";
 }
 
-std::optional<Guard> guard_at(const std::vector<std::string>& source, unsigned line) {
-  const std::string_view start = base::trim(source[line - 1]);
-  if (!start.starts_with("if (") && !start.starts_with("if(")) return std::nullopt;
-  Guard guard{.first = line};
-  int depth = 0;
-  for (unsigned number = line; number <= source.size() && number < line + kLongestGuard; ++number) {
-    for (const char letter : source[number - 1]) {
-      if (guard.last == 0) {
-        guard.condition += letter;
-        depth += letter == '(' ? 1 : letter == ')' ? -1 : 0;
-        if (letter == ')' && depth == 0) guard.last = number;
-      } else if (letter == ';') {
-        return guard;
-      } else if (std::isspace(static_cast<unsigned char>(letter)) == 0 && letter != '{') {
-        guard.statement += letter;
-      }
+/// Empty unless it is an assignment.
+std::string_view assigned_by(const Statement& statement) {
+  const auto sign = std::ranges::find(statement.tokens, "=");
+  const bool assigns = statement.kind == Kind::plain && sign != statement.tokens.end() &&
+                       sign != statement.tokens.begin();
+  return assigns ? std::string_view(*std::prev(sign)) : "";
+}
+
+/// Follows one error through the text.
+class Trail {
+ public:
+  Trail(const Body& body, std::string_view error) : body_(body), error_(error) {}
+
+  /// Visits each moment from `start` on, and goes past those for which `visit` is true.
+  void walk(Moment start, const std::function<bool(Moment)>& visit) const {
+    std::set<Moment> seen;
+    for (std::vector<Moment> pending = {start}; !pending.empty();) {
+      auto [index, holder] = pending.back();
+      pending.pop_back();
+      if (!seen.emplace(index, holder).second || !visit({index, holder})) continue;
+      const std::string_view target = assigned_by(body_[index]);
+      if (target == holder) holder = "";
+      if (!target.empty() && yields_error(body_[index])) holder = target;
+      for (const std::size_t next : body_[index].next) pending.emplace_back(next, holder);
     }
   }
-  return std::nullopt;
-}
+
+  /// Whether every way from `start` returns the error.
+  [[nodiscard]] bool is_certain(Moment start) const {
+    std::set<bool> outcomes;
+    walk(start, [&](Moment at) {
+      const Statement& statement = body_[at.first];
+      if (statement.kind == Kind::exit)
+        outcomes.insert(yields_error(statement) || mentions(statement, at.second));
+      return !outcomes.contains(false);
+    });
+    return outcomes == std::set{true};
+  }
+
+  /// Whether something in the text speaks for this condition having chosen the error.
+  [[nodiscard]] bool may_choose(Moment at) const {
+    const auto commits = [&](const Statement& each) {
+      const bool leaves = each.kind == Kind::jump || each.kind == Kind::exit;
+      return each.parent == at.first && each.kind != Kind::condition &&
+             (mentions(each, error_) || (leaves && !at.second.empty()));
+    };
+    const auto leads_there = [&](std::size_t side) { return is_certain({side, at.second}); };
+    return std::ranges::any_of(body_, commits) ||
+           std::ranges::any_of(body_[at.first].next, leads_there);
+  }
+
+  /// Whether the error is certain in a part that this condition controls, and not without it.
+  [[nodiscard]] bool surely_chooses(Moment at) const {
+    return !is_certain(at) && std::ranges::any_of(body_[at.first].next, [&](std::size_t side) {
+      return body_[side].parent == at.first && is_certain({side, at.second});
+    });
+  }
+
+  /// The conditions that come first after this one. Sets `has_call` if a call on the way gives a
+  /// result, as an inlined one may be the error.
+  [[nodiscard]] std::vector<Moment> conditions_after(Moment from, bool& has_call) const {
+    std::vector<Moment> found;
+    walk(from, [&](Moment at) {
+      const Statement& statement = body_[at.first];
+      if (at == from) return true;
+      if (statement.kind == Kind::condition) found.push_back(at);
+      has_call |= (statement.kind == Kind::exit || !assigned_by(statement).empty()) &&
+                  mentions(statement, "(");
+      return statement.kind != Kind::condition;
+    });
+    return found;
+  }
+
+ private:
+  [[nodiscard]] bool yields_error(const Statement& statement) const {
+    return mentions(statement, error_) && !mentions(statement, "?");
+  }
+
+  const Body& body_;
+  std::string_view error_;
+};
 
 }  // namespace
 
-bool has_word(std::string_view text, std::string_view name) {
-  for (std::size_t at = text.find(name); at != std::string_view::npos;
-       at = text.find(name, at + 1)) {
-    const std::size_t end = at + name.size();
-    if ((at == 0 || !is_word_letter(text[at - 1])) &&
-        (end == text.size() || !is_word_letter(text[end])))
-      return true;
-  }
-  return false;
+bool mentions(const Statement& statement, std::string_view word) {
+  return std::ranges::count(statement.tokens, word) > 0;
 }
 
-std::vector<Guard> twin_guards(const std::vector<std::string>& source, unsigned start,
-                               unsigned line) {
-  std::vector<Guard> run;
-  bool has_line = false;
-  for (unsigned number = std::max(start, 1U);
-       number <= source.size() && !source[number - 1].starts_with('}'); ++number) {
-    std::optional<Guard> guard = guard_at(source, number);
-    if (!guard) continue;
-    if (!run.empty() && run.back().statement != guard->statement) {
-      if (has_line) break;
+const Statement* condition_at(const Body& body, unsigned line) {
+  const auto found = std::ranges::find_if(body, [&](const Statement& each) {
+    return each.kind == Kind::condition && each.first <= line && line <= each.last;
+  });
+  return found == body.end() ? nullptr : &*found;
+}
+
+Guards twin_guards(const Body& body, const Statement& guard) {
+  Guards run;
+  bool has_guard = false;
+  for (const Statement& each : body) {
+    if (!is_if(each)) continue;
+    // A condition is followed by the first statement that it controls.
+    if (!run.empty() && run.back()[1].tokens != (&each)[1].tokens) {
+      if (has_guard) break;
       run.clear();
     }
-    has_line = has_line || (guard->first <= line && line <= guard->last);
-    run.push_back(std::move(*guard));
+    has_guard = has_guard || &each == &guard;
+    run.push_back(&each);
   }
-  return has_line ? run : std::vector<Guard>();
+  return has_guard ? run : Guards{&guard};
 }
 
-std::optional<unsigned> test_after(const std::vector<std::string>& source, unsigned line) {
+const Statement* test_after(const Body& body, unsigned line) {
   constexpr unsigned kReach = 8;
-  if (line == 0 || line > source.size() || guard_at(source, line)) return std::nullopt;
-  const std::string_view text = source[line - 1];
-  const std::size_t end = text.find(" = ");
-  if (end == std::string_view::npos || end == 0) return std::nullopt;
-  const std::size_t begin = text.find_last_of(" \t*>.", end - 1) + 1;
-  if (begin == end) return std::nullopt;
-  for (unsigned number = line + 1; number <= source.size() && number <= line + kReach; ++number) {
-    if (const std::optional<Guard> guard = guard_at(source, number)) {
-      return has_word(guard->condition, text.substr(begin, end - begin)) ? std::optional(number)
-                                                                         : std::nullopt;
+  const auto assignment = std::ranges::find_if(body, [&](const Statement& each) {
+    return each.first <= line && line <= each.last && !assigned_by(each).empty();
+  });
+  const auto test = std::find_if(assignment, body.end(), is_if);
+  const bool fits = test != body.end() && test->first <= line + kReach &&
+                    mentions(*test, assigned_by(*assignment)) && !mentions(*assignment, "?");
+  return fits ? &*test : nullptr;
+}
+
+Guards choosers_from(const Body& body, const Statement& guard, std::string_view error) {
+  const Trail trail(body, error);
+  std::vector<Moment> arrivals;
+  trail.walk({0, ""}, [&](Moment at) {
+    if (&body[at.first] == &guard) arrivals.push_back(at);
+    return true;
+  });
+  if (std::ranges::any_of(arrivals, [&](Moment at) { return trail.may_choose(at); }))
+    return {&guard};
+  std::set<const Statement*> next;
+  std::set<const Statement*> further;
+  bool has_call = false;
+  bool unused = false;
+  for (const Moment& arrival : arrivals) {
+    for (const Moment& first : trail.conditions_after(arrival, has_call)) {
+      if (trail.surely_chooses(first)) {
+        next.insert(&body[first.first]);
+        continue;
+      }
+      for (const Moment& second : trail.conditions_after(first, unused)) {
+        if (trail.surely_chooses(second)) further.insert(&body[second.first]);
+      }
     }
   }
-  return std::nullopt;
+  if (next.empty()) return {&guard};
+  next.merge(further);
+  if (has_call) next.insert(&guard);
+  return {next.begin(), next.end()};
 }
 
 }  // namespace live::why

@@ -1,31 +1,32 @@
 #pragma once
-#include <optional>
-#include <string>
 #include <string_view>
 #include <vector>
 
-// What a function's source text says where compiled code has blurred its lines. Lines count from 1.
+#include "live/why/statements.h"
+
+// What a function's source text says where compiled code has blurred its conditions. The results
+// point into `body`.
 namespace live::why {
 
-/// "if (CONDITION) STATEMENT;"
-struct Guard {
-  unsigned first = 0;
-  unsigned last = 0;  // Of the condition.
-  std::string condition;
-  std::string statement;  // Without white space.
-};
+using Body = std::vector<Statement>;
+using Guards = std::vector<const Statement*>;
 
-/// The guard at `line` and those that come just before and after it with the same statement, which
-/// a compiler may have merged into one condition. Empty if no guard is there. The function's text
-/// starts at `start`.
-[[nodiscard]] std::vector<Guard> twin_guards(const std::vector<std::string>& source, unsigned start,
-                                             unsigned line);
+[[nodiscard]] bool mentions(const Statement& statement, std::string_view word);
 
-/// If `line` assigns to a variable that an "if" tests right after it, the line of that "if".
-[[nodiscard]] std::optional<unsigned> test_after(const std::vector<std::string>& source,
-                                                 unsigned line);
+/// The first condition that has a part on `line`, or null.
+[[nodiscard]] const Statement* condition_at(const Body& body, unsigned line);
 
-/// Whether `name` is one of the words of `text`.
-[[nodiscard]] bool has_word(std::string_view text, std::string_view name);
+/// `guard`, and the "if"s just before and after it that lead to the same statement. A compiler may
+/// have merged them into one condition.
+[[nodiscard]] Guards twin_guards(const Body& body, const Statement& guard);
+
+/// If `line` assigns to a variable that the next condition tests, that condition. Otherwise null.
+[[nodiscard]] const Statement* test_after(const Body& body, unsigned line);
+
+/// The conditions that can have chosen `error`, such as "EINVAL", if `guard` was the last that the
+/// code tested. That is mostly `guard` itself. But a compiler that knows how a later one will turn
+/// out, having tested it earlier, leaves no branch for it.
+[[nodiscard]] Guards choosers_from(const Body& body, const Statement& guard,
+                                   std::string_view error);
 
 }  // namespace live::why

@@ -68,21 +68,22 @@ const std::vector<std::string>& Lines::source_of(const Frame& frame) {
   return known->second;
 }
 
-bool Lines::mentions(const Frame& frame, std::string_view word) {
-  const std::vector<std::string>& source = source_of(frame);
-  const unsigned first = std::min(frame.function.declared_line(), frame.line);
-  for (std::size_t index = first; index < source.size() && !source[index].starts_with('}');
-       ++index) {
-    const bool is_comment = base::trim(source[index]).starts_with("* ");
-    if (!is_comment && source[index].find(word) != std::string::npos) return true;
-  }
-  return false;
+const Body& Lines::body_of(const Frame& frame) {
+  const unsigned start = frame.function.declared_line();
+  const auto [known, is_new] = bodies_.try_emplace({frame.file, start});
+  if (is_new) known->second = statements_of(source_of(frame), start);
+  return known->second;
 }
 
 Line Lines::line_of(const Frame& frame, unsigned number) {
   const std::vector<std::string>& source = source_of(frame);
-  return {frame.file->path, number, std::string(frame.function.name()),
-          number <= source.size() ? std::string(base::trim(source[number - 1])) : ""};
+  const Statement* condition = condition_at(body_of(frame), number);
+  Line line{frame.file->path, condition != nullptr ? condition->first : number,
+            std::string(frame.function.name())};
+  const unsigned last = condition != nullptr ? condition->last : number;
+  for (unsigned each = line.number; each <= last && each <= source.size(); ++each)
+    line.text.append(line.text.empty() ? "" : " ").append(base::trim(source[each - 1]));
+  return line;
 }
 
 Line Lines::at(const Function& function, Place place) {
@@ -95,7 +96,7 @@ Line Lines::at(const Function& function, Place place) {
   return line_of(*frame, frame->line);
 }
 
-bool Lines::has_branch(const Function& function, const Frame& frame, const Guard& guard) {
+bool Lines::has_branch(const Function& function, const Frame& frame, const Statement& guard) {
   const auto is_guard = [&](const Frame& each) {
     return each.function == frame.function && guard.first <= each.line && each.line <= guard.last;
   };
@@ -106,36 +107,31 @@ bool Lines::has_branch(const Function& function, const Frame& frame, const Guard
 
 /// gcc turns "if (a) return -E; if (b) return -E;" into "if (a || b)", and gives all of its
 /// branches one of the two lines. The variables that a branch tests can still tell.
-std::vector<unsigned> Lines::merged_lines(const Function& function, Place place,
-                                          const Frame& frame) {
-  std::vector<Guard> guards =
-      twin_guards(source_of(frame), frame.function.declared_line(), frame.line);
-  const auto own =
-      std::ranges::find_if(guards, [&](const Guard& each) { return frame.line <= each.last; });
-  if (own == guards.end()) return {frame.line};
-  const auto was_absorbed = [&](const Guard& guard) {
+Guards Lines::merged_guards(const Function& function, Place place, const Frame& frame,
+                            const Statement& own) {
+  const auto was_absorbed = [&](const Statement* guard) {
     const auto is_marked = [&](const elf::Range& range) {
       return std::ranges::any_of(
           search_.target.debug_info()->lines().rows(function.die.unit(), range),
-          [&](const dwarf::Row& row) { return row.file == frame.file && row.line == guard.first; });
+          [&](const dwarf::Row& row) {
+            return row.file == frame.file && row.line == guard->first;
+          });
     };
-    return !has_branch(function, frame, guard) &&
+    return !has_branch(function, frame, *guard) &&
            std::ranges::any_of(function.die.ranges(), is_marked);
   };
-  const auto first =
-      std::find_if_not(std::make_reverse_iterator(own), guards.rend(), was_absorbed).base();
-  const auto last = std::find_if_not(own + 1, guards.end(), was_absorbed);
-  const std::vector<std::string_view> tested =
-      last - first > 1 ? tested_variables(function, place) : std::vector<std::string_view>();
-  std::vector<unsigned> all;
-  std::vector<unsigned> fitting;
-  for (auto guard = first; guard != last; ++guard) {
-    all.push_back(guard == own ? frame.line : guard->first);
-    const auto is_in_condition = [&](std::string_view name) {
-      return has_word(guard->condition, name);
-    };
-    if (std::ranges::any_of(tested, is_in_condition)) fitting.push_back(all.back());
-  }
+  const Guards twins = twin_guards(body_of(frame), own);
+  const auto middle = std::ranges::find(twins, &own);
+  Guards all(
+      std::find_if_not(std::make_reverse_iterator(middle), twins.rend(), was_absorbed).base(),
+      std::find_if_not(middle + 1, twins.end(), was_absorbed));
+  if (all.size() == 1) return all;
+  const std::vector<std::string_view> tested = tested_variables(function, place);
+  Guards fitting = all;
+  std::erase_if(fitting, [&](const Statement* guard) {
+    return std::ranges::none_of(tested,
+                                [&](std::string_view name) { return mentions(*guard, name); });
+  });
   return fitting.empty() ? all : fitting;
 }
 
@@ -143,17 +139,20 @@ std::vector<Line> Lines::of_decision(const Function& function, Place place, std:
   const Node& node = function.code.nodes[place];
   const std::vector<Frame>& frames = frames_at(function.die, node.address);
   if (node.calls() || frames.empty() || word.empty()) return {at(function, place)};
-  const auto frame =
-      std::ranges::find_if(frames, [&](const Frame& each) { return mentions(each, word); });
+  const auto frame = std::ranges::find_if(frames, [&](const Frame& each) {
+    return std::ranges::any_of(
+        body_of(each), [&](const Statement& statement) { return mentions(statement, word); });
+  });
   if (frame == frames.end()) return {at(function, place)};
-  // A branch within an inlined helper can stand for the caller's test of that helper's result.
-  if (const auto test =
-          frame != frames.begin() ? test_after(source_of(*frame), frame->line) : std::nullopt) {
-    return {line_of(*frame, *test)};
-  }
+  const Body& body = body_of(*frame);
+  const Statement* own = condition_at(body, frame->line);
+  // A branch within an assignment, or within its inlined call, stands for the test of its result.
+  if (own == nullptr && node.condition) own = test_after(body, frame->line);
+  if (own == nullptr) return {line_of(*frame, frame->line)};
+  Guards guards = merged_guards(function, place, *frame, *own);
+  if (guards.size() == 1) guards = choosers_from(body, *guards.front(), word);
   std::vector<Line> lines;
-  for (const unsigned number : merged_lines(function, place, *frame))
-    lines.push_back(line_of(*frame, number));
+  for (const Statement* guard : guards) lines.push_back(line_of(*frame, guard->first));
   return lines;
 }
 

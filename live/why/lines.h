@@ -16,7 +16,7 @@ struct Line {
   std::string file;
   unsigned number = 0;
   std::string function;
-  std::string text;  // Empty if the source was not found.
+  std::string text;  // Of a condition, all of its lines. Empty if the source was not found.
 
   auto operator<=>(const Line&) const = default;
 };
@@ -46,14 +46,16 @@ class Lines {
                                                     std::uint64_t address);
   [[nodiscard]] const std::vector<std::string>& source_of(const Frame& frame);
   [[nodiscard]] Line line_of(const Frame& frame, unsigned number);
-  [[nodiscard]] std::vector<unsigned> merged_lines(const Function& function, Place place,
-                                                   const Frame& frame);
-  [[nodiscard]] bool has_branch(const Function& function, const Frame& frame, const Guard& guard);
-  [[nodiscard]] bool mentions(const Frame& frame, std::string_view word);
+  [[nodiscard]] const Body& body_of(const Frame& frame);
+  [[nodiscard]] Guards merged_guards(const Function& function, Place place, const Frame& frame,
+                                     const Statement& own);
+  [[nodiscard]] bool has_branch(const Function& function, const Frame& frame,
+                                const Statement& guard);
 
   probe::SiteSearch search_;
   std::map<std::uint64_t, std::vector<Frame>> frames_;
   std::map<const dwarf::SourceFile*, std::vector<std::string>> sources_;
+  std::map<std::pair<const dwarf::SourceFile*, unsigned>, Body> bodies_;
   bool has_warned_ = false;
 };
 

@@ -80,6 +80,7 @@ std::string cause_text(const Explanation& explanation) {
 
 std::string path_text(const std::vector<Waypoint>& path) {
   constexpr std::size_t kMaxShown = 40;
+  constexpr std::size_t kWideText = 80;
   const std::size_t skipped = path.size() - std::min(path.size(), kMaxShown);
   std::string text = skipped > 0 ? fmt::format("    ({} before these)\n", skipped) : "";
   std::size_t width = 0;
@@ -88,6 +89,8 @@ std::string path_text(const std::vector<Waypoint>& path) {
   for (std::size_t index = skipped; index < path.size(); ++index) {
     const auto& [line, callee, depth] = path[index];
     std::string what = source_of(line);
+    if (const std::size_t gap = what.find(' ', kWideText); gap != std::string::npos)
+      what.replace(gap + 1, std::string::npos, "...");
     const bool is_evident = what.find(callee) != std::string::npos;
     if (!is_evident)
       what += fmt::format("{}-> {}", what.empty() ? "" : "  ", base::printable(callee));

@@ -33,26 +33,30 @@ bool writes(const Node& node, const Operand& holder) {
   return std::ranges::count(node.written, holder.base) > 0;
 }
 
-/// Whether `holder` has some errno on every way into `goal`.
-bool always_holds_error(const Code& code, Place goal, const Operand& holder) {
+/// Whether some way into `goal` leaves `holder` with what a call returned, or with a constant that
+/// is no errno.
+bool may_hold_success(const Code& code, Place goal, const Operand& holder) {
   std::set<std::tuple<Place, Operand::Kind, std::optional<unsigned>, std::int64_t>> seen;
   for (std::vector<std::pair<Place, Operand>> pending = {{goal, holder}}; !pending.empty();) {
     auto [place, wanted] = pending.back();
     pending.pop_back();
     if (!seen.emplace(place, wanted.kind, wanted.base, wanted.value).second) continue;
     const Node& node = code.nodes[place];
-    if (place == code.entry) return false;
     if (writes(node, wanted)) {
-      if (node.kind != Node::Kind::move && node.kind != Node::Kind::sign_extend) return false;
+      if (node.kind != Node::Kind::move && node.kind != Node::Kind::sign_extend) {
+        const bool zeroes = node.kind == Node::Kind::bit_xor && node.source.base == wanted.base;
+        if (node.flow == elf::Flow::call || zeroes) return true;
+        continue;
+      }
       wanted = node.source;
       const Word literal{.kind = Word::Kind::constant,
                          .bits = static_cast<std::uint64_t>(wanted.value)};
-      if (wanted.kind == Operand::Kind::immediate && literal.is_error()) continue;
-      if (!wanted.base) return false;
+      if (wanted.kind == Operand::Kind::immediate && !literal.is_error()) return true;
+      if (!wanted.base) continue;
     }
     for (const Place previous : node.previous) pending.emplace_back(previous, wanted);
   }
-  return true;
+  return false;
 }
 
 }  // namespace
@@ -60,8 +64,8 @@ bool always_holds_error(const Code& code, Place goal, const Operand& holder) {
 bool is_in_shared_exit(const Code& code, Place branch, Place literal,
                        const std::vector<Operand>& holders) {
   return is_reached_without(code, branch, literal) &&
-         std::ranges::none_of(holders, [&](const Operand& holder) {
-           return always_holds_error(code, branch, holder);
+         std::ranges::all_of(holders, [&](const Operand& holder) {
+           return may_hold_success(code, branch, holder);
          });
 }
 

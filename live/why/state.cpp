@@ -149,7 +149,10 @@ void State::compare(const Node& node) {
   if (left.is_constant() && right.is_constant()) {
     flags_ = elf::flags_after(node.kind, left.bits, right.bits, node.destination.size);
   }
-  tested_ = left.step;
+  // IS_ERR compares with the last errno or the number below it.
+  constexpr std::uint32_t kLastErrno = -4095U;
+  const bool is_for_one_errno = cut(right.bits, 4) > kLastErrno && right.is_constant();
+  if (!is_for_one_errno) tested_ = left.step;
 }
 
 std::optional<bool> State::holds(const Node& node) const {

@@ -50,7 +50,7 @@ class State {
   void set_result(const Word& word) { registers_[kResult] = word; }
   /// Whether the node's condition holds, if constants alone settle that.
   [[nodiscard]] std::optional<bool> holds(const Node& node) const;
-  /// Whether the flags come from comparing the word that this step made.
+  /// Whether the flags come from testing the word that this step made, other than for one errno.
   [[nodiscard]] bool tests(std::int64_t step) const { return tested_ == step; }
 
   /// The registers and slots that hold what this step made.
