@@ -12,7 +12,10 @@ using trace::format::Value;
 using trace::model::Event;
 
 Key::Key(trace::model::Session& session, std::vector<std::string> names)
-    : session_(session), names_(std::move(names)), has_stack_(std::erase(names_, kStack) > 0) {
+    : session_(session),
+      names_(std::move(names)),
+      has_user_stack_(std::erase(names_, kStack) > 0),
+      has_stack_(std::erase(names_, kKernelStack) > 0 || has_user_stack_) {
   for (const std::string& name : names_) columns_.emplace_back(session, name);
 }
 
@@ -75,6 +78,7 @@ std::vector<std::string> Key::frames(const Event& event) const {
   std::vector<std::string> names;
   if (!has_stack_) return names;
   for (const trace::model::Frame& frame : session_.stack_of(event).frames) {
+    if (!has_user_stack_ && frame.cpu_mode != PERF_RECORD_MISC_KERNEL) break;
     names.push_back(frame.symbol != nullptr
                         ? fmt::format("{}+{:#x}", frame.symbol->name, frame.offset)
                         : fmt::format("{:#x} ({})", frame.address, frame.image_name()));

@@ -7,15 +7,16 @@
 
 namespace live {
 
-/// What events are grouped or matched by: a list of fields and builtins, and perhaps "stack".
+/// What events are grouped or matched by: a list of fields and builtins, and perhaps a stack.
 class Key {
  public:
   static constexpr std::string_view kStack = "stack";
+  static constexpr std::string_view kKernelStack = "kstack";
 
   /// Throws, with a suggestion, for an unknown name. `session` must have begun, and outlive this.
   Key(trace::model::Session& session, std::vector<std::string> names);
 
-  /// Without "stack".
+  /// Without the stack.
   [[nodiscard]] const std::vector<std::string>& names() const { return names_; }
   [[nodiscard]] const std::vector<trace::model::Column>& columns() const { return columns_; }
   [[nodiscard]] bool has_stack() const { return has_stack_; }
@@ -34,6 +35,7 @@ class Key {
   trace::model::Session& session_;
   std::vector<std::string> names_;
   std::vector<trace::model::Column> columns_;
+  bool has_user_stack_;
   bool has_stack_;
   trace::model::StackMemo<std::string> stacks_;
 };

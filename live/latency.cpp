@@ -84,7 +84,10 @@ void Latency::print_text(trace::format::Output& out, std::uint64_t missed) const
   out.add("\nslowest:\n");
   trace::script::TextPrinter printer(session_, out, {});
   printer.begin();
-  for (const auto& [duration, event] : slowest_) printer.sample(*event);
+  for (const auto& [duration, event] : slowest_) {
+    session_.recall(*event);
+    printer.sample(*event);
+  }
 }
 
 void Latency::print_json(trace::format::Output& out, std::uint64_t missed) const {

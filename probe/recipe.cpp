@@ -208,8 +208,8 @@ void RecipeMaker::by_type() {
   const bool may_be_errno =
       type_->kind == Kind::pointer || (object_.name == "$retval" && type_->kind == Kind::integer &&
                                        (own.style == 's' || own.size == 8));
-  if (!target_.is_program() && may_be_errno)
-    recipe_.display = is_code ? Display::symbol : Display::error;
+  if (!target_.is_program() && may_be_errno) recipe_.display = Display::error;
+  if (is_code) recipe_.display = Display::symbol;
   if (type_->kind == Kind::boolean) recipe_.display = Display::boolean;
   if (type_->kind == Kind::enumeration) name_numbers(type_);
   if (is_big_endian(object_.type) && object_.bit_size == 0) recipe_.swapped_bytes = own.size;

@@ -25,6 +25,7 @@ endfunction()
 
 add_subdirectory(base)
 add_subdirectory(dwarf)
+add_subdirectory(live)
 add_subdirectory(probe)
 add_subdirectory(fuzz)
 add_subdirectory(record)

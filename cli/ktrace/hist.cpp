@@ -31,7 +31,9 @@ void settle(Flags& flags) {
   }
   hist.keys = split_list(flags.keys);
   hist.json = flags.live.wants_json();
-  flags.live.stream.capture.sampling.stacks = std::ranges::count(hist.keys, live::Key::kStack) > 0;
+  flags.live.stream.capture.sampling.stacks = std::ranges::any_of(hist.keys, [](const auto& key) {
+    return key == live::Key::kStack || key == live::Key::kKernelStack;
+  });
   flags.live.settle();
 }
 
@@ -62,7 +64,7 @@ Command hist_command() {
   const auto flags = std::make_shared<Flags>();
   live::HistOptions& options = flags->hist;
   const std::vector<Option> own = {
-      {"-b,--by", "KEYS", "A row for each value of these: fields, comm, pid, cpu, stack",
+      {"-b,--by", "KEYS", "A row for each value of these: fields, comm, pid, cpu, stack, kstack",
        &flags->keys},
       {"--sum", "FIELD", "Add this up in each row", &options.sum},
       {"--log2", "FIELD", "Draw its distribution, in ranges that double", &options.distribution},
@@ -81,7 +83,7 @@ Command hist_command() {
           .examples =
               "  ktrace hist 'vfs_read count' --by comm --sum count -d 10s\n"
               "  ktrace hist 'vfs_read%return $retval' --log2 retval -- make\n"
-              "  ktrace hist kmem:kmalloc --by stack --sum bytes_alloc --top 5",
+              "  ktrace hist kmem:kmalloc --by kstack --sum bytes_alloc --top 5",
           .options = join_options({own, flags->live.options()}),
           .operands = flags->live.operands("SPEC_OR_EVENT..."),
           .run = [flags] { return hist(*flags); }};

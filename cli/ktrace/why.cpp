@@ -124,7 +124,7 @@ int explain_failures(Flags& flags) {
                      base::counted(probes.sites().size(), "probe"),
                      base::counted(functions.all().size(), "function"), probes.refused()));
   }
-  if (!probes.closed().empty()) {
+  if (live.verbose && !probes.closed().empty()) {
     live.warn_of({{.message = fmt::format("the kernel allows no probes in {}",
                                           fmt::join(probes.closed(), ", "))}});
   }

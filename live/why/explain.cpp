@@ -3,8 +3,6 @@
 #include <algorithm>
 #include <deque>
 
-#include "trace/format/field_text.h"
-
 namespace live::why {
 namespace {
 
@@ -60,11 +58,7 @@ std::deque<Call> split_into_calls(const std::vector<Hit>& hits) {
 class Explainer {
  public:
   Explainer(Failure failure, Lines& lines, const Namer& name_of)
-      : failure_(failure),
-        word_(failure.value == 0 ? "NULL"
-                                 : trace::format::errno_name(static_cast<int>(-failure.value))),
-        lines_(lines),
-        name_of_(name_of) {}
+      : failure_(failure), lines_(lines), name_of_(name_of) {}
 
   void explain(const Call& call, unsigned depth, Explanation& result);
   void add_suspects(const Function& function, Explanation& result);
@@ -81,7 +75,6 @@ class Explainer {
   void add_path(const Call& call, const Finding& finding, unsigned depth, Explanation& result);
 
   Failure failure_;
-  std::string_view word_;
   Lines& lines_;
   const Namer& name_of_;
 };
@@ -92,7 +85,7 @@ void add_candidate(Explanation& result, Line line) {
 }
 
 Line Explainer::line_of(const Function& function, Place place) {
-  return lines_.of_decision(function, place, word_).front();
+  return lines_.of_decision(function, place, failure_.name).front();
 }
 
 std::string Explainer::callee_of(const Call& call, const Step& step) const {
@@ -127,7 +120,9 @@ void Explainer::add_path(const Call& call, const Finding& finding, unsigned dept
                            ? !node.callee_name.starts_with("__fentry__")
                            : index + 1 == finding.route->size() && node.calls();
     const std::string callee = calls ? callee_of(call, step) : "";
-    if (index != last && callee.empty() && !node.condition) continue;
+    // A conditional move bears the line of an assignment, whether that was made or not.
+    const bool branches = node.condition && node.flow == elf::Flow::branch;
+    if (index != last && callee.empty() && !branches) continue;
     Waypoint waypoint{
         index == last ? line_of(function, step.place) : lines_.at(function, step.place), callee,
         depth};
@@ -145,7 +140,8 @@ void Explainer::add_path(const Call& call, const Finding& finding, unsigned dept
 
 void Explainer::add_suspects(const Function& function, Explanation& result) {
   for (const Place place : suspects(function.code, failure_)) {
-    for (const Line& line : lines_.of_decision(function, place, word_)) add_candidate(result, line);
+    for (const Line& line : lines_.of_decision(function, place, failure_.name))
+      add_candidate(result, line);
   }
 }
 
@@ -164,7 +160,7 @@ void Explainer::explain(const Call& call, unsigned depth, Explanation& result) {
   bool is_merged = false;
   for (const Finding& finding : findings) {
     const std::vector<Line> lines =
-        lines_.of_decision(function, (*finding.route)[finding.verdict.step].place, word_);
+        lines_.of_decision(function, (*finding.route)[finding.verdict.step].place, failure_.name);
     is_merged = is_merged || lines.size() > 1;
     for (const Line& line : lines) add_candidate(result, line);
     for (const std::size_t step : finding.verdict.doubts)
@@ -183,15 +179,11 @@ void Explainer::explain(const Call& call, unsigned depth, Explanation& result) {
   const Line line = std::exchange(result.candidates, {}).front();
   const Call* callee = first.verdict.reason == Reason::callee ? followed_call(call, step) : nullptr;
   if (callee != nullptr && depth < kMaxNesting) {
-    // A callee that returns a flag, say, is beyond this; then the call itself is the answer.
-    const unsigned size = callee->function().result_size;
-    if (size != 0) {
-      failure_.size = std::min(failure_.size, size);
-      return explain(*callee, depth + 1, result);
-    }
+    failure_.size = std::min(failure_.size, callee->function().result_size);
+    return explain(*callee, depth + 1, result);
   }
   const Function* closed = function.code.nodes[step.place].closed_callee;
-  if (closed != nullptr && closed->result_size != 0 && first.verdict.reason == Reason::callee) {
+  if (closed != nullptr && first.verdict.reason == Reason::callee) {
     result.doubt = closed->name + " returned it, and the kernel allows no probes there";
     failure_.size = std::min(failure_.size, closed->result_size);
     return add_suspects(*closed, result);

@@ -4,6 +4,8 @@
 
 #include <algorithm>
 
+#include "trace/format/field_text.h"
+
 namespace live::why {
 
 std::optional<Failure> Function::failure(std::uint64_t result) const {
@@ -11,7 +13,11 @@ std::optional<Failure> Function::failure(std::uint64_t result) const {
   const std::int64_t value =
       result_size == 4 ? static_cast<std::int32_t>(result) : static_cast<std::int64_t>(result);
   const bool fails = (value < 0 && value >= -kLastErrno) || (value == 0 && returns_pointer);
-  return fails ? std::optional(Failure{value, result_size}) : std::nullopt;
+  if (!fails) return std::nullopt;
+  // In a program, -1 mostly says that the reason lies elsewhere.
+  if (is_in_program && value == -1) return Failure{value, result_size};
+  return Failure{value, result_size,
+                 value == 0 ? "NULL" : trace::format::errno_name(static_cast<int>(-value))};
 }
 
 Functions::Functions(probe::Target& target) : target_(target) {
@@ -47,19 +53,32 @@ Callee Functions::callee_at(std::uint64_t address) {
   return callee;
 }
 
+/// 0 if the function's type can hold no error.
+unsigned Functions::result_size_of(const dwarf::Die& die) const {
+  using enum dwarf::Type::Kind;
+  const dwarf::TypePtr type = underlying(target_.debug_info()->type_of(die));
+  const auto size = static_cast<unsigned>(size_of(type));
+  // An unsigned long often holds an address or an errno, as mmap's does.
+  const bool is_integer = type->kind == integer || type->kind == enumeration;
+  const bool can_fail =
+      type->kind == pointer || (is_integer && (size == 8 || (size == 4 && type->is_signed)));
+  return can_fail ? size : 0;
+}
+
 Function& Functions::add(std::uint64_t address, const dwarf::Die& die, unsigned depth) {
   Code code(*target_.code(), address, die.ranges(), edges_,
             [this](std::uint64_t at) { return callee_at(at); });
   probes_ += 1 + std::ranges::count_if(code.nodes, &Node::wants_probe);
   const dwarf::TypePtr type = underlying(target_.debug_info()->type_of(die));
-  const bool is_pointer = type->kind == dwarf::Type::Kind::pointer;
-  const auto size = static_cast<unsigned>(size_of(type));
-  // An unsigned long often holds an address or an errno, as mmap's does.
-  const bool is_integer =
-      type->kind == dwarf::Type::Kind::integer || type->kind == dwarf::Type::Kind::enumeration;
-  const bool can_fail = is_pointer || (is_integer && (size == 8 || (size == 4 && type->is_signed)));
-  return functions_.emplace_back(Function{std::string(die.name()), address, die, std::move(code),
-                                          false, can_fail ? size : 0, is_pointer, depth});
+  return functions_.emplace_back(
+      Function{.name = std::string(die.name()),
+               .address = address,
+               .die = die,
+               .code = std::move(code),
+               .result_size = result_size_of(die),
+               .returns_pointer = type->kind == dwarf::Type::Kind::pointer,
+               .is_in_program = target_.is_program(),
+               .depth = depth});
 }
 
 void Functions::add_root(std::uint64_t address) {
@@ -81,7 +100,7 @@ void Functions::add_callee(std::uint64_t address, unsigned depth) {
   const dwarf::Die die = target_.debug_info()->function_at(address);
   if (!die || die.entry() != address) return;
   try {
-    add(address, die, depth);
+    if (result_size_of(die) != 0) add(address, die, depth);
   } catch (const base::Error&) {
     // It is named as the callee that returned the error, and not looked into.
   }

@@ -22,6 +22,7 @@ struct Function {
   bool is_root = false;
   unsigned result_size = 0;
   bool returns_pointer = false;
+  bool is_in_program = false;
   unsigned depth = 0;
 
   /// The failure that a value of the result register means, if any.
@@ -47,6 +48,7 @@ class Functions {
 
  private:
   Function& add(std::uint64_t address, const dwarf::Die& die, unsigned depth);
+  [[nodiscard]] unsigned result_size_of(const dwarf::Die& die) const;
   [[nodiscard]] Callee callee_at(std::uint64_t address);
 
   probe::Target& target_;

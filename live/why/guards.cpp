@@ -38,7 +38,7 @@ class Trail {
       if (!seen.emplace(index, holder).second || !visit({index, holder})) continue;
       const std::string_view target = assigned_by(body_[index]);
       if (target == holder) holder = "";
-      if (!target.empty() && yields_error(body_[index])) holder = target;
+      if (yields_error(body_[index]) && is_returned(target)) holder = target;
       for (const std::size_t next : body_[index].next) pending.emplace_back(next, holder);
     }
   }
@@ -58,9 +58,12 @@ class Trail {
   /// Whether something in the text speaks for this condition having chosen the error.
   [[nodiscard]] bool may_choose(Moment at) const {
     const auto commits = [&](const Statement& each) {
-      const bool leaves = each.kind == Kind::jump || each.kind == Kind::exit;
-      return each.parent == at.first && each.kind != Kind::condition &&
-             (mentions(each, error_) || (leaves && !at.second.empty()));
+      if (each.parent != at.first || each.kind == Kind::condition) return false;
+      if (each.kind != Kind::plain) return mentions(each, error_) || !at.second.empty();
+      // "error = -EBUSY; if (busy) goto out;" leaves the choice to the inner condition.
+      const Moment after{each.next.at(0), assigned_by(each)};
+      return mentions(each, error_) &&
+             !(body_[after.first].parent == at.first && surely_chooses(after));
     };
     const auto leads_there = [&](std::size_t side) { return is_certain({side, at.second}); };
     return std::ranges::any_of(body_, commits) ||
@@ -82,7 +85,7 @@ class Trail {
       const Statement& statement = body_[at.first];
       if (at == from) return true;
       if (statement.kind == Kind::condition) found.push_back(at);
-      has_call |= (statement.kind == Kind::exit || !assigned_by(statement).empty()) &&
+      has_call |= (statement.kind == Kind::exit || is_returned(assigned_by(statement))) &&
                   mentions(statement, "(");
       return statement.kind != Kind::condition;
     });
@@ -90,6 +93,12 @@ class Trail {
   }
 
  private:
+  [[nodiscard]] bool is_returned(std::string_view variable) const {
+    return std::ranges::any_of(body_, [&](const Statement& each) {
+      return each.kind == Kind::exit && mentions(each, variable);
+    });
+  }
+
   [[nodiscard]] bool yields_error(const Statement& statement) const {
     return mentions(statement, error_) && !mentions(statement, "?");
   }

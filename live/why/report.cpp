@@ -6,7 +6,6 @@
 #include <array>
 
 #include "base/text.h"
-#include "trace/format/field_text.h"
 #include "trace/format/json.h"
 
 namespace live::why {
@@ -16,10 +15,6 @@ using trace::format::json_text;
 using Reason = Verdict::Reason;
 
 constexpr std::array kReasons = {"condition", "callee", "stored", "fault", "computed", "always"};
-
-std::string_view name_of(Failure failure) {
-  return failure.value == 0 ? "NULL" : trace::format::errno_name(static_cast<int>(-failure.value));
-}
 
 std::string text_or_null(std::string_view text) {
   return text.empty() ? "null" : json_text(text);
@@ -106,7 +101,7 @@ std::string failure_json(const trace::model::Event& event, Failure failure,
   std::string json = fmt::format(
       R"({{"time":{},"cpu":{},"pid":{},"tid":{},"comm":{},"retval":{},"error":{},"decided_at":)",
       event.time, event.cpu, event.pid, event.tid, json_text(event.comm()), failure.value,
-      text_or_null(name_of(failure)));
+      text_or_null(failure.name));
   std::vector<std::string> items;
   if (explanation.decided_at) {
     json += fmt::format(R"({{{}}},"reason":"{}")", members_of(*explanation.decided_at),
@@ -144,7 +139,7 @@ std::string Summary::text(const std::string& function) const {
   std::ranges::stable_sort(ranked, std::greater(), &Group::count);
   std::string text;
   for (const Group* group : ranked) {
-    const std::string_view name = name_of(group->failure);
+    const std::string_view name = group->failure.name;
     const std::string result = group->failure.value == 0 ? "NULL"
                                : name.empty()            ? std::to_string(group->failure.value)
                                               : fmt::format("{} ({})", group->failure.value, name);

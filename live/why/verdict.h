@@ -1,6 +1,7 @@
 #pragma once
 #include <cstdint>
 #include <optional>
+#include <string_view>
 #include <vector>
 
 #include "live/why/route.h"
@@ -11,6 +12,7 @@ namespace live::why {
 struct Failure {
   std::int64_t value = 0;  // A negative errno, or 0 for NULL.
   unsigned size = 8;       // Of the return type.
+  std::string_view name;   // "EINVAL", "NULL" or empty.
 };
 
 /// The instruction at which a call's result was decided.

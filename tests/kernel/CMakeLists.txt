@@ -1,21 +1,27 @@
 # The kernel suite: one Catch2 program that runs inside the guest, once on each kernel.
 add_executable(kernel_tests
   ../trace/printer_check.cpp
+  cookbook_test.cpp
   formats_test.cpp
   guest_test.cpp
   harness.cpp
+  hist_test.cpp
   probe_life_test.cpp
   probe_values_test.cpp
   profile_test.cpp
   record_files_test.cpp
   record_test.cpp
   recorded.cpp
+  watch_test.cpp
+  why_test.cpp
 )
 target_link_libraries(kernel_tests PRIVATE test_support trace_format trace_data)
 target_compile_options(kernel_tests PRIVATE -O0)
 set(workloads_folder "${CMAKE_CURRENT_BINARY_DIR}/workloads")
 set_source_files_properties(harness.cpp PROPERTIES COMPILE_DEFINITIONS
   "TOOLS_FOLDER=\"${PROJECT_BINARY_DIR}/bin\";WORKLOADS_FOLDER=\"${workloads_folder}\"")
+set_source_files_properties(cookbook_test.cpp PROPERTIES COMPILE_DEFINITIONS
+  "COOKBOOK=\"${PROJECT_SOURCE_DIR}/docs/cookbook.md\"")
 
 # add_workload(NAME) builds workloads/NAME.c. It is static, so that it starts quickly under
 # emulation and no dynamic loader makes calls of its own.
@@ -28,6 +34,7 @@ function(add_workload name)
   add_dependencies(kernel_tests ${name}_workload)
 endfunction()
 
+add_workload(app)
 add_workload(fail)
 add_workload(known)
 add_workload(seek)

@@ -41,6 +41,25 @@ bool add_if_error(Buffer& out, const Value& value, const Field& field) {
   return true;
 }
 
+void add_place(Buffer& out, std::uint64_t address, const std::optional<Function>& function,
+               bool with_offset) {
+  if (function) {
+    out.add_escaped(function->name);
+    if (!with_offset) return;
+    out.add('+');
+    address -= function->start;
+  }
+  out.add("0x");
+  out.add_hex(address);
+}
+
+/// Of the kernel or of the event's own process.
+void add_code_address(Buffer& out, std::uint64_t address, const TracedKernel& kernel) {
+  const auto& find =
+      static_cast<std::int64_t>(address) < 0 ? kernel.function_at : kernel.user_function_at;
+  add_place(out, address, find ? find(address) : std::nullopt, true);
+}
+
 /// False if the field's display has nothing to say about this number.
 bool add_decoded(Buffer& out, const Value& value, const Field& field, const TracedKernel& kernel) {
   switch (field.display) {
@@ -57,7 +76,7 @@ bool add_decoded(Buffer& out, const Value& value, const Field& field, const Trac
       }
       return false;
     case Display::symbol:
-      add_function(out, value.bits, true, kernel);
+      add_code_address(out, value.bits, kernel);
       return true;
     case Display::ipv4:
       for (const int shift : {24, 16, 8, 0}) {
@@ -122,16 +141,8 @@ std::optional<int> errno_named(std::string_view name) {
 
 void add_function(Buffer& out, std::uint64_t address, bool with_offset,
                   const TracedKernel& kernel) {
-  const std::optional<Function> function =
-      kernel.function_at ? kernel.function_at(address) : std::nullopt;
-  if (function) {
-    out.add_escaped(function->name);
-    if (!with_offset) return;
-    out.add('+');
-    address -= function->start;
-  }
-  out.add("0x");
-  out.add_hex(address);
+  add_place(out, address, kernel.function_at ? kernel.function_at(address) : std::nullopt,
+            with_offset);
 }
 
 void add_value(Buffer& out, const Value& value, const Field& field, const TracedKernel& kernel) {

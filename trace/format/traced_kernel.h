@@ -22,6 +22,8 @@ struct TracedKernel {
   std::unordered_map<std::uint64_t, std::string> strings;
   /// The function that holds an address. May be unset.
   std::function<std::optional<Function>(std::uint64_t)> function_at;
+  /// The same, in the process whose event is being printed.
+  std::function<std::optional<Function>(std::uint64_t)> user_function_at;
 };
 
 }  // namespace trace::format

@@ -9,12 +9,20 @@
 namespace trace::model {
 namespace {
 
-format::TracedKernel kernel_of(Machine& machine) {
-  return {.function_at = [&machine](std::uint64_t address) -> std::optional<format::Function> {
-    const Frame frame = machine.locate_in_kernel(address);
-    if (frame.symbol == nullptr) return std::nullopt;
-    return format::Function{frame.symbol->name, address - frame.offset};
-  }};
+std::optional<format::Function> function_of(const Frame& frame, std::uint64_t address) {
+  if (frame.symbol == nullptr) return std::nullopt;
+  return format::Function{frame.symbol->name, address - frame.offset};
+}
+
+format::TracedKernel kernel_of(Machine& machine, const Event& current) {
+  const auto in_kernel = [&machine](std::uint64_t address) {
+    return function_of(machine.locate_in_kernel(address), address);
+  };
+  const auto in_process = [&machine, &current](std::uint64_t address) {
+    return function_of(machine.locate(*current.thread->space, PERF_RECORD_MISC_USER, address),
+                       address);
+  };
+  return {.function_at = in_kernel, .user_function_at = in_process};
 }
 
 }  // namespace
@@ -23,7 +31,7 @@ Session::Session(const data::Metadata& metadata, const SessionOptions& options)
     : metadata_(metadata),
       machine_(metadata, options.symbols),
       stacks_(machine_, options.stacks),
-      catalog_(kernel_of(machine_), options.decoding) {}
+      catalog_(kernel_of(machine_, event_), options.decoding) {}
 
 void Session::learn_types() {
   if (const auto formats = metadata_.feature(data::kFeatureTracingData)) catalog_.read(*formats);

@@ -56,6 +56,8 @@ class Session {
   [[nodiscard]] Frame frame_of(const Event& event) {
     return machine_.locate(*event.thread->space, event.record.cpu_mode(), event.ip);
   }
+  /// Makes addresses in fields mean those of this event's process, for one that is printed late.
+  void recall(const Event& event) { event_.thread = event.thread; }
   /// Valid until the next call.
   [[nodiscard]] const Stack& stack_of(const Event& event) { return stacks_.of(event); }
 

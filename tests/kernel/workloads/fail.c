@@ -9,6 +9,7 @@
 #include <netinet/tcp.h>
 #include <stdio.h>
 #include <string.h>
+#include <sys/epoll.h>
 #include <sys/mman.h>
 #include <sys/mount.h>
 #include <sys/socket.h>
@@ -33,6 +34,20 @@ static long bind_to(int family, socklen_t size, const char* bytes) {
   struct sockaddr_in address = {.sin_family = family};
   memcpy(&address.sin_addr, bytes, 4);
   return bind(tcp(), (struct sockaddr*)&address, size);
+}
+
+static long connect_to_nobody(int flags) {
+  const struct sockaddr_in address = {AF_INET, htons(8080), {htonl(INADDR_LOOPBACK)}, {0}};
+  return connect(socket(AF_INET, SOCK_STREAM | flags, 0), (const struct sockaddr*)&address,
+                 sizeof address);
+}
+
+static long poll_twice(void) {
+  struct epoll_event event = {.events = EPOLLIN};
+  const int set = epoll_create1(0);
+  const int polled = tcp();
+  epoll_ctl(set, EPOLL_CTL_ADD, polled, &event);
+  return epoll_ctl(set, EPOLL_CTL_ADD, polled, &event);
 }
 
 static char* page(void) {
@@ -68,6 +83,11 @@ static long attempt(const char* name) {
   CASE("type", socket(AF_INET, 15, 0));
   CASE("bind-family", bind_to(AF_INET6, sizeof(struct sockaddr_in), "\177\0\0\1"));
   CASE("bind-foreign", bind_to(AF_INET, sizeof(struct sockaddr_in), "\300\0\2\1"));
+  CASE("connect-refused", connect_to_nobody(0));
+  CASE("connect-later", connect_to_nobody(SOCK_NONBLOCK));
+  CASE("poll-twice", poll_twice());
+  CASE("remove-dot", rmdir("/run/."));
+  CASE("sync-unaligned", msync(page() + 1, kPage, MS_SYNC));
   CASE("mount-type", mount("none", "/run", "nofs", 0, NULL));
   CASE("mount-untyped", mount("none", "/run", NULL, 0, NULL));
   CASE("mount-internal", mount("none", "/run", "tmpfs", MS_NOUSER, NULL));

@@ -1,0 +1,43 @@
+#pragma once
+#include <nlohmann/json.hpp>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "base/text.h"
+#include "tests/kernel/harness.h"
+
+// For the cases of watch, hist, latency and why.
+namespace tests {
+
+using Json = nlohmann::json;
+
+[[nodiscard]] inline Words joined(Words first, const Words& second) {
+  first.insert(first.end(), second.begin(), second.end());
+  return first;
+}
+
+/// `ktrace ARGUMENTS...` with its probes in the `app` workload, which runs `job`.
+[[nodiscard]] inline Words in_app(const Words& arguments, const Words& job) {
+  return joined(joined({"ktrace"}, arguments), joined({"-x", "app", "--", "app"}, job));
+}
+
+[[nodiscard]] inline std::vector<Json> json_lines(std::string_view text) {
+  std::vector<Json> objects;
+  for (const std::string_view line : base::lines(text)) objects.push_back(Json::parse(line));
+  return objects;
+}
+
+/// An array of what each object has at `pointer`, such as "/fields/count".
+[[nodiscard]] inline Json column(const std::vector<Json>& objects, const std::string& pointer) {
+  Json values = Json::array();
+  for (const Json& object : objects) values.push_back(object.at(Json::json_pointer(pointer)));
+  return values;
+}
+
+}  // namespace tests
+
+template <>
+struct Catch::StringMaker<tests::Json> {
+  static std::string convert(const tests::Json& value) { return value.dump(); }
+};

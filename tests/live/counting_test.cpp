@@ -1,0 +1,68 @@
+#include <algorithm>
+#include <random>
+
+#include "live/gaps.h"
+#include "live/histogram.h"
+#include "live/pending.h"
+#include "tests/support/test.h"
+
+namespace tests {
+namespace {
+
+TEST_CASE("a value falls in the range that holds it") {
+  const auto [step, value, range] = GENERATE(table<std::uint64_t, live::Wide, std::string>({
+      {0, 0, R"("from":0,"to":0)"},
+      {0, 4, R"("from":4,"to":7)"},
+      {0, -9, R"("from":-15,"to":-8)"},
+      {0, UINT64_MAX, R"("from":9223372036854775808,"to":18446744073709551615)"},
+      {10, 19, R"("from":10,"to":19)"},
+      {10, -1, R"("from":-10,"to":-1)"},
+      {10, -10, R"("from":-10,"to":-1)"},
+  }));
+  live::Histogram histogram(step);
+  histogram.add(value);
+  CHECK(histogram.json() == "[{" + range + R"(,"count":1}])");
+}
+
+TEST_CASE("percentiles are within a thousandth of those of the sorted values") {
+  std::mt19937_64 random(GENERATE(1, 2, 3));
+  std::vector<std::uint64_t> values(1000);
+  live::Percentiles percentiles;
+  for (std::uint64_t& value : values) {
+    const std::uint64_t shift = 1 + random() % 63;
+    percentiles.add(value = random() >> shift);
+  }
+  std::ranges::sort(values);
+  for (const unsigned percent : {1, 50, 90, 99, 100}) {
+    const std::uint64_t exact = values[10 * percent - 1];
+    CHECK(percentiles.at(percent) - exact <= exact / 1000);
+  }
+}
+
+TEST_CASE("a duration has three digits and a unit") {
+  CHECK(live::duration_text(999) == "999ns");
+  CHECK(live::duration_text(999'700) == "1.00ms");
+  CHECK(live::duration_text(12'340'000'000) == "12.3s");
+}
+
+TEST_CASE("only what spans a gap is in doubt, and no gap is ever forgotten") {
+  live::Gaps gaps;
+  gaps.add(10, 20);
+  CHECK(gaps.between(5, 11));
+  CHECK(gaps.between(12, 13));
+  CHECK_FALSE(gaps.between(5, 10));
+  CHECK_FALSE(gaps.between(20, 30));
+  for (std::uint64_t begin = 100; begin < 100'000; begin += 10) gaps.add(begin, begin + 2);
+  CHECK(gaps.between(5, 11));
+  CHECK_FALSE(gaps.between(99'984, 99'988));
+}
+
+TEST_CASE("of things that wait in vain, the oldest go") {
+  live::Pending<int, int> pending(10);
+  for (int key = 0; key < 100; ++key) pending.put(key) = -key;
+  for (int key = 90; key < 100; ++key) CHECK(*pending.find(key) == -key);
+  CHECK(pending.find(79) == nullptr);
+}
+
+}  // namespace
+}  // namespace tests

@@ -1,0 +1,105 @@
+#include "live/why/guards.h"
+
+#include "base/text.h"
+#include "tests/support/test.h"
+
+namespace tests {
+namespace {
+
+namespace why = live::why;
+using Numbers = std::vector<unsigned>;
+
+constexpr std::string_view kSource = R"(int control(struct device *dev, int op,
+            int size)
+{
+	int error, end; /* if (3) { */
+	if (op < 0 ||
+	    op > 9)
+		return -EINVAL;
+	if (size < 0) // }
+		return -EINVAL;
+#ifdef TRACE
+	note("} if (");
+#endif
+	end = dev->start + size;
+	if (end < size)
+		return -ERANGE;
+	if (op == ATTACH) {
+		error = -EEXIST;
+		if (dev->owner)
+			goto out;
+		error = attach(dev);
+		goto out;
+	}
+	error = -ENOTTY;
+	switch (op) {
+	case READ:
+		if (dev->owner)
+			error = read(dev);
+		else
+			error = -ENOENT;
+		break;
+	case WRITE:
+		if (!dev->owner) {
+			error = -ENOENT;
+			break;
+		}
+		for_each_part(part, dev)
+			error = write(part);
+	}
+out:
+	if (dev->is_locked)
+		unlock(dev);
+	return error;
+})";
+
+why::Body body_of(std::string_view text) {
+  const std::vector<std::string_view> lines = base::lines(text);
+  return why::statements_of({lines.begin(), lines.end()}, 1);
+}
+
+Numbers lines_of(const why::Guards& guards) {
+  Numbers lines;
+  for (const why::Statement* guard : guards) lines.push_back(guard->first);
+  return lines;
+}
+
+TEST_CASE("conditions are found by any of their lines, and not in comments or strings") {
+  const why::Body body = body_of(kSource);
+  Numbers found;
+  for (unsigned line = 1; line <= 43; ++line) {
+    if (const why::Statement* condition = why::condition_at(body, line))
+      found.push_back(condition->first);
+  }
+  CHECK(found == Numbers{5, 5, 8, 14, 16, 18, 24, 26, 32, 36, 40});
+}
+
+TEST_CASE("guards with the same statement are twins, and an assignment leads to its test") {
+  const why::Body body = body_of(kSource);
+  CHECK(lines_of(why::twin_guards(body, *why::condition_at(body, 8))) == Numbers{5, 8});
+  CHECK(lines_of(why::twin_guards(body, *why::condition_at(body, 14))) == Numbers{14});
+  CHECK(why::test_after(body, 13) == why::condition_at(body, 14));
+  CHECK(why::test_after(body, 23) == nullptr);
+}
+
+TEST_CASE("a condition that cannot have chosen the error gives way to those that can") {
+  const auto [line, error, choosers] = GENERATE(table<unsigned, std::string, Numbers>({
+      {5, "EINVAL", {5}},
+      {18, "EEXIST", {18}},
+      {24, "ENOTTY", {24}},
+      {16, "EEXIST", {18}},
+      {24, "ENOENT", {26, 32}},
+  }));
+  const why::Body body = body_of(kSource);
+  CHECK(lines_of(why::choosers_from(body, *why::condition_at(body, line), error)) == choosers);
+}
+
+TEST_CASE("text that is cut anywhere, or nested without end, gives no statements") {
+  for (std::size_t size = 0; size < kSource.size(); ++size)
+    CHECK(body_of(kSource.substr(0, size)).empty());
+  CHECK(body_of(std::string(100'000, '{') + std::string(100'000, '}')).empty());
+  CHECK(body_of("{ goto nowhere; }").empty());
+}
+
+}  // namespace
+}  // namespace tests
