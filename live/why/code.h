@@ -22,6 +22,7 @@ struct Node : elf::Operation {
   std::optional<Place> after_fault;
   bool can_leave = false;     // By a return or a tail call.
   bool keeps_result = false;  // It calls something that leaves the result register alone.
+  std::optional<unsigned> returned_register;  // It calls something that hands this argument back.
   bool shuns_probe = false;
   bool is_probed = false;
   const Function* closed_callee =

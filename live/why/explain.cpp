@@ -60,7 +60,10 @@ class Explainer {
   Explainer(Failure failure, Lines& lines, const Namer& name_of)
       : failure_(failure), lines_(lines), name_of_(name_of) {}
 
-  void explain(const Call& call, unsigned depth, Explanation& result);
+  /// `code` is that of the call's function. Returns the register of an argument, if that is what
+  /// the call returned.
+  std::optional<unsigned> explain(const Call& call, const Code& code, unsigned depth,
+                                  Explanation& result);
   void add_suspects(const Function& function, Explanation& result);
 
  private:
@@ -73,6 +76,7 @@ class Explainer {
   [[nodiscard]] std::string callee_of(const Call& call, const Step& step) const;
   [[nodiscard]] static const Call* followed_call(const Call& call, const Step& step);
   void add_path(const Call& call, const Finding& finding, unsigned depth, Explanation& result);
+  bool agree(const Function& function, const std::vector<Finding>& findings, Explanation& result);
 
   Failure failure_;
   Lines& lines_;
@@ -145,18 +149,9 @@ void Explainer::add_suspects(const Function& function, Explanation& result) {
   }
 }
 
-void Explainer::explain(const Call& call, unsigned depth, Explanation& result) {
-  const Function& function = call.function();
-  const std::vector<Route> routes = routes_through(function.code, call.sightings);
-  std::vector<Finding> findings;
-  for (const Route& route : routes) {
-    if (auto verdict = judge(function.code, route, call.sightings, failure_))
-      findings.push_back({&route, std::move(*verdict)});
-  }
-  if (findings.empty()) {
-    result.doubt = "the probes that fired in " + function.name + " fit no way through its code";
-    return add_suspects(function, result);
-  }
+/// Gathers the lines that the findings name as candidates, and notes a doubt if there are several.
+bool Explainer::agree(const Function& function, const std::vector<Finding>& findings,
+                      Explanation& result) {
   bool is_merged = false;
   for (const Finding& finding : findings) {
     const std::vector<Line> lines =
@@ -166,37 +161,61 @@ void Explainer::explain(const Call& call, unsigned depth, Explanation& result) {
     for (const std::size_t step : finding.verdict.doubts)
       add_candidate(result, line_of(function, (*finding.route)[step].place));
   }
-  const Finding& first = findings.front();
-  add_path(call, first, depth, result);
-  if (result.candidates.size() > 1) {
-    result.doubt = is_merged ? "the compiler has left these conditions no branches of their own"
-                   : findings.size() > 1
-                       ? "the call passed code where no probe can tell its way"
-                       : "what lies behind a later branch is too tangled to follow";
-    return;
+  if (result.candidates.size() == 1) return true;
+  result.doubt = is_merged ? "the compiler has left these conditions no branches of their own"
+                 : findings.size() > 1 ? "the call passed code where no probe can tell its way"
+                                       : "what lies behind a later branch is too tangled to follow";
+  return false;
+}
+
+std::optional<unsigned> Explainer::explain(const Call& call, const Code& code, unsigned depth,
+                                           Explanation& result) {
+  const Function& function = call.function();
+  const std::vector<Route> routes = routes_through(code, call.sightings);
+  std::vector<Finding> findings;
+  for (const Route& route : routes) {
+    if (auto verdict = judge(code, route, call.sightings, failure_))
+      findings.push_back({&route, std::move(*verdict)});
   }
+  if (findings.empty()) {
+    result.doubt = "the probes that fired in " + function.name + " fit no way through its code";
+    add_suspects(function, result);
+    return std::nullopt;
+  }
+  const Finding& first = findings.front();
+  const Explanation before{.path = result.path};
+  add_path(call, first, depth, result);
+  if (!agree(function, findings, result)) return std::nullopt;
   const Step& step = (*first.route)[first.verdict.step];
   const Line line = std::exchange(result.candidates, {}).front();
   const Call* callee = first.verdict.reason == Reason::callee ? followed_call(call, step) : nullptr;
   if (callee != nullptr && depth < kMaxNesting) {
     failure_.size = std::min(failure_.size, callee->function().result_size);
-    return explain(*callee, depth + 1, result);
+    const auto argument = explain(*callee, callee->function().code, depth + 1, result);
+    if (!argument || code.nodes[step.place].flow != elf::Flow::call) return std::nullopt;
+    // The callee only handed it back, so it was decided here, and earlier.
+    Code revised = code;
+    revised.nodes[step.place].returned_register = argument;
+    result = before;
+    return explain(call, revised, depth, result);
   }
-  const Function* closed = function.code.nodes[step.place].closed_callee;
+  const Function* closed = code.nodes[step.place].closed_callee;
   if (closed != nullptr && first.verdict.reason == Reason::callee) {
     result.doubt = closed->name + " returned it, and the kernel allows no probes there";
     failure_.size = std::min(failure_.size, closed->result_size);
-    return add_suspects(*closed, result);
+    add_suspects(*closed, result);
+    return std::nullopt;
   }
   result.decided_at = line;
   result.reason = first.verdict.reason;
   if (first.verdict.doomed)
     result.doomed_at = line_of(function, (*first.route)[*first.verdict.doomed].place);
-  if (result.reason != Reason::callee && result.reason != Reason::stored) return;
+  if (result.reason == Reason::argument) return first.verdict.argument;
+  if (result.reason != Reason::callee && result.reason != Reason::stored) return std::nullopt;
   result.callee = callee_of(call, step);
-  const Node& node = function.code.nodes[step.place];
-  result.is_indirect = !node.target && node.callee.empty();
-  result.is_indirect |= node.callee_register.has_value();
+  const Node& node = code.nodes[step.place];
+  result.is_indirect = node.callee_register || (!node.target && node.callee.empty());
+  return std::nullopt;
 }
 
 }  // namespace
@@ -206,7 +225,7 @@ Explanation explain(const std::vector<Hit>& hits, Failure failure, std::string d
   Explanation result{.doubt = std::move(doubt)};
   Explainer explainer(failure, lines, name_of);
   if (result.doubt.empty()) {
-    explainer.explain(split_into_calls(hits).front(), 0, result);
+    explainer.explain(split_into_calls(hits).front(), hits.front().site->function->code, 0, result);
   } else {
     explainer.add_suspects(*hits.front().site->function, result);
   }

@@ -24,10 +24,25 @@ std::string_view assigned_by(const Statement& statement) {
   return assigns ? std::string_view(*std::prev(sign)) : "";
 }
 
+/// The "b" of "a = b;" or "a = ERR_PTR(b);". Otherwise empty.
+std::string_view copied_by(const Statement& statement) {
+  const std::vector<std::string>& tokens = statement.tokens;
+  if (tokens.size() == 4 && tokens[1] == "=") return tokens[2];
+  return tokens.size() == 7 && tokens[2] == "ERR_PTR" ? std::string_view(tokens[4]) : "";
+}
+
 /// Follows one error through the text.
 class Trail {
  public:
-  Trail(const Body& body, std::string_view error) : body_(body), error_(error) {}
+  Trail(const Body& body, std::string_view error) : body_(body), error_(error) {
+    for (const Statement& each : body) {
+      if (each.kind == Kind::exit) returned_.insert(each.tokens.begin(), each.tokens.end());
+    }
+    for (const Statement& each : body) {
+      if (is_returned(assigned_by(each)) && !copied_by(each).empty())
+        returned_.insert(copied_by(each));
+    }
+  }
 
   /// Visits each moment from `start` on, and goes past those for which `visit` is true.
   void walk(Moment start, const std::function<bool(Moment)>& visit) const {
@@ -37,8 +52,10 @@ class Trail {
       pending.pop_back();
       if (!seen.emplace(index, holder).second || !visit({index, holder})) continue;
       const std::string_view target = assigned_by(body_[index]);
+      const bool takes_it =
+          yields_error(body_[index]) || (!holder.empty() && copied_by(body_[index]) == holder);
       if (target == holder) holder = "";
-      if (yields_error(body_[index]) && is_returned(target)) holder = target;
+      if (takes_it && is_returned(target)) holder = target;
       for (const std::size_t next : body_[index].next) pending.emplace_back(next, holder);
     }
   }
@@ -77,6 +94,13 @@ class Trail {
     });
   }
 
+  /// Whether a statement that this condition controls names the error.
+  [[nodiscard]] bool names_error(std::size_t condition) const {
+    return std::ranges::any_of(body_, [&](const Statement& each) {
+      return each.parent == condition && each.kind != Kind::condition && yields_error(each);
+    });
+  }
+
   /// The conditions that come first after this one. Sets `has_call` if a call on the way gives a
   /// result, as an inlined one may be the error.
   [[nodiscard]] std::vector<Moment> conditions_after(Moment from, bool& has_call) const {
@@ -94,9 +118,7 @@ class Trail {
 
  private:
   [[nodiscard]] bool is_returned(std::string_view variable) const {
-    return std::ranges::any_of(body_, [&](const Statement& each) {
-      return each.kind == Kind::exit && mentions(each, variable);
-    });
+    return returned_.contains(variable);
   }
 
   [[nodiscard]] bool yields_error(const Statement& statement) const {
@@ -105,6 +127,7 @@ class Trail {
 
   const Body& body_;
   std::string_view error_;
+  std::set<std::string_view> returned_;
 };
 
 }  // namespace
@@ -166,6 +189,7 @@ Guards choosers_from(const Body& body, const Statement& guard, std::string_view 
         next.insert(&body[first.first]);
         continue;
       }
+      if (trail.names_error(first.first)) next.insert({&guard, &body[first.first]});
       for (const Moment& second : trail.conditions_after(first, unused)) {
         if (trail.surely_chooses(second)) further.insert(&body[second.first]);
       }

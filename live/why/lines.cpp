@@ -147,9 +147,9 @@ std::vector<Line> Lines::of_decision(const Function& function, Place place, std:
   const Body& body = body_of(*frame);
   const Statement* own = condition_at(body, frame->line);
   // A branch within an assignment, or within its inlined call, stands for the test of its result.
-  if (own == nullptr && node.condition) own = test_after(body, frame->line);
-  if (own == nullptr) return {line_of(*frame, frame->line)};
-  Guards guards = merged_guards(function, place, *frame, *own);
+  const Statement* test = node.condition ? test_after(body, frame->line) : nullptr;
+  if (own == nullptr && test == nullptr) return {line_of(*frame, frame->line)};
+  Guards guards = own != nullptr ? merged_guards(function, place, *frame, *own) : Guards{test};
   if (guards.size() == 1) guards = choosers_from(body, *guards.front(), word);
   std::vector<Line> lines;
   for (const Statement* guard : guards) lines.push_back(line_of(*frame, guard->first));

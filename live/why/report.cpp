@@ -14,7 +14,8 @@ namespace {
 using trace::format::json_text;
 using Reason = Verdict::Reason;
 
-constexpr std::array kReasons = {"condition", "callee", "stored", "fault", "computed", "always"};
+constexpr std::array kReasons = {"condition", "callee", "stored",  "fault",
+                                 "computed",  "always", "argument"};
 
 std::string text_or_null(std::string_view text) {
   return text.empty() ? "null" : json_text(text);
@@ -53,7 +54,7 @@ std::string cause_text(const Explanation& explanation) {
   switch (explanation.reason) {
     case Reason::callee:
       if (!explanation.is_indirect)
-        return text + fmt::format("  {} returned it; a larger --depth looks inside\n", callee);
+        return text + fmt::format("  {} returned it; --depth or --into looks inside\n", callee);
       return text +
              fmt::format("  {} returned it, called through a pointer; --into {} looks inside\n",
                          callee, explanation.callee.empty() ? "FUNCTION" : callee);
@@ -65,6 +66,8 @@ std::string cause_text(const Explanation& explanation) {
       return text + "  it was loaded or computed there\n";
     case Reason::always:
       return text + "  no branch could have avoided it\n";
+    case Reason::argument:
+      return text + "  its caller had passed it in\n";
     default:
       if (!explanation.doomed_at || explanation.doomed_at == line) return text;
       return text + fmt::format("  that chose among errors; one was certain from {} on\n      {}\n",

@@ -186,7 +186,8 @@ void State::call(const Node& node) {
   flags_.reset();
   tested_.reset();
   if (node.keeps_result) return;
-  registers_[kResult] = fresh(Origin::result);
+  registers_[kResult] =
+      node.returned_register ? registers_[*node.returned_register] : fresh(Origin::result);
   registers_[kSecondResult] = fresh();
 }
 

@@ -184,6 +184,9 @@ std::optional<Verdict> judge(const Code& code, const Route& route,
       return Verdict{Reason::stored, step};
     case Origin::chosen:
       return Verdict{Reason::condition, step};
+    case Origin::argument:
+      return Verdict{.reason = Reason::argument,
+                     .argument = static_cast<unsigned>(-1 - result.step)};
     default:
       break;
   }

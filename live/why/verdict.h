@@ -24,6 +24,7 @@ struct Verdict {
     fault,      // This access to memory faulted.
     computed,   // It was loaded or computed here, and never tested.
     always,     // No branch could have avoided it.
+    argument,   // The caller gave it.
   };
 
   Reason reason = Reason::condition;
@@ -32,6 +33,7 @@ struct Verdict {
   std::optional<std::size_t> doomed;
   /// Later branches that may also have mattered: what lies behind their other side is too tangled.
   std::vector<std::size_t> doubts;
+  unsigned argument = 0;  // The register in which it came, if it did.
 };
 
 /// Nothing if the route cannot have ended with `failure`.

@@ -40,6 +40,7 @@ std::string outline(const std::string& text) {
 KERNEL_CASE("the cookbook's commands print what it shows", "[cookbook]") {
   const Job job = GENERATE(from_range(read_jobs()));
   const Outcome outcome = run({"bash", "-c", job.commands});
+  run({"rmmod", "tun"});  // Other cases expect it not to be loaded.
   INFO(job.commands << outcome.out << outcome.err);
   // The page shows Linux 6.1. Another kernel has other source lines and stacks.
   const std::size_t compared = kernel_is("6.1") ? job.shown.size() : 1;

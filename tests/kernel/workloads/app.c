@@ -89,13 +89,21 @@ static inline int check_alignment(long size) {
   return 0;
 }
 
+KEPT int complain(int error) {
+  sink = error;
+  return error;
+}
+
 KEPT int reserve(long size) {
   if (size < 0) return -EINVAL;
   use(size);
   int error = check_alignment(size);
   if (error != 0) return error;
-  if (size == 64) return -EBUSY;
-  error = take_pages(size / 4096);
+  if (size == 64) {
+    error = complain(-EBUSY);
+  } else {
+    error = take_pages(size / 4096);
+  }
   use(0);
   return error;
 }
