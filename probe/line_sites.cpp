@@ -51,6 +51,26 @@ void LineSites::add_continued_rows() {
   }
 }
 
+/// gcc can lose the marks of a function's first statements. Their code may lie anywhere, but a call
+/// or a branch runs only if its line does.
+void LineSites::add_opening_rows() {
+  const auto entry = function_.entry();
+  if (std::exchange(has_opening_rows_, true) || !has_views_ || !entry) return;
+  constexpr std::uint64_t kFarthest = 256;
+  for (const elf::Instruction& each : decode(*target_.code(), {*entry, *entry + kFarthest})) {
+    if (each.flow == elf::Flow::next) continue;
+    const dwarf::Row* row = target_.debug_info()->lines().row_at(function_.unit(), each.address);
+    const auto is_same_line = [&](const dwarf::Row* other) {
+      return other->file == row->file && other->line == row->line;
+    };
+    const bool is_own = (each.flow == elf::Flow::call || each.flow == elf::Flow::branch) &&
+                        row != nullptr && function_.contains(each.address);
+    if (is_own && row->line != 0 && std::ranges::none_of(statements_, is_same_line))
+      statements_.push_back(row);
+    if (each.flow != elf::Flow::call) break;
+  }
+}
+
 unsigned LineSites::enclosing(const dwarf::SourceFile* file, unsigned line) const {
   unsigned best = 0;
   for (const Copy& copy : copies_) {
@@ -151,6 +171,10 @@ Site LineSites::make_site(const dwarf::Row& row, const Copy& owner) const {
 
 std::vector<Site> LineSites::of_line(const dwarf::SourceFile* file, unsigned line,
                                      unsigned column) {
+  if (std::ranges::none_of(statements_, [&](const dwarf::Row* row) {
+        return row->file == file && row->line == line;
+      }))
+    add_opening_rows();
   std::map<const Copy*, std::vector<const dwarf::Row*>> by_owner;
   for (const dwarf::Row* row : statements_) {
     if (row->file == file && row->line == line) by_owner[owner_of(*row)].push_back(row);
@@ -188,6 +212,7 @@ std::vector<Site> LineSites::of_line(const dwarf::SourceFile* file, unsigned lin
 std::vector<unsigned> LineSites::lines_of(const dwarf::Die& copy) {
   const auto own =
       std::ranges::find(copies_, copy, [](const Copy& each) { return each.instance.die; });
+  add_opening_rows();
   std::set<unsigned> lines;
   for (const dwarf::Row* row : statements_) {
     if (own == copies_.end() || row->file != own->file || row->line < own->first_line ||

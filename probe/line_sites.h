@@ -30,6 +30,7 @@ class LineSites {
   };
 
   void add_continued_rows();
+  void add_opening_rows();
   /// The first line of the function in the source that holds this line, or 0.
   [[nodiscard]] unsigned enclosing(const dwarf::SourceFile* file, unsigned line) const;
   [[nodiscard]] const Copy* owner_of(const dwarf::Row& row) const;
@@ -40,6 +41,7 @@ class LineSites {
   dwarf::Die function_;
   bool is_optimized_;
   bool has_views_;
+  bool has_opening_rows_ = false;
   std::vector<const dwarf::Row*> statements_;  // Those of one address are neighbours.
   std::list<dwarf::Row> continued_;            // Statements that the line table lacks.
   std::vector<Copy> copies_;

@@ -1,6 +1,6 @@
 #include "probe/source_lines.h"
 
-#include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include <algorithm>
 #include <filesystem>
@@ -145,7 +145,7 @@ std::vector<Site> SourceLines::sites(unsigned line, unsigned column) {
   }
   for (const dwarf::Die& unit : units_) {
     for (const dwarf::Row& row : search_->target.debug_info()->lines().rows(unit)) {
-      if (row.file != file_ || row.line != line || !row.is_statement) continue;
+      if (row.file != file_ || row.line != line) continue;
       if (!functions.empty() && functions.back().contains(row.address)) continue;
       const dwarf::Die function = search_->target.is_live_code(row.address)
                                       ? dwarf::function_at(unit, row.address)

@@ -97,6 +97,12 @@ TEST_CASE("a path matches on whole components") {
   CHECK_THAT(kernel.error("vfs_read;rw_verify_area"), Contains("must match a whole line"));
 }
 
+TEST_CASE("a function's first condition can be probed, though gcc has not marked it") {
+  Offline& kernel = Offline::kernel(GENERATE(from_range(kernel_series())));
+  CHECK(kernel.fields("vfs_read;*&FMODE_READ)* count") == "count=%dx:u64");
+  CHECK_THAT(kernel.error("vfs_read;*return-EBADF*"), Contains("no code of its own"));
+}
+
 TEST_CASE("source of another version is not used") {
   Offline kernel({.vmlinux = vmlinux("6.1"), .source = kernel_source("6.12")});
   CHECK_THAT(kernel.error("vfs_read;ret*=*rw_verify_area*"), Contains("is not the version"));
