@@ -1,0 +1,90 @@
+"""The rows that need kprobes. They run in the emulated guest, so only their ratios mean much."""
+
+import collections
+import re
+import signal
+import subprocess
+import time
+from pathlib import Path
+
+from bench.measure import Command, Failure, Result, in_turn, output, require_equal, run
+from bench.recording import TOOLS, cost_of_hit, reads, record, samples
+
+TRACEFS = Path("/sys/kernel/tracing")
+
+
+def hit() -> list[Result]:
+    count = 30_000
+    results = []
+    for kind, spec in (
+        ("kprobe hit at a function's entry", "hit=vfs_read count"),
+        ("kprobe hit on a line", "hit=vfs_read:12 count"),
+    ):
+        run(["kprobe", "add", spec])
+        commands = (record(tool, reads(count), "probe:hit") for tool in TOOLS)
+        results.append(cost_of_hit(f"Cost of a recorded {kind}", count, *commands))
+        require_equal("the numbers of samples", samples("ktrace"), samples("perf"))
+        run(["kprobe", "del", "probe:hit"])
+    return results
+
+
+def time_to_first_line(command: Command) -> float:
+    """Until the tracer shows one of the reads of 4,242 bytes that this process keeps making."""
+    answer = Path("first-line")
+    with answer.open("wb") as out, open("/dev/zero", "rb", buffering=0) as zeros:
+        start = time.perf_counter()
+        tracer = subprocess.Popen(command, stdout=out, stderr=subprocess.DEVNULL)
+        while b"count=4242" not in answer.read_bytes():
+            if tracer.poll() is not None:
+                raise Failure(f"{command[0]} ended without showing the read")
+            time.sleep(0.02)
+            zeros.read(4242)
+        seconds = time.perf_counter() - start
+    tracer.send_signal(signal.SIGINT)
+    tracer.wait()
+    return seconds
+
+
+def watch() -> list[Result]:
+    ours = ["ktrace", "watch", "vfs_read count file->f_mode", "--where", "count == 4242"]
+    program = """kprobe:vfs_read /arg2 == 4242/ {
+        printf("count=%d f_mode=%d\\n", arg2, ((struct file *)arg0)->f_mode); }"""
+    theirs = ["bpftrace", "-B", "line", "-e", program]
+    measures = (lambda: time_to_first_line(ours), lambda: time_to_first_line(theirs))
+    in_turn(*measures, rounds=1)  # It fills the page cache.
+    our_time, their_time = in_turn(*measures, rounds=3)
+    return [Result("`watch`, from Enter to the first event", our_time, their_time, peer="bpftrace")]
+
+
+def probed() -> list[str]:
+    return sorted(re.findall(r"^p:probe/(\w+)", (TRACEFS / "kprobe_events").read_text(), re.M))
+
+
+def many_probes() -> list[Result]:
+    """Each step runs once, as perf needs minutes. So would its adding, with debuginfo."""
+    symbols = collections.Counter(re.findall(r" [tT] (\w+)", Path("/proc/kallsyms").read_text()))
+    traceable = (TRACEFS / "available_filter_functions").read_text()
+    candidates = re.findall(r"^(?:xfrm|tcp_|inet6?_)\w+$", traceable, re.MULTILINE)
+    functions = sorted(name for name in candidates if symbols[name] == 1)[:500]
+    limit = 125  # perf takes no more than 128 at once.
+    batches = [functions[at:][:limit] for at in range(0, len(functions), limit)]
+    adding = {
+        "kprobe": [["kprobe", "add", *functions]],
+        "perf": [["perf", "probe", *(f"--add={name}" for name in batch)] for batch in batches],
+    }
+    times: dict[str, list[float]] = collections.defaultdict(list)
+    for recorder, prober in (("ktrace", ["kprobe"]), ("perf", ["perf", "probe"])):
+        run(["mount", "-t", "tmpfs", "tmpfs", "/usr/lib/debug"])
+        times["Add"].append(sum(run(command).seconds for command in adding[prober[0]]))
+        run(["umount", "/usr/lib/debug"])
+        require_equal("the probes", probed(), functions)
+        times["List"].append(run([*prober, "--list"], "listed").seconds)
+        listed = re.findall(r"probe:(\w+)", Path("listed").read_text())
+        require_equal("the lists", sorted(listed), functions)
+        times["Record"].append(run(record(recorder, ["true"], "probe:*")).seconds)
+        events = output(["perf", "evlist", "-i", f"{recorder}.data"])
+        require_equal("the events", sorted(re.findall(r"probe:(\w+)", events)), functions)
+        times["Delete"].append(run([*prober, "--del", "probe:*"]).seconds)
+        if probed():
+            raise Failure(f"{prober[0]} left probes behind")
+    return [Result(f"{step} 500 probes", ours, theirs) for step, (ours, theirs) in times.items()]

@@ -1,0 +1,96 @@
+"""Printing and summing up recordings that perf has made in the guest."""
+
+import hashlib
+import itertools
+import json
+import re
+from pathlib import Path
+
+from bench.measure import Command, Result, guest, race, require_equal
+
+READS = 1_000_000
+MAKE_READS = f"""
+kprobe add 'vfs_read file count file->f_mode file->f_path.dentry->d_name.name:string'
+perf record -m 256M --no-bpf-event -e probe:vfs_read -o perf.data -- \\
+  busybox dd if=/dev/zero of=/dev/null bs=1 count={READS}
+"""
+# Walking /sys takes locks from hundreds of call paths.
+MAKE_STACKS = """
+kprobe add '_raw_spin_lock lock'
+perf record -m 256M --no-bpf-event -e probe:_raw_spin_lock -g --kernel-callchains -o all.data -- \\
+  busybox sh -c 'for i in 1 2; do busybox ls -lR /sys/kernel /sys/devices >/dev/null; done'
+mv all.data perf.data
+"""
+HANDLER = """
+total = 0
+
+def probe__vfs_read(event, context, cpu, secs, nsecs, pid, comm, stack, ip, file, count, mode, name):
+    global total
+    total += count + len(name)
+
+def trace_end():
+    print(total)
+"""
+
+
+def recording(name: str, recipe: str) -> Command:
+    """The flags that read the recording which `recipe` makes."""
+    folder = Path(name + "-" + hashlib.sha256(recipe.encode()).hexdigest()[:8])
+    if not (folder / "kallsyms").exists():
+        folder.mkdir(exist_ok=True)
+        guest("bash", "-ec", f"cd {folder}\n{recipe}\ncat /proc/kallsyms >symbols")
+        (folder / "symbols").rename(folder / "kallsyms")
+    return ["-i", f"{folder}/perf.data", f"--kallsyms={folder}/kallsyms"]
+
+
+def same_text(ours: Path, theirs: Path) -> None:
+    require_equal("the sizes", ours.stat().st_size > 0, theirs.stat().st_size > 0)
+    with ours.open("rb") as our_lines, theirs.open("rb") as their_lines:
+        for our_line, their_line in itertools.zip_longest(our_lines, their_lines):
+            require_equal("two lines", our_line, their_line)
+
+
+def script() -> list[Result]:
+    flags = ["script", *recording("reads", MAKE_READS)]
+    work = "`script`, 1M samples of a probe with four fields"
+    return [race(work, ["ktrace", *flags], ["perf", *flags], same_text)]
+
+
+def script_stacks() -> list[Result]:
+    flags = ["script", *recording("stacks", MAKE_STACKS)]
+    work = "`script`, 300k samples with kernel stacks"
+    return [race(work, ["ktrace", *flags], ["perf", *flags], same_text)]
+
+
+def report() -> list[Result]:
+    def shares(answer: Path) -> dict[str, tuple[str, str]]:
+        pattern = r"^ +([\d.]+)% +([\d.]+)% .*\[k\] ([A-Za-z_]\S*)"
+        rows = re.findall(pattern, answer.read_text(), re.MULTILINE)
+        return {name: (children, own) for children, own, name in reversed(rows)}
+
+    def check(ours: Path, theirs: Path) -> None:
+        require_equal("the functions' shares", shares(ours), shares(theirs))
+
+    flags = ["report", "--stdio", "--sort=comm,dso,sym", *recording("stacks", MAKE_STACKS)]
+    return [race("`report --stdio`, the same file", ["ktrace", *flags], ["perf", *flags], check)]
+
+
+def to_json() -> list[Result]:
+    def check(ours: Path, theirs: Path) -> None:
+        with ours.open() as our_lines, theirs.open() as their_lines:
+            require_equal(
+                "the times",
+                [json.loads(line)["time"] for line in our_lines],
+                [int(line.split()[1][:-1]) for line in their_lines if '"timestamp":' in line],
+            )
+
+    flags = recording("reads", MAKE_READS)
+    theirs = ["perf", "data", "convert", "--force", "--to-json=/dev/stdout", *flags[:2]]
+    work = "JSON, 1M samples; perf leaves out the fields"
+    return [race(work, ["ktrace", "script", "--format=json", *flags], theirs, check)]
+
+
+def python() -> list[Result]:
+    Path("handler.py").write_text(HANDLER)
+    flags = ["script", "-s", "./handler.py", *recording("reads", MAKE_READS)]
+    return [race("A Python handler, 1M samples", ["ktrace", *flags], ["perf", *flags], same_text)]
