@@ -43,6 +43,9 @@ void write_all(int fd, std::string_view bytes, std::string_view name);
 /// followed.
 void replace_file(const std::string& path, std::string_view contents);
 
+/// Raises the limit on open files as far as this process may.
+void allow_many_files();
+
 /// Owns a memory mapping.
 class Mapping {
  public:

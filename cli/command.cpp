@@ -54,8 +54,14 @@ void declare(CLI::App& app, const Option& option, bool* flag) {
 
 void declare(CLI::App& app, const Option& option,
              const std::function<void(const std::string&)>& take) {
-  if (option.value_name.starts_with('[')) {
+  if (option.value_name.starts_with("[=")) {
     app.add_flag(option.names, option.help)->option_text(option.value_name)->each(take);
+  } else if (option.value_name.starts_with('[')) {
+    const auto store = [take](const std::string& value) { take(value.empty() ? "true" : value); };
+    app.add_option_function<std::string>(option.names, store, option.help)
+        ->option_text(option.value_name)
+        ->expected(0, 1)
+        ->trigger_on_parse();
   } else {
     app.add_option_function<std::string>(option.names, take, option.help)
         ->type_name(option.value_name)
@@ -74,7 +80,7 @@ void declare(CLI::App& app, const Option& option, Target* target) {
       ->take_all();
 }
 
-void declare(CLI::App& app, const Command& command) {
+void declare(CLI::App& app, const Command& command, const std::vector<std::string>& arguments) {
   app.formatter(std::make_shared<HelpFormatter>(command.operands.usage));
   app.footer(command.examples.empty() ? "" : "Examples:\n" + command.examples);
   // Operands are taken as extras because a CLI11 positional would take "[a,b]" apart.
@@ -83,7 +89,9 @@ void declare(CLI::App& app, const Command& command) {
     std::visit([&](const auto& target) { declare(app, option, target); }, option.target);
   }
   for (const Command& subcommand : command.subcommands) {
-    declare(*app.add_subcommand(subcommand.name, subcommand.summary), subcommand);
+    CLI::App& inner = *app.add_subcommand(subcommand.name, subcommand.summary);
+    // To declare the options of all would take a quarter of the time that starting takes.
+    if (std::ranges::count(arguments, subcommand.name) != 0) declare(inner, subcommand, arguments);
   }
 }
 
@@ -144,7 +152,7 @@ int parse_and_run(const Command& tool, std::vector<std::string> arguments) {
   }
   CLI::App app(tool.summary, tool.name);
   app.set_version_flag("--version", tool.name + " " PROJECT_VERSION);
-  declare(app, tool);
+  declare(app, tool, arguments);
   try {
     std::ranges::reverse(arguments);
     app.parse(arguments);

@@ -12,8 +12,10 @@
 namespace cli {
 
 struct Option {
-  std::string names;       // "-e,--event"
-  std::string value_name;  // "EVENT"; empty for a flag; "[=WHEN]" if a function may get "true"
+  std::string names;  // "-e,--event"
+  /// "EVENT"; empty for a flag. A function gets "true" where "[=WHEN]" or "[HOW]" is left out; the
+  /// first of those must be joined to the option.
+  std::string value_name;
   std::string help;
   /// A bool makes a flag, and a vector an option that may be repeated. A function is called for
   /// each use, in the order of the command line.

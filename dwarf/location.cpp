@@ -20,7 +20,8 @@ Expression convert(Dwarf_Attribute* attribute, const Dwarf_Op* ops, std::size_t 
   if (nesting > kMaxNesting) fail_damaged("entry values nest too deeply");
   Expression expression;
   for (const Dwarf_Op* op = ops; op != ops + count; ++op) {
-    Operation& operation = expression.emplace_back(op->atom, op->number, op->number2, op->offset);
+    Operation& operation =
+        expression.emplace_back(Operation{op->atom, op->number, op->number2, op->offset});
     Dwarf_Attribute inner;
     Dwarf_Die die;
     if (dwarf_getlocation_die(attribute, op, &die) == 0) operation.die = Die(die);

@@ -3,6 +3,8 @@
 #include <elfutils/libdwelf.h>
 #include <fcntl.h>
 #include <fmt/core.h>
+#include <sys/auxv.h>
+#include <sys/mman.h>
 #include <sys/utsname.h>
 #include <zlib.h>
 
@@ -18,6 +20,15 @@ std::uint32_t checksum(const std::string& path) {
 }
 
 }  // namespace
+
+base::Fd copy_own_vdso() {
+  base::Fd copy(::memfd_create("vdso", MFD_CLOEXEC));
+  const auto* header = reinterpret_cast<const Elf64_Ehdr*>(::getauxval(AT_SYSINFO_EHDR));
+  if (header == nullptr || !copy) return copy;
+  const std::size_t size = header->e_shoff + std::size_t{header->e_shnum} * header->e_shentsize;
+  base::write_all(copy.get(), {reinterpret_cast<const char*>(header), size}, "a copy of the vDSO");
+  return copy;
+}
 
 std::string running_release() {
   utsname names{};

@@ -22,6 +22,10 @@ struct Found {
 /// The release of the running kernel, as `uname -r` prints it.
 [[nodiscard]] std::string running_release();
 
+/// The vDSO has no file, but each process of this word size has the running kernel's. The copy is
+/// empty if there is none.
+[[nodiscard]] base::Fd copy_own_vdso();
+
 /// A vmlinux with DWARF, from the distributions' paths, a build tree, the current folder or
 /// debuginfod.
 [[nodiscard]] Found find_vmlinux(const std::string& release, const std::string& build_id,

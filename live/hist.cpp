@@ -133,7 +133,8 @@ void Hist::print_text() {
       widths[i] = std::max(widths[i], std::min(line[i].size(), kMaxPadding));
   }
   if (options_.interval) {
-    out_.add(fmt::format("{}{:%T}\n", tables_ > 1 ? "\n" : "", fmt::localtime(std::time(nullptr))));
+    const std::time_t now = std::time(nullptr);
+    out_.add(fmt::format("{}{:%T}\n", tables_ > 1 ? "\n" : "", *std::localtime(&now)));
   }
   const bool is_duration = distribution_ && distribution_->fields().empty() &&
                            distribution_->builtin() == Column::Builtin::duration;

@@ -1,6 +1,6 @@
 #include "live/key.h"
 
-#include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include "trace/data/encode.h"
 #include "trace/format/field_text.h"

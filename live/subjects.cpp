@@ -1,6 +1,6 @@
 #include "live/subjects.h"
 
-#include <fmt/format.h>
+#include <fmt/ranges.h>
 #include <unistd.h>
 
 #include <algorithm>

@@ -1,7 +1,7 @@
 #include "probe/evaluate.h"
 
 #include <elf.h>
-#include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include <algorithm>
 

@@ -1,6 +1,6 @@
 #include "probe/exact_sites.h"
 
-#include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include <algorithm>
 

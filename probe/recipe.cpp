@@ -1,6 +1,6 @@
 #include "probe/recipe.h"
 
-#include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include <algorithm>
 

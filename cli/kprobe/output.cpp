@@ -1,6 +1,6 @@
 #include "cli/kprobe/output.h"
 
-#include <fmt/format.h>
+#include <fmt/ranges.h>
 #include <unistd.h>
 
 #include <algorithm>

@@ -1,6 +1,6 @@
 #include "cli/kprobe/perf_spelling.h"
 
-#include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include <algorithm>
 #include <array>

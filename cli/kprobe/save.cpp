@@ -1,8 +1,6 @@
-#include <fmt/format.h>
-
 #include <memory>
 
-#include "base/file.h"
+#include "base/output_file.h"
 #include "cli/kprobe/commands.h"
 #include "cli/kprobe/output.h"
 #include "cli/target_options.h"
@@ -25,11 +23,9 @@ int save(const Flags& flags) {
   const probe::Resolution resolution = resolve(specs, targets, flags.options);
   const std::string text = to_saved(resolution.probes);
   print_remarks(resolution, false);
-  if (flags.output == "-") {
-    fmt::print("{}", text);
-  } else {
-    base::replace_file(flags.output, text);
-  }
+  base::OutputFile file(flags.output);
+  base::write_all(file.fd(), text, file.name());
+  file.publish(false);
   return 0;
 }
 

@@ -1,16 +1,15 @@
 #include "cli/ktrace/input.h"
 
-#include <fmt/format.h>
-#include <sys/resource.h>
+#include <fmt/ranges.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
 #include <algorithm>
 #include <csignal>
 
+#include "base/output_file.h"
 #include "base/text.h"
 #include "cli/console.h"
-#include "trace/data/output_file.h"
 
 namespace cli::ktrace {
 namespace {
@@ -146,25 +145,18 @@ std::size_t choose(std::string_view flag, std::string_view value,
 
 void write_output(const std::string& path,
                   const std::function<void(trace::format::Output&)>& print) {
-  std::optional<trace::data::OutputFile> file;
-  trace::format::Output out(path == "-" ? STDOUT_FILENO : file.emplace(path).fd());
+  base::OutputFile file(path);
+  trace::format::Output out(file.fd());
   print(out);
   out.flush();
-  if (file) file->publish(false);
-}
-
-void allow_many_files() {
-  rlimit limit{};
-  if (::getrlimit(RLIMIT_NOFILE, &limit) != 0) return;
-  limit.rlim_cur = limit.rlim_max;
-  ::setrlimit(RLIMIT_NOFILE, &limit);
+  file.publish(false);
 }
 
 Input::Input(const InputFlags& flags)
     : selection_(flags.selection()),
       reader_(flags.chosen_path()),
       session_(reader_.metadata(), flags.session_options()) {
-  allow_many_files();
+  base::allow_many_files();  // Each image with symbols holds one, and there may be thousands.
   (void)std::signal(SIGPIPE, SIG_DFL);  // A closed pipe ends us quietly, whatever our parent chose.
   (void)std::signal(SIGBUS, [](int) {
     constexpr std::string_view kMessage =

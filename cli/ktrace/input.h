@@ -53,9 +53,6 @@ std::size_t choose(std::string_view flag, std::string_view value,
 void write_output(const std::string& path,
                   const std::function<void(trace::format::Output&)>& print);
 
-/// Each image with symbols holds a descriptor, and a recording may have thousands.
-void allow_many_files();
-
 /// An open recording.
 class Input {
  public:

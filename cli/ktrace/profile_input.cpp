@@ -85,7 +85,7 @@ ProfileInput::ProfileInput(const InputFlags& flags, const std::vector<profile::S
            .hint = "sort by comm, pid, tid, cpu, dso, symbol or srcline, and select by thread, dso "
                    "or symbol"});
     }
-    allow_many_files();
+    base::allow_many_files();
     aggregate_.emplace(path, flags.symbols);
   } else {
     InputFlags early = flags;

@@ -83,7 +83,7 @@ Command report_command() {
   Flags& own = *flags;
   const auto take_graph = [&own](const std::string& text) {
     try {
-      own.view.report.graph = profile::parse_graph_options(text);
+      if (text != "true") own.view.report.graph = profile::parse_graph_options(text);
     } catch (const base::Error& error) {
       throw UsageError(error.diagnostic());
     }
@@ -98,7 +98,7 @@ Command report_command() {
               {{own.input.path_option(),
                 {"--stdio", "", "Print text even on a terminal", &own.stdio},
                 format_option(own.json),
-                {"-g,--call-graph", "HOW",
+                {"-g,--call-graph", "[HOW]",
                  "graph, fractal, flat, folded or none; a threshold; caller or callee", take_graph},
                 {"-G,--inverted", "", "Start call graphs at the callers", &own.inverted},
                 {"--children", "", "Count what a function calls towards it (the default)",

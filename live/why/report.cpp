@@ -1,6 +1,6 @@
 #include "live/why/report.h"
 
-#include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include <algorithm>
 #include <array>

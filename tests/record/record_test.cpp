@@ -36,7 +36,7 @@ void write_recording(const std::string& path, std::uint64_t count, int compressi
   metadata.add_event(attr, {7}, "chosen");
   metadata.set_feature(data::kFeatureHostname, data::encode_string("host"));
   metadata.set_feature(data::kFeatureTracingData, "formats!");
-  data::OutputFile output(path);
+  base::OutputFile output(path);
   data::Writer writer(output, metadata, compression);
   std::string records;
   for (std::uint64_t ip = 0; ip < count; ++ip) {

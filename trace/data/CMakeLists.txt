@@ -4,6 +4,6 @@ add_folder_library(trace_data
   SOURCES
     byte_stream.cpp file_header.cpp metadata.cpp ordered_reader.cpp reader.cpp record.cpp
     record_stream.cpp sample.cpp sideband.cpp sorter.cpp
-    encode.cpp output_file.cpp writer.cpp
+    encode.cpp writer.cpp
   USES base
   PRIVATE PkgConfig::zstd)

@@ -104,8 +104,12 @@ std::string encode_preamble(const Metadata& metadata,
 
 }  // namespace
 
-Writer::Writer(OutputFile& output, const Metadata& metadata, int compression)
+Writer::Writer(base::OutputFile& output, const Metadata& metadata, int compression)
     : output_(output), compressor_(compression > 0 ? ZSTD_createCCtx() : nullptr, ZSTD_freeCCtx) {
+  if (::isatty(output.fd()) != 0) {
+    throw base::Error({.message = "a recording is not written to a terminal",
+                       .hint = "pipe it into 'ktrace script -i -', or name a file with -o"});
+  }
   for (const std::uint32_t number : metadata.features()) {
     if (number == kFeatureDirFormat || number == kFeatureCompressed) continue;
     features_[number] = metadata.feature(number)->rest();

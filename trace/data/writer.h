@@ -6,8 +6,8 @@
 #include <string_view>
 #include <vector>
 
+#include "base/output_file.h"
 #include "trace/data/metadata.h"
-#include "trace/data/output_file.h"
 
 struct ZSTD_CCtx_s;
 
@@ -26,7 +26,7 @@ class Writer {
  public:
   /// Writes all that is needed to decode the records. `compression` is a zstd level, or 0. `output`
   /// must outlive the writer.
-  Writer(OutputFile& output, const Metadata& metadata, int compression = 0);
+  Writer(base::OutputFile& output, const Metadata& metadata, int compression = 0);
 
   /// Hands whole records to the kernel; nothing is buffered.
   void write(std::string_view records);
@@ -45,7 +45,7 @@ class Writer {
   void compress(std::string_view records);
   [[nodiscard]] std::string start_file(const Metadata& metadata, std::string_view preamble);
 
-  OutputFile& output_;
+  base::OutputFile& output_;
   FileHeader header_;
   std::map<std::uint32_t, std::string> features_;
   std::uint64_t size_ = 0;

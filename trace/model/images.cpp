@@ -3,8 +3,6 @@
 #include <fcntl.h>
 #include <fmt/core.h>
 #include <gelf.h>
-#include <sys/auxv.h>
-#include <sys/mman.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -44,17 +42,6 @@ bool is_same_build(std::string_view recorded, std::string_view actual) {
 /// The copy in the build-id cache, or "".
 std::string cached(const Image& image) {
   return image.build_id.empty() ? "" : elf::BuildIdCache().find(image.build_id).value_or("");
-}
-
-/// The vdso has no file, but this process has the running kernel's.
-base::Fd copy_own_vdso() {
-  base::Fd copy(::memfd_create("vdso", MFD_CLOEXEC));
-  if (const auto* header = reinterpret_cast<const Elf64_Ehdr*>(::getauxval(AT_SYSINFO_EHDR))) {
-    const std::size_t size = header->e_shoff + std::size_t{header->e_shnum} * header->e_shentsize;
-    base::write_all(copy.get(), {reinterpret_cast<const char*>(header), size},
-                    "a copy of the vdso");
-  }
-  return copy;
 }
 
 void load_jit_map(Image& image) {
@@ -209,7 +196,7 @@ void Images::load(Image& image) {
 
 void Images::load_file(Image& image) {
   if (image.kind == Kind::vdso) {
-    const base::Fd own = copy_own_vdso();
+    const base::Fd own = elf::copy_own_vdso();
     const bool may_be_ours = !image.build_id.empty() || is_running_kernel();
     image.file = open_first(
         image, {cached(image), may_be_ours ? fmt::format("/proc/self/fd/{}", own.get()) : ""});

@@ -1,6 +1,6 @@
 #include "trace/profile/sort_key.h"
 
-#include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include <algorithm>
 #include <array>

@@ -8,8 +8,8 @@
 #include <filesystem>
 
 #include "base/error.h"
+#include "base/output_file.h"
 #include "elf/notes.h"
-#include "trace/data/output_file.h"
 #include "trace/record/mapped_files.h"
 #include "trace/record/synthesize.h"
 
@@ -39,7 +39,7 @@ void write_archive(const elf::BuildIdCache& cache, const std::vector<std::string
   std::vector<char*> words(command.size() + 1);
   for (std::size_t index = 0; index < command.size(); ++index) words[index] = command[index].data();
 
-  data::OutputFile output(path);
+  base::OutputFile output(path);
   posix_spawn_file_actions_t actions;
   posix_spawn_file_actions_init(&actions);
   posix_spawn_file_actions_adddup2(&actions, output.fd(), STDOUT_FILENO);

@@ -1,8 +1,7 @@
 #include "trace/record/event_set.h"
 
-#include <fmt/format.h>
+#include <fmt/ranges.h>
 #include <sys/ioctl.h>
-#include <sys/resource.h>
 #include <unistd.h>
 
 #include <algorithm>
@@ -21,13 +20,6 @@ std::uint64_t default_pages(std::size_t cpus) {
   // Without privilege, the first rings must not use up the allowance of all.
   const std::uint64_t size = ::geteuid() == 0 ? std::bit_floor(kTogether / cpus) : kLeast;
   return std::clamp(size, kLeast, kMost) / ::sysconf(_SC_PAGESIZE);
-}
-
-void raise_descriptor_limit() {
-  rlimit limit{};
-  ::getrlimit(RLIMIT_NOFILE, &limit);
-  limit.rlim_cur = limit.rlim_max;
-  ::setrlimit(RLIMIT_NOFILE, &limit);
 }
 
 std::set<pid_t> named_threads(const Target& target) {
@@ -72,7 +64,7 @@ EventSet::EventSet(const std::vector<Event>& events, const CaptureOptions& optio
     : events_(events), is_system_wide_(options.target.is_system_wide()) {
   const Target& target = options.target;
   if (target.names_tasks()) check_tasks_exist(target);
-  raise_descriptor_limit();
+  base::allow_many_files();
   for (const Event& event : events) {
     cgroups_.push_back(event.cgroup.empty() ? base::Fd() : open_cgroup(event.cgroup));
   }

@@ -2,15 +2,13 @@
 
 #include <fcntl.h>
 #include <fmt/core.h>
-#include <link.h>
-#include <sys/auxv.h>
-#include <sys/mman.h>
 #include <sys/stat.h>
 
 #include <algorithm>
 
 #include "base/text.h"
 #include "elf/file.h"
+#include "elf/locate.h"
 #include "elf/notes.h"
 #include "trace/data/sideband.h"
 #include "trace/record/synthesize.h"
@@ -45,16 +43,6 @@ base::Fd hold_regular(const std::string& path, std::uint32_t inode = 0) {
 std::string build_id_of(const base::Fd& fd) {
   const std::shared_ptr<elf::File> file = fd ? elf::File::try_open(path_of(fd)) : nullptr;
   return file ? from_hex(file->build_id()) : "";
-}
-
-/// Every process of this machine's word size has the same one.
-base::Fd copy_vdso() {
-  const auto* header = reinterpret_cast<const ElfW(Ehdr)*>(::getauxval(AT_SYSINFO_EHDR));
-  base::Fd copy(::memfd_create("vdso", MFD_CLOEXEC));
-  if (header == nullptr || !copy) return {};
-  const std::size_t size = header->e_shoff + std::size_t{header->e_shnum} * header->e_shentsize;
-  base::write_all(copy.get(), {reinterpret_cast<const char*>(header), size}, "the vDSO's copy");
-  return copy;
 }
 
 }  // namespace
@@ -103,7 +91,7 @@ void MappedFiles::identify(File& file, std::uint32_t inode) {
   } else if (entry.cpu_mode == PERF_RECORD_MISC_KERNEL) {
     entry.id = from_hex(elf::loaded_module_build_id(module_name(entry.path)));
   } else if (entry.path == BuildIdCache::kVdso) {
-    if (!vdso_) vdso_ = copy_vdso();
+    if (!vdso_) vdso_ = elf::copy_own_vdso();
     file.source = path_of(vdso_);
     entry.id = build_id_of(vdso_);
   } else if (entry.path.starts_with('/')) {

@@ -20,8 +20,8 @@ constexpr std::chrono::milliseconds kDrainInterval = 250ms;
 std::string add_date(const std::string& path) {
   for (;; std::this_thread::sleep_for(10ms)) {
     const auto now = std::chrono::system_clock::now();
-    std::string dated = fmt::format("{}.{:%Y%m%d%H%M%S}{:02}", path,
-                                    fmt::localtime(std::chrono::system_clock::to_time_t(now)),
+    const std::time_t seconds = std::chrono::system_clock::to_time_t(now);
+    std::string dated = fmt::format("{}.{:%Y%m%d%H%M%S}{:02}", path, *std::localtime(&seconds),
                                     now.time_since_epoch() / 10ms % 100);
     if (::faccessat(AT_FDCWD, dated.c_str(), F_OK, AT_SYMLINK_NOFOLLOW) == 0) continue;
     if (::rename(path.c_str(), dated.c_str()) == 0) return dated;

@@ -6,8 +6,8 @@
 #include <vector>
 
 #include "base/error.h"
+#include "base/output_file.h"
 #include "trace/data/metadata.h"
-#include "trace/data/output_file.h"
 #include "trace/data/writer.h"
 #include "trace/record/mapped_files.h"
 
@@ -36,7 +36,7 @@ class Recording {
   /// Returns warnings.
   std::vector<base::Diagnostic> finish();
 
-  [[nodiscard]] const data::OutputFile& output() const { return output_; }
+  [[nodiscard]] const base::OutputFile& output() const { return output_; }
   [[nodiscard]] std::uint64_t size() const { return writer_->size(); }
   /// Whether it has reached its largest size. Samples are then dropped.
   [[nodiscard]] bool is_full() const { return is_full_; }
@@ -52,7 +52,7 @@ class Recording {
 
   RecordingOptions options_;
   const data::Metadata& metadata_;
-  data::OutputFile output_;
+  base::OutputFile output_;
   std::optional<data::Writer> writer_;
   MappedFiles files_;
   std::string build_ids_;

@@ -99,7 +99,7 @@ std::vector<data::BuildId> read_build_ids(data::Reader& reader) {
 
 std::uint64_t inject(data::Reader& reader, const Injection& injection) {
   const data::Metadata& metadata = reader.metadata();
-  data::OutputFile output(injection.output);
+  base::OutputFile output(injection.output);
   Copier copier(reader);
   data::Writer writer(output, metadata, injection.compression);
   MappedFiles files;

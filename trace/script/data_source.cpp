@@ -1,6 +1,6 @@
 #include "trace/script/data_source.h"
 
-#include <fmt/format.h>
+#include <fmt/ranges.h>
 #include <linux/perf_event.h>
 
 #include <array>

@@ -1,6 +1,6 @@
 #include "trace/script/dump.h"
 
-#include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include <array>
 #include <map>

@@ -67,7 +67,10 @@ std::unique_ptr<model::Consumer> load_handlers(const std::string& path,
   }
 
   const fs::path plug_in = home() / (language + ".so");
-  for (const fs::path& part : {home(), plug_in, home() / language}) check_trust(part);
+  check_trust(home());
+  std::error_code ignored;
+  for (const auto& part : fs::recursive_directory_iterator(home(), ignored))
+    check_trust(part.path());
   // The interpreter's own extension modules look for its symbols in the global scope.
   void* library = ::dlopen(plug_in.c_str(), RTLD_NOW | RTLD_GLOBAL);
   void* entry = library != nullptr ? ::dlsym(library, "ktrace_handlers") : nullptr;

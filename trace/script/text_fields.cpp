@@ -1,6 +1,6 @@
 #include "trace/script/text_fields.h"
 
-#include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include <algorithm>
 #include <array>

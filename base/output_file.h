@@ -3,13 +3,13 @@
 
 #include "base/file.h"
 
-namespace trace::data {
+namespace base {
 
-/// Where a recording goes. A file is private, and grows under a temporary name until it is
-/// published, so that a failure to start leaves the previous recording as it was.
+/// The output that a user has named. A file is private, and grows under a temporary name until it
+/// is published, so that a failure leaves the previous one as it was.
 class OutputFile {
  public:
-  /// "-" is standard output. Throws for a terminal, a folder or a symbolic link.
+  /// "-" is standard output. Throws for a folder, a symbolic link, or another user's named pipe.
   explicit OutputFile(std::string path);
   OutputFile(const OutputFile&) = delete;
   OutputFile& operator=(const OutputFile&) = delete;
@@ -27,8 +27,8 @@ class OutputFile {
  private:
   std::string path_;
   std::string temporary_;
-  base::Fd fd_;
+  Fd fd_;
   bool is_stream_ = true;
 };
 
-}  // namespace trace::data
+}  // namespace base

@@ -1,0 +1,70 @@
+#include "base/output_file.h"
+
+#include <fcntl.h>
+#include <fmt/core.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include <cerrno>
+#include <cstdio>
+#include <cstdlib>
+
+#include "base/error.h"
+
+namespace base {
+
+namespace {
+
+bool is_own_stream(const struct stat& status) {
+  return S_ISCHR(status.st_mode) || (S_ISFIFO(status.st_mode) && status.st_uid == ::geteuid());
+}
+
+[[noreturn]] void refuse(const std::string& path, const struct stat& status) {
+  const char* kind = S_ISLNK(status.st_mode)    ? "a symbolic link, which is not followed"
+                     : S_ISDIR(status.st_mode)  ? "a folder"
+                     : S_ISFIFO(status.st_mode) ? "a pipe of another user's"
+                                                : "not a regular file";
+  throw Error({.message = fmt::format("{} is {}", path, kind),
+               .hint = "name another file with -o, or write '-o -' and redirect it"});
+}
+
+}  // namespace
+
+OutputFile::OutputFile(std::string path) : path_(std::move(path)) {
+  struct stat status {};
+  if (path_.empty()) throw Error({.message = "the output's name is empty"});
+  if (path_ == "-") {
+    fd_ = Fd(::fcntl(STDOUT_FILENO, F_DUPFD_CLOEXEC, 0));
+  } else if (::lstat(path_.c_str(), &status) != 0 || S_ISREG(status.st_mode)) {
+    std::string temporary = path_ + ".XXXXXX";
+    fd_ = Fd(::mkostemp(temporary.data(), O_CLOEXEC));
+    const int code = errno;
+    if (!fd_) throw system_error(code, "cannot create " + path_, "name another file with -o");
+    temporary_ = std::move(temporary);
+    is_stream_ = false;
+  } else {
+    if (is_own_stream(status)) fd_ = open_file(path_, O_WRONLY | O_NOFOLLOW | O_NOCTTY);
+    // What was opened need not be what was looked at.
+    if (!fd_ || ::fstat(fd_.get(), &status) != 0 || !is_own_stream(status)) refuse(path_, status);
+  }
+}
+
+OutputFile::~OutputFile() {
+  if (!temporary_.empty()) ::unlink(temporary_.c_str());
+}
+
+void OutputFile::publish(bool keep_old) {
+  if (temporary_.empty()) return;
+  const std::string old = path_ + ".old";
+  if (keep_old && ::rename(path_.c_str(), old.c_str()) != 0 && errno != ENOENT) {
+    const int code = errno;
+    throw system_error(code, fmt::format("cannot rename {} to {}", path_, old));
+  }
+  if (::rename(temporary_.c_str(), path_.c_str()) != 0) {
+    const int code = errno;
+    throw system_error(code, "cannot create " + path_);
+  }
+  temporary_.clear();
+}
+
+}  // namespace base
