@@ -5,6 +5,13 @@ target_include_directories(project_options INTERFACE "${PROJECT_SOURCE_DIR}")
 target_compile_options(project_options INTERFACE
   -Wall -Wextra -Wshadow -Wconversion -Wno-sign-conversion -Wno-missing-field-initializers
   -fvisibility-inlines-hidden -fno-semantic-interposition)
+if(SANITIZE)
+  target_compile_options(project_options INTERFACE -g1 -fsanitize=${SANITIZE} -fno-sanitize-recover=all)
+  target_link_options(project_options INTERFACE -fsanitize=${SANITIZE})
+endif()
+if(FUZZ)
+  target_compile_options(project_options INTERFACE -fsanitize=fuzzer-no-link)
+endif()
 
 # add_folder_library(NAME SOURCES file... [USES target...] [PRIVATE target...])
 #

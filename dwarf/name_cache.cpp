@@ -53,7 +53,7 @@ fs::path cache_folder() {
 /// What a cache file starts with. The version must rise whenever the scanner finds something else.
 /// Tools such as dwz rewrite the debuginfo and keep the build-id.
 std::string heading(const elf::File& file, NameKind kind) {
-  return fmt::format("kprobe-names 2 {} {} {} {} {}\n", file.build_id(), static_cast<int>(kind),
+  return fmt::format("kprobe-names 3 {} {} {} {} {}\n", file.build_id(), static_cast<int>(kind),
                      debug_section(file, "info").size(), debug_section(file, "abbrev").size(),
                      debug_section(file, "str").size());
 }
@@ -88,12 +88,7 @@ std::optional<NameList> load(const fs::path& path, const std::string& start) try
   if (in.bytes(start.size()) != start) return std::nullopt;
   const auto expected = in.read<std::uint32_t>();
   if (checksum(in.rest()) != expected) return std::nullopt;
-  NameList list;
-  take(in, list.entries);
-  take(in, list.inline_names);
-  take(in, list.other_units);
-  take(in, list.only);
-  return list;
+  return decode(in.rest());
 } catch (const base::Error&) {
   return std::nullopt;
 }
@@ -113,14 +108,9 @@ void prune(const fs::path& folder) {
 }
 
 void store(const fs::path& path, std::string start, const NameList& list) try {
-  const std::size_t sum_at = start.size();
-  start.append(sizeof(std::uint32_t), '\0');
-  put(start, list.entries);
-  put(start, list.inline_names);
-  put(start, list.other_units);
-  put(start, list.only);
-  const std::uint32_t sum = checksum(std::string_view(start).substr(sum_at + sizeof sum));
-  std::memcpy(start.data() + sum_at, &sum, sizeof sum);
+  const std::string body = encode(list);
+  const std::uint32_t sum = checksum(body);
+  start.append(reinterpret_cast<const char*>(&sum), sizeof sum).append(body);
   base::replace_file(path, start);
   prune(path.parent_path());
 } catch (const std::exception&) {
@@ -128,6 +118,25 @@ void store(const fs::path& path, std::string start, const NameList& list) try {
 }
 
 }  // namespace
+
+std::string encode(const NameList& list) {
+  std::string bytes;
+  put(bytes, list.entries);
+  put(bytes, list.inline_names);
+  put(bytes, list.other_units);
+  put(bytes, list.only);
+  return bytes;
+}
+
+NameList decode(std::string_view bytes) {
+  base::ByteReader in(bytes, "the cache");
+  NameList list;
+  take(in, list.entries);
+  take(in, list.inline_names);
+  take(in, list.other_units);
+  take(in, list.only);
+  return list;
+}
 
 NameList scan_with_cache(const elf::File& file, NameKind kind, std::string_view only) {
   const bool is_wanted =

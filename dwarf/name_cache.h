@@ -10,4 +10,9 @@ namespace dwarf {
 [[nodiscard]] NameList scan_with_cache(const elf::File& file, NameKind kind,
                                        std::string_view only = {});
 
+/// A list as the cache holds it.
+[[nodiscard]] std::string encode(const NameList& list);
+/// Throws if the bytes are cut short.
+[[nodiscard]] NameList decode(std::string_view bytes);
+
 }  // namespace dwarf

@@ -112,12 +112,6 @@ std::uint64_t read_form(Cursor& in, std::uint64_t form) {
   return start;
 }
 
-struct Sections {
-  std::string_view info;
-  std::string_view abbreviations;
-  std::string_view string_offsets;
-};
-
 struct Abbreviation {
   std::uint32_t attributes = 0;  // Where they are described.
   std::uint32_t tag = 0;
@@ -165,8 +159,9 @@ class Scanner {
   Scanner(const Sections& sections, NameKind kind, const NameSieve& sieve)
       : sections_(sections), kind_(kind), sieve_(sieve) {}
 
-  /// Scans the units that start from `begin` to before `end`.
-  NameList run(const elf::File& file, std::uint64_t begin, std::uint64_t end);
+  /// Scans the units that start from `begin` to before `end`. `file`, which may be null, gets their
+  /// pages back.
+  NameList run(const elf::File* file, std::uint64_t begin, std::uint64_t end);
 
  private:
   bool read_abbreviations(std::uint64_t offset);
@@ -347,10 +342,10 @@ std::optional<Header> read_header(std::string_view info, std::uint64_t offset) {
   return header;
 }
 
-NameList Scanner::run(const elf::File& file, std::uint64_t begin, std::uint64_t end) {
+NameList Scanner::run(const elf::File* file, std::uint64_t begin, std::uint64_t end) {
   std::uint64_t released = 0;
   const auto release = [&] {
-    file.release(sections_.info.substr(released, unit_ - released));
+    if (file != nullptr) file->release(sections_.info.substr(released, unit_ - released));
     released = unit_;
   };
   unit_ = 0;
@@ -381,18 +376,22 @@ std::string_view debug_section(const elf::File& file, std::string_view name) {
   return section == nullptr ? std::string_view() : file.contents(*section);
 }
 
+NameList scan(const Sections& sections, NameKind kind) {
+  return Scanner(sections, kind, {}).run(nullptr, 0, sections.info.size());
+}
+
 NameList scan(const elf::File& file, NameKind kind, std::string_view only) {
   const Sections sections{debug_section(file, "info"), debug_section(file, "abbrev"),
                           debug_section(file, "str_offsets")};
   const std::uint64_t size = sections.info.size();
-  if (size < kWorthAThread) return Scanner(sections, kind, {}).run(file, 0, size);
+  if (size < kWorthAThread) return scan(sections, kind);
   // A name that is given by its index in this table leaves no sign in its unit.
   if (!sections.string_offsets.empty()) only = {};
   const NameSieve sieve(only, debug_section(file, "str"));
   // The second thread must hop over the first one's units to find its own, so it gets fewer.
   const std::uint64_t middle = size / 100 * 53;
-  auto later = std::async([&] { return Scanner(sections, kind, sieve).run(file, middle, size); });
-  NameList list = Scanner(sections, kind, sieve).run(file, 0, middle);
+  auto later = std::async([&] { return Scanner(sections, kind, sieve).run(&file, middle, size); });
+  NameList list = Scanner(sections, kind, sieve).run(&file, 0, middle);
   list.only = only;
   const NameList rest = later.get();
   const auto shift = static_cast<std::uint32_t>(list.inline_names.size());

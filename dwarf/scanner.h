@@ -35,11 +35,19 @@ struct NameList {
   [[nodiscard]] bool covers(std::string_view name) const { return only.empty() || only == name; }
 };
 
+struct Sections {
+  std::string_view info;
+  std::string_view abbreviations;
+  std::string_view string_offsets;
+};
+
 /// A section's bytes once libdw has opened the file, and so decompressed it.
 [[nodiscard]] std::string_view debug_section(const elf::File& file, std::string_view name);
 
 /// Finds names several times faster than libdw, by skipping all that it does not need. What the
 /// entries mean is left to libdw. Asking for `only` one name halves the time.
 [[nodiscard]] NameList scan(const elf::File& file, NameKind kind, std::string_view only = {});
+/// The same on bare sections, in one thread.
+[[nodiscard]] NameList scan(const Sections& sections, NameKind kind);
 
 }  // namespace dwarf

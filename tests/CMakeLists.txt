@@ -24,9 +24,17 @@ function(add_unit_tests name)
 endfunction()
 
 add_subdirectory(base)
+add_subdirectory(cli)
 add_subdirectory(dwarf)
 add_subdirectory(live)
 add_subdirectory(probe)
 add_subdirectory(fuzz)
 add_subdirectory(record)
 add_subdirectory(trace)
+add_subdirectory(tracefs)
+
+add_test(NAME install
+  COMMAND "${CMAKE_CURRENT_SOURCE_DIR}/install/check" "${PROJECT_BINARY_DIR}"
+          "-DCMAKE_CXX_COMPILER_LAUNCHER=${CMAKE_CXX_COMPILER_LAUNCHER}"
+          "-DCMAKE_COMPILE_WARNING_AS_ERROR=${CMAKE_COMPILE_WARNING_AS_ERROR}")
+set_tests_properties(install PROPERTIES LABELS kernel TIMEOUT 1800)

@@ -6,12 +6,14 @@ add_executable(kernel_tests
   guest_test.cpp
   harness.cpp
   hist_test.cpp
+  hostile_test.cpp
   probe_life_test.cpp
   probe_values_test.cpp
   profile_test.cpp
   record_files_test.cpp
   record_test.cpp
   recorded.cpp
+  soak_test.cpp
   watch_test.cpp
   why_test.cpp
 )
@@ -20,8 +22,6 @@ target_compile_options(kernel_tests PRIVATE -O0)
 set(workloads_folder "${CMAKE_CURRENT_BINARY_DIR}/workloads")
 set_source_files_properties(harness.cpp PROPERTIES COMPILE_DEFINITIONS
   "TOOLS_FOLDER=\"${PROJECT_BINARY_DIR}/bin\";WORKLOADS_FOLDER=\"${workloads_folder}\"")
-set_source_files_properties(cookbook_test.cpp PROPERTIES COMPILE_DEFINITIONS
-  "COOKBOOK=\"${PROJECT_SOURCE_DIR}/docs/cookbook.md\"")
 
 # add_workload(NAME) builds workloads/NAME.c. It is static, so that it starts quickly under
 # emulation and no dynamic loader makes calls of its own.

@@ -1,9 +1,11 @@
-// Runs each command of docs/cookbook.md, and compares what it prints with what the page shows.
+// Runs the commands of the README, the tutorial and the cookbook, and compares what each prints
+// with what its page shows.
 #include <regex>
 
 #include "base/file.h"
 #include "base/text.h"
 #include "tests/kernel/harness.h"
+#include "tests/support/fixtures.h"
 
 namespace tests {
 namespace {
@@ -15,7 +17,9 @@ struct Job {
 
 /// A job is a block of "sh", and the block of "text" that follows it, in which "..." is a cut.
 std::vector<Job> read_jobs() {
-  const std::string page = base::read_file(COOKBOOK);
+  std::string page;
+  for (const char* name : {"README.md", "docs/tutorial.md", "docs/cookbook.md"})
+    page += base::read_file(fixture_source("../../") + name);
   std::vector<Job> jobs;
   std::string_view block;
   for (const std::string_view line : base::lines(page)) {
@@ -37,7 +41,7 @@ std::string outline(const std::string& text) {
   return std::regex_replace(text, varying, "");
 }
 
-KERNEL_CASE("the cookbook's commands print what it shows", "[cookbook]") {
+KERNEL_CASE("the manual's commands print what it shows", "[cookbook]") {
   const Job job = GENERATE(from_range(read_jobs()));
   const Outcome outcome = run({"bash", "-c", job.commands});
   run({"rmmod", "tun"});  // Other cases expect it not to be loaded.

@@ -56,6 +56,9 @@ KernelCase::KernelCase() {
   if (std::getenv("KPROBE_TOOLS_GUEST") == nullptr) {
     throw base::Error({.message = "kernel cases change the whole system: use scripts/guest"});
   }
+  // The emulator can then reuse the code that it has translated, and probes go sooner.
+  poke("/proc/sys/kernel/randomize_va_space", "0");
+  poke("/sys/kernel/rcu_expedited", "1");
   ::setenv("PATH", TOOLS_FOLDER ":" WORKLOADS_FOLDER ":/usr/sbin:/usr/bin", 1);
   if (::chdir(folder_.path().c_str()) != 0) throw base::system_error(errno, folder_.path());
 }

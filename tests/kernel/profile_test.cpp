@@ -1,4 +1,4 @@
-#include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include <algorithm>
 
@@ -36,8 +36,9 @@ KERNEL_CASE("a copied user stack is unwound through code without frame pointers"
   must({"ktrace", "record", "-e", "syscalls:sys_enter_lseek", "--call-graph", "dwarf", "--", "seek",
         "3"});
   // The C library's lseek makes no frame, so following frame pointers would skip its caller.
-  CHECK_THAT(must({"ktrace", "export", "--to", "folded"}).out,
-             Catch::Matches(R"(seek;_start;.*;main;seek_all[^;]*;[^;]*lseek[^;]*(;.*)? 3\n)"));
+  CHECK_THAT(
+      must({"ktrace", "export", "--to", "folded"}).out,
+      Catch::Matchers::Matches(R"(seek;_start;.*;main;seek_all[^;]*;[^;]*lseek[^;]*(;.*)? 3\n)"));
 }
 
 KERNEL_CASE("counts in a folder equal a plain recording's", "[profile]") {
@@ -122,8 +123,8 @@ KERNEL_CASE("counts keep their names when a program is replaced during the run",
   const std::string text = must({"env", "PERF_BUILDID_DIR=cache", "ktrace", "report", "-i",
                                  "counts", "-s", "sym", "-g", "folded,0,count"})
                                .out;
-  CHECK_THAT(text, Catch::Matches(R"([^]*\n5 seek_all[^;]*;main\n[^]*)"));
-  CHECK_THAT(text, Catch::Matches(R"([^]*\n1 [^;]*lseek[^;]*;(contend|main)\n[^]*)"));
+  CHECK_THAT(text, Catch::Matchers::Matches(R"([^]*\n5 seek_all[^;]*;main\n[^]*)"));
+  CHECK_THAT(text, Catch::Matchers::Matches(R"([^]*\n1 [^;]*lseek[^;]*;(contend|main)\n[^]*)"));
 }
 
 }  // namespace

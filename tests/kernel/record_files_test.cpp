@@ -64,11 +64,12 @@ KERNEL_CASE("a killed recorder leaves every sample", "[record]") {
   const Words compression = GENERATE(Words{}, Words{"-z"});
   Background recorder(record_seeks(compression));
   recorder.await_message(kArmed);
-  must({"seek", "5000"});
+  // A file that an overlay has copied up is mapped under another inode number, so it gets no id.
+  must_shell("cp $(command -v seek) seeker && ./seeker 5000");
   await([] { return Recorded().offsets.size() == 5000; }, "the rings to be drained");
   recorder.finish(SIGKILL);
   check_salvage("perf.data", 5000);
-  CHECK_THAT(must({"ktrace", "buildid-list"}).out, Contains("/workloads/seek"));
+  CHECK_THAT(must({"ktrace", "buildid-list"}).out, Contains("/seeker"));
 }
 
 KERNEL_CASE("a full disk is an error, and every whole sample is read", "[record]") {

@@ -8,7 +8,7 @@
 namespace tests {
 
 Terminal::Terminal(const std::string& line) {
-  tmux({"-f", "/dev/null", "new-session", "-d", "-x", "100", "-y", "24", line});
+  tmux({"-f", "/dev/null", "new-session", "-d", "-x", "100", "-y", "24", "sh", "-c", line});
 }
 
 Terminal::~Terminal() {

@@ -40,7 +40,7 @@ TEST_CASE_METHOD(Tasks, "sched latency has each task's running time and worst wa
           "Total runtime: 20.000 ms", "Total switches: 4"});
   CHECK_THAT(
       output({"sched", "latency", "-s", "runtime", "--format", "json"}),
-      Catch::StartsWith(
+      Catch::Matchers::StartsWith(
           R"({"lost":0,"totals":{"runtime":20000000,"switches":4},"tasks":[{"comm":"hog<","tid":6,"runtime":17000000,)"));
 }
 
@@ -136,13 +136,14 @@ TEST_CASE("kmem stat finds waste, frees on another CPU, and a leak") {
   recording.sample(1, {6, 7, 0, {0x9000}});
   const Words lines = squeezed(recording.output({"kmem", "stat", "--caller"}));
   CHECK(lines.at(1) == "tidy+0x10 256 192 2 1 25.00%");
-  CHECK_THAT(lines, Catch::VectorContains<std::string>("Bytes never freed: 64"));
+  CHECK_THAT(lines, Catch::Matchers::VectorContains<std::string>("Bytes never freed: 64"));
   CHECK(squeezed(recording.output({"kmem", "stat", "--live"})).at(1) ==
         "leaky+0x10 64 64 1 0 0.00%");
   CHECK_THAT(recording.output({"kmem", "stat", "--alloc", "--live", "--format", "json"}),
              Contains(R"("addresses":[{"address":"0x2000",)"));
   CHECK_THAT(squeezed(recording.output({"kmem", "stat", "--caller", "--alloc"})),
-             Catch::Contains(Words{"tidy+0x10 256 192 2 1 25.00%", "0x1000 256 192 2 1 25.00%"}));
+             Catch::Matchers::Contains(
+                 Words{"tidy+0x10 256 192 2 1 25.00%", "0x1000 256 192 2 1 25.00%"}));
 }
 
 TEST_CASE("an analysis without its events names the command that records them") {

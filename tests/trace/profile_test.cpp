@@ -7,7 +7,7 @@
 #include "base/file.h"
 #include "base/text.h"
 #include "elf/symbols.h"
-#include "tests/support/test.h"
+#include "tests/support/terminal.h"
 #include "tests/trace/recording.h"
 
 namespace tests {
@@ -183,7 +183,7 @@ TEST_CASE("guests, hypervisors, modules and JIT code are told apart") {
   const Words found =
       rows(recording.output({"report", "-s", "dso,sym", "-g", "none", "--guestkallsyms", guest}));
   std::filesystem::remove(map);
-  CHECK_THAT(found, Catch::UnorderedEquals(
+  CHECK_THAT(found, Catch::Matchers::UnorderedEquals(
                         Words{"100.00% 100.00% [guest.kernel.kallsyms] [g] in_guest",
                               "100.00% 0.00% [unknown] [H] 0xffffffff81000110",
                               "100.00% 0.00% [nf_nat] [k] 0x0000000000000020",
@@ -195,8 +195,8 @@ TEST_CASE("annotate shows the hot line with its code, and how to probe it") {
   Program program;
   const std::string text = program.output({"annotate", "hot"});
   CHECK_THAT(squeezed(text).at(3),
-             Catch::Matches(R"(100.00% .*hot.c:3 \*counter \+= 7; // The hot line.)"));
-  CHECK_THAT(squeezed(text).at(4), Catch::StartsWith("100.00% 0x0:"));
+             Catch::Matchers::Matches(R"(100.00% .*hot.c:3 \*counter \+= 7; // The hot line.)"));
+  CHECK_THAT(squeezed(text).at(4), Catch::Matchers::StartsWith("100.00% 0x0:"));
   CHECK_THAT(text, Contains("kprobe add -x '" HOT_PROGRAM "'") && Contains("hot.c:7'") &&
                        Contains("ret") && !Contains("main in"));
   CHECK(squeezed(program.output({"annotate", "--dsos", "hot", "--format", "json"})).size() == 2);
@@ -290,40 +290,10 @@ TEST_CASE("a folder of counts of version 1 is read, even with a line cut by a ki
   CHECK_THAT(ktrace(report).err, Contains("a later ktrace"));
 }
 
-/// ktrace report in a terminal of tmux's.
-class Terminal {
- public:
-  explicit Terminal(Recording& recording) : socket_(recording.folder().path("tmux")) {
-    const std::string kallsyms = recording.folder().path("kallsyms");
-    tmux(
-        {"-f", "/dev/null", "new-session", "-d", "-x", "100", "-y", "20", "sh", "-c",
-         R"("$0" report --no-children -i "$1" --kallsyms "$2"; echo "status $?"; stty -a; read line)",
-         KTRACE, recording.folder().write("perf.data", recording.file()), kallsyms});
-  }
-  Terminal(const Terminal&) = delete;
-  Terminal& operator=(const Terminal&) = delete;
-  ~Terminal() { tmux({"kill-server"}); }
-
-  std::string tmux(Words words) {
-    words.insert(words.begin(), {"tmux", "-S", socket_});
-    return run(words).out;
-  }
-
-  /// Presses keys, and waits until the screen matches.
-  void expect(Words keys, const auto& matcher) {
-    keys.insert(keys.begin(), "send-keys");
-    if (keys.size() > 1) tmux(keys);
-    for (int tries = 0; tries < 1000 && !matcher.match(tmux({"capture-pane", "-p"})); ++tries)
-      ::usleep(10'000);
-    REQUIRE_THAT(tmux({"capture-pane", "-p"}), matcher);
-  }
-
- private:
-  std::string socket_;
-};
-
 TEST_CASE_METHOD(Work, "the browser unfolds, zooms, searches, and gives the terminal back") {
-  Terminal terminal(*this);
+  Terminal terminal(fmt::format(
+      R"('{}' report --no-children -i '{}' --kallsyms '{}'; echo "status $?"; stty -a; read line)",
+      KTRACE, folder().write("perf.data", file()), folder().path("kallsyms")));
   terminal.expect(
       {}, Contains("Samples: 10 of event 'cpu-clock'") && Contains("30.00%") && !Contains("entry"));
   terminal.expect({"Down", "e"}, Contains("sys_write") && Contains("entry"));

@@ -1,6 +1,6 @@
 #include "tests/trace/recording.h"
 
-#include <fmt/format.h>
+#include <fmt/ranges.h>
 #include <linux/perf_event.h>
 
 #include <algorithm>
@@ -313,7 +313,7 @@ std::string Recording::output(const Words& arguments) {
 
 Outcome ktrace(Words arguments, const std::string& input) {
   arguments.insert(arguments.begin(), KTRACE);
-  return run(std::move(arguments), input);
+  return run_capped(std::move(arguments), input);
 }
 
 Words squeezed(std::string_view text) {

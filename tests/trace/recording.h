@@ -131,7 +131,7 @@ class Recording {
   Scratch folder_;
 };
 
-/// Runs the built ktrace.
+/// Runs the built ktrace, under the caps of run_capped.
 Outcome ktrace(Words arguments, const std::string& input = {});
 
 /// The lines of `text`, each with its runs of blanks squeezed, and without empty ones.

@@ -1,0 +1,17 @@
+# Run by cpack. Its own search would make Python and Perl, which only the plug-ins need, mandatory.
+if(NOT CPACK_GENERATOR STREQUAL DEB)
+  return()
+endif()
+set(folder "${CPACK_BUILD_FOLDER}/_CPack_Packages/dependencies")
+file(WRITE "${folder}/debian/control" "")
+set(plug_ins "${CPACK_BUILD_FOLDER}/lib/kprobe-tools")
+execute_process(
+  COMMAND dpkg-shlibdeps -O "${CPACK_BUILD_FOLDER}/bin/kprobe" "${CPACK_BUILD_FOLDER}/bin/ktrace"
+          -dRecommends "${plug_ins}/python.so" "${plug_ins}/perl.so"
+  WORKING_DIRECTORY "${folder}" OUTPUT_VARIABLE found COMMAND_ERROR_IS_FATAL ANY)
+string(REGEX MATCH "Depends=([^\n]*)" line "${found}")
+set(CPACK_DEBIAN_PACKAGE_DEPENDS "${CMAKE_MATCH_1}")
+string(REGEX MATCH "Recommends=([^\n]*)" line "${found}")
+# The last is loaded on demand too.
+set(CPACK_DEBIAN_PACKAGE_RECOMMENDS "${CMAKE_MATCH_1}, libdebuginfod1")
+set(CPACK_DEBIAN_PACKAGE_SUGGESTS "bash-completion, bzip2")

@@ -1,0 +1,16 @@
+// DWARF for the scanner: the size of .debug_abbrev in two bytes, that section, and .debug_info.
+#include "base/byte_reader.h"
+#include "dwarf/scanner.h"
+#include "tests/fuzz/fuzzer.h"
+
+int LLVMFuzzerTestOneInput(const std::uint8_t* data, std::size_t size) {
+  return tests::fuzz(data, size, [](std::string_view input) {
+    base::ByteReader in(input, "input");
+    dwarf::Sections sections{.abbreviations = in.bytes(in.read<std::uint16_t>())};
+    sections.info = in.rest();
+    sections.string_offsets = sections.abbreviations;
+    for (const auto kind : {dwarf::NameKind::function, dwarf::NameKind::variable,
+                            dwarf::NameKind::type, dwarf::NameKind::enumerator})
+      (void)scan(sections, kind);
+  });
+}

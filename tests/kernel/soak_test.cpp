@@ -1,0 +1,82 @@
+// Cycles of adding, watching and killing, while CPUs and modules come and go.
+#include <array>
+#include <chrono>
+#include <filesystem>
+#include <random>
+#include <thread>
+
+#include "base/file.h"
+#include "tests/kernel/live.h"
+
+namespace tests {
+namespace {
+
+namespace fs = std::filesystem;
+
+constexpr const char* kCpu = "/sys/devices/system/cpu/cpu2/online";
+
+/// All that the tools could leave in the system.
+std::string traces() {
+  std::string found = defined_probes() + base::read_file("/sys/kernel/debug/kprobes/list");
+  std::error_code error;
+  for (const auto& note : fs::directory_iterator("/run/kprobe-tools", error)) {
+    if (note.path().filename() != "lock") found += note.path().string() + '\n';
+  }
+  for (const auto& process : fs::directory_iterator("/proc")) {
+    const std::string name = base::try_read_file(process.path() / "comm").value_or("");
+    if (name == "ktrace\n" || name == "kprobe\n" || name == "probe-sweeper\n") found += name;
+  }
+  return found;
+}
+
+/// The kernel sums this over its CPUs for a reader of the file.
+int open_files() {
+  return std::stoi(base::read_file("/proc/sys/fs/file-nr"));
+}
+
+void cycle(int number, std::mt19937& random) {
+  const bool loses_cpu = number % 5 == 1;
+  const bool loses_module = number % 5 == 3;
+  const bool is_cut_short = number % 5 == 4;
+  const int signal = std::array{SIGKILL, SIGINT, SIGKILL, SIGTERM, SIGKILL, SIGHUP}[number % 6];
+  CAPTURE(number, signal);
+
+  if (loses_module) must({"modprobe", "tun"});
+  must({"kprobe", "add", loses_module ? "kept=tun:tun_chr_open" : "kept=ksys_lseek offset"});
+  Background watcher({"ktrace", "watch", "probe:kept", "ksys_lseek%return offset $retval",
+                      loses_module ? "tun:tun_chr_close%return" : "vfs_llseek whence"});
+  if (is_cut_short) {
+    await([] { return defined_probes().find("ktrace_tmp_") != std::string::npos; }, "a probe");
+    std::this_thread::sleep_for(std::chrono::milliseconds(random() % 100));
+  } else {
+    watcher.await_message("watching");
+    if (loses_cpu) poke(kCpu, "0");
+    if (loses_module) must({"rmmod", "tun"});
+    must({"seek", "-f", "4242", "1"});
+    await([&] { return watcher.out().find("offset=4242 retval=") != std::string::npos; }, "a hit");
+  }
+  watcher.finish(signal);
+  if (loses_cpu) poke(kCpu, "1");
+  must({"kprobe", "del", "probe:kept"});
+  await([] { return defined_probes().empty(); }, "the probes to go");
+}
+
+void soak(int cycles) {
+  fs::remove_all("/run/kprobe-tools");  // Other cases delete their probes without kprobe.
+  std::mt19937 random(1);
+  const int files = open_files();
+  for (int number = 0; number < cycles; ++number) cycle(number, random);
+  await([] { return traces().empty(); }, "an end of " + traces());
+  await([&] { return open_files() <= files; }, "the descriptors to be closed");
+}
+
+KERNEL_CASE("ten cycles of add, watch and kill leave nothing", "[live]") {
+  soak(10);
+}
+
+KERNEL_CASE("a thousand cycles of add, watch and kill leave nothing", "[.soak]") {
+  soak(1000);
+}
+
+}  // namespace
+}  // namespace tests

@@ -1,0 +1,1 @@
+add_unit_tests(tracefs SOURCES tracefs_test.cpp USES tracefs)
