@@ -34,9 +34,9 @@ struct Location {
   bool is_from_list = false;
 };
 
-/// The value of `attribute`, a location or a frame base, at `moment`. A constant comes as an
-/// expression too. Nothing if the variable has no place then.
-[[nodiscard]] std::optional<Location> location_at(const Die& die, unsigned attribute,
+/// The value of the attribute `name`, a location or a frame base, at `moment`. A constant comes as
+/// an expression too. Nothing if the variable has no place then.
+[[nodiscard]] std::optional<Location> location_at(const Die& die, unsigned name,
                                                   const Moment& moment);
 
 /// The entries of a variable's location list. Empty if it has no list.

@@ -67,7 +67,7 @@ class Pairing {
     std::string payload;
   };
 
-  [[nodiscard]] static Side describe(const trace::record::Plan& plan, std::size_t event);
+  [[nodiscard]] static Side describe(const trace::record::Plan& plan, std::size_t index);
   trace::data::Record join(const trace::data::Record& sample, const Pair& pair, const Entry* entry);
 
   const Gaps& gaps_;

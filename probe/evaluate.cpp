@@ -30,7 +30,7 @@ bool is_list(const Term& term) {
 /// What a value is named after: its last member, or all of its steps. `*p` is not named "p", which
 /// it does not hold.
 std::string name_of(const Term& term, bool is_long) {
-  const std::string inner = term.operands.empty() ? "" : name_of(term.operands[0], is_long);
+  std::string inner = term.operands.empty() ? "" : name_of(term.operands[0], is_long);
   const auto after = [&](const std::string& last) {
     return is_long && !inner.empty() ? inner + '_' + last : last;
   };

@@ -226,9 +226,9 @@ void Machine::transform(const Operation& operation, std::vector<Slot>& stack) {
     case DW_OP_dup:
     case DW_OP_over:
     case DW_OP_pick:
-      stack.push_back(Slot(from_top(operation.code == DW_OP_pick   ? operation.number
-                                    : operation.code == DW_OP_over ? 1
-                                                                   : 0)));
+      stack.push_back(from_top(operation.code == DW_OP_pick   ? operation.number
+                               : operation.code == DW_OP_over ? 1
+                                                              : 0));
       break;
     case DW_OP_drop:
       stack.pop_back();

@@ -24,7 +24,7 @@ struct Listing {
 
 /// The source of "FUNC[@FILE][:A[-B|+N]]" or "FILE[:A[-B|+N]]": once for each function of that
 /// name.
-[[nodiscard]] std::vector<Listing> list_lines(std::string_view range, Targets& targets,
+[[nodiscard]] std::vector<Listing> list_lines(std::string_view typed, Targets& targets,
                                               Warnings& warnings);
 
 struct ListedVariable {

@@ -251,11 +251,12 @@ void Resolver::add_probes(const SiteGroup& group, std::vector<Candidate> candida
   const std::size_t before = result_.probes.size();
   while (!candidates.empty()) {
     const std::string shape = shape_of(candidates[0].values);
-    const auto others = std::ranges::stable_partition(
-        candidates, [&](const Candidate& each) { return shape_of(each.values) == shape; });
-    result_.probes.push_back(make_probe(group, {candidates.begin(), others.begin()}));
+    const auto others = std::stable_partition(
+        candidates.begin(), candidates.end(),
+        [&](const Candidate& each) { return shape_of(each.values) == shape; });
+    result_.probes.push_back(make_probe(group, {candidates.begin(), others}));
     result_.probes.back().is_named = spec_.event && result_.probes.size() == before + 1;
-    candidates.erase(candidates.begin(), others.begin());
+    candidates.erase(candidates.begin(), others);
   }
   if (result_.probes.size() > before + 1) {
     warn(fmt::format("the values differ in type between the sites of '{}', which makes {} events",

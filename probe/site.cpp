@@ -243,8 +243,8 @@ std::vector<SiteGroup> find_sites(const Point& point, const SiteSearch& search) 
     // At one address the outermost copy is kept, whose variables are the best known.
     std::ranges::stable_sort(
         sites, {}, [](const Site& site) { return std::pair(site.address, site.scopes.size()); });
-    const auto repeats = std::ranges::unique(sites, {}, &Site::address);
-    sites.erase(repeats.begin(), repeats.end());
+    const auto is_repeat = [](const Site& a, const Site& b) { return a.address == b.address; };
+    sites.erase(std::unique(sites.begin(), sites.end(), is_repeat), sites.end());
     if (name.empty())
       name =
           sites[0].function.empty() ? fmt::format("abs_{:x}", sites[0].address) : sites[0].function;

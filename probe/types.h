@@ -19,8 +19,9 @@ class Types {
   /// The enum of this name, or the one that has this enumerator.
   [[nodiscard]] dwarf::TypePtr find_enum(const Word& name) const;
 
-  /// The type behind typedefs, and its definition if `type` only declares it.
-  [[nodiscard]] dwarf::TypePtr complete(const dwarf::TypePtr& type, const base::Span& span) const;
+  /// The type behind typedefs, and its definition if it is only `declared`.
+  [[nodiscard]] dwarf::TypePtr complete(const dwarf::TypePtr& declared,
+                                        const base::Span& span) const;
 
  private:
   [[nodiscard]] std::vector<dwarf::TypePtr> candidates(const TypeName& name) const;

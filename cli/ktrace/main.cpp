@@ -1,13 +1,15 @@
 #include "cli/ktrace/commands.h"
 #include "cli/ktrace/value_completion.h"
 
-int main(int argc, char** argv) {
-  using namespace cli::ktrace;
-  cli::Command tool{.name = "ktrace",
-                    .summary = "Record kernel events, and read what was recorded.",
-                    .examples =
-                        "  ktrace record -e probe:vfs_read -- cat /etc/passwd\n"
-                        "  ktrace script"};
+namespace cli::ktrace {
+namespace {
+
+Command make_tool() {
+  Command tool{.name = "ktrace",
+               .summary = "Record kernel events, and read what was recorded.",
+               .examples =
+                   "  ktrace record -e probe:vfs_read -- cat /etc/passwd\n"
+                   "  ktrace script"};
   // clang-format off
   tool.subcommands = {
       watch_command(),
@@ -32,6 +34,16 @@ int main(int argc, char** argv) {
       archive_command(),
   };
   // clang-format on
+  return tool;
+}
+
+}  // namespace
+}  // namespace cli::ktrace
+
+int main(int argc, char** argv) {
+  const cli::Command tool = cli::ktrace::make_tool();
   const std::vector<std::string> arguments(argv + 1, argv + argc);
-  return cli::describe_itself(tool, arguments, complete_value) ? 0 : cli::run(tool, arguments);
+  return cli::describe_itself(tool, arguments, cli::ktrace::complete_value)
+             ? 0
+             : cli::run(tool, arguments);
 }

@@ -142,7 +142,8 @@ Code::Code(const elf::File& file, std::uint64_t entry_address,
     link(node, graph, callee_at);
     link_feature_test(node, file, graph);
     for (const elf::HiddenEdge& edge :
-         std::ranges::equal_range(edges, node.address, {}, &elf::HiddenEdge::from)) {
+         std::span(std::ranges::lower_bound(edges, node.address, {}, &elf::HiddenEdge::from),
+                   std::ranges::upper_bound(edges, node.address, {}, &elf::HiddenEdge::from))) {
       const auto to = graph.find(edge.to);
       const auto following = graph.find(node.end());
       if (!to || !following) continue;

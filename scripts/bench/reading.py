@@ -24,7 +24,7 @@ mv all.data perf.data
 HANDLER = """
 total = 0
 
-def probe__vfs_read(event, context, cpu, secs, nsecs, pid, comm, stack, ip, file, count, mode, name):
+def probe__vfs_read(event, context, cpu, sec, nsec, pid, comm, stack, ip, file, count, mode, name):
     global total
     total += count + len(name)
 

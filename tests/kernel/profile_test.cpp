@@ -116,10 +116,11 @@ KERNEL_CASE("kmem finds a known leak", "[analyses]") {
 
 KERNEL_CASE("counts keep their names when a program is replaced during the run", "[profile]") {
   must_shell("cp \"$(command -v seek)\" first; cp \"$(command -v troubles)\" second");
+  const std::string work =
+      "mv first app; ./app 5; until [ -e cache/\"$PWD\"/app ]; do sleep 0.1; done; "
+      "mv second app; ./app contend 1";
   must({"env", "PERF_BUILDID_DIR=cache", "ktrace", "record", "--aggregate", "counts", "-e",
-        "syscalls:sys_enter_lseek", "--call-graph", "dwarf", "--", "sh", "-c",
-        "mv first app; ./app 5; until [ -e cache/\"$PWD\"/app ]; do sleep 0.1; done; mv second "
-        "app; ./app contend 1"});
+        "syscalls:sys_enter_lseek", "--call-graph", "dwarf", "--", "sh", "-c", work});
   const std::string text = must({"env", "PERF_BUILDID_DIR=cache", "ktrace", "report", "-i",
                                  "counts", "-s", "sym", "-g", "folded,0,count"})
                                .out;

@@ -38,10 +38,11 @@ KERNEL_CASE("the kernel's values read as a person reads them, from BTF too", "[l
   const bool has_dwarf = GENERATE(true, false);
   const auto hidden = has_dwarf ? nullptr : std::make_unique<Tmpfs>("/usr/lib/debug");
   must({"modprobe", "tun"});
+  const std::string connect =
+      "tcp_connect sk->__sk_common.skc_dport sk->__sk_common.skc_daddr:ipv4 "
+      "sk->__sk_common.skc_state:enum(TCP_CLOSE) sk->sk_socket->state";
   const std::string text =
-      must({"ktrace", "watch", "do_filp_open%return $retval $retval->f_op->open",
-            "tcp_connect sk->__sk_common.skc_dport sk->__sk_common.skc_daddr:ipv4 "
-            "sk->__sk_common.skc_state:enum(TCP_CLOSE) sk->sk_socket->state",
+      must({"ktrace", "watch", "do_filp_open%return $retval $retval->f_op->open", connect,
             "tun:tun_chr_write_iter%return from->count $retval", "--", "fail", "open-missing",
             "tun-unattached", "connect-refused"})
           .out;

@@ -19,10 +19,9 @@ class Terminal {
   std::string tmux(std::vector<std::string> words);
   /// Presses the keys, by tmux's names, and waits for the screen to match. The case fails if it
   /// does not.
-  void expect(std::vector<std::string> keys, const auto& matcher) {
-    REQUIRE_THAT(
-        await(std::move(keys), [&](const std::string& screen) { return matcher.match(screen); }),
-        matcher);
+  void expect(const std::vector<std::string>& keys, const auto& matcher) {
+    REQUIRE_THAT(await(keys, [&](const std::string& screen) { return matcher.match(screen); }),
+                 matcher);
   }
 
  private:

@@ -25,7 +25,7 @@ class Bytes {
   Bytes& u16(std::uint64_t value) { return number(value, 2); }
   Bytes& u32(std::uint64_t value) { return number(value, 4); }
   Bytes& u64(std::uint64_t value) { return number(value, 8); }
-  Bytes& add(std::string_view bytes);
+  Bytes& add(std::string_view more);
   /// With a NUL, and more up to a multiple of 8.
   Bytes& padded(std::string_view text);
 

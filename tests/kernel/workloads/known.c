@@ -66,12 +66,9 @@ int main(int argc, char** argv) {
   static const struct {
     const char* name;
     void (*run)(void);
-  } actions[] = {{"read", read_file},
-                 {"send", send_datagram},
-                 {"option", set_bad_option},
-                 {"untouched", open_untouched},
-                 {"statfs", ask_about_filesystem},
-                 {NULL, NULL}};
+  } actions[] = {
+      {"read", read_file},           {"send", send_datagram},          {"option", set_bad_option},
+      {"untouched", open_untouched}, {"statfs", ask_about_filesystem}, {NULL, NULL}};
   for (int word = 1; word < argc; ++word) {
     int index = 0;
     while (actions[index].name != NULL && strcmp(actions[index].name, argv[word]) != 0) ++index;

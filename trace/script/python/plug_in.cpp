@@ -16,7 +16,7 @@ namespace {
 namespace py = pybind11;
 using format::Value;
 using model::Event;
-using namespace py::literals;
+using py::literals::operator""_a;
 
 constexpr std::uint64_t kSecond = 1'000'000'000;
 constexpr std::size_t kCommonArguments = 8;
