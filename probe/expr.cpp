@@ -1,6 +1,7 @@
 #include "probe/expr.h"
 
 #include <algorithm>
+#include <tuple>
 
 namespace probe {
 namespace {
@@ -32,7 +33,14 @@ std::size_t Expr::weight() const {
   return total;
 }
 
-bool Expr::operator==(const Expr& other) const = default;
+// clang 14 crashes on a defaulted comparison that recurses.
+bool Expr::operator==(const Expr& other) const {
+  const auto parts = [](const Expr& each) {
+    return std::tie(each.kind, each.number, each.text, each.size, each.is_user, each.op,
+                    each.operands);
+  };
+  return parts(*this) == parts(other);
+}
 
 Expr constant(std::uint64_t number) {
   return {.number = number};

@@ -29,9 +29,15 @@ std::string traces() {
   return found;
 }
 
-/// The kernel sums this over its CPUs for a reader of the file.
-int open_files() {
-  return std::stoi(base::read_file("/proc/sys/fs/file-nr"));
+/// Of all processes.
+std::ptrdiff_t open_files() {
+  std::ptrdiff_t count = 0;
+  std::error_code error;
+  for (const auto& process : fs::directory_iterator("/proc")) {
+    if (!process.is_symlink(error))
+      count += std::distance(fs::directory_iterator(process.path() / "fd", error), {});
+  }
+  return count;
 }
 
 void cycle(int number, std::mt19937& random) {
@@ -64,7 +70,7 @@ void cycle(int number, std::mt19937& random) {
 void soak(int cycles) {
   fs::remove_all("/run/kprobe-tools");  // Other cases delete their probes without kprobe.
   std::mt19937 random(1);
-  const int files = open_files();
+  const std::ptrdiff_t files = open_files();
   for (int number = 0; number < cycles; ++number) cycle(number, random);
   await([] { return traces().empty(); }, "an end of " + traces());
   await([&] { return open_files() <= files; }, "the descriptors to be closed");
