@@ -1,6 +1,8 @@
 #include "dwarf/name_sieve.h"
 
 #include <algorithm>
+#include <array>
+#include <bit>
 #include <cstring>
 #include <string>
 
@@ -12,26 +14,36 @@ namespace {
 /// With more signs than this, decoding the units is quicker.
 constexpr std::size_t kMostSigns = 5;
 
-/// Whether either word stands in `bytes`, at any alignment.
+/// Whether either word stands in `bytes`, at any alignment. Wherever it does, its first two bytes
+/// or its middle two lie at an even offset, so only those offsets need a look.
 bool has_word(std::string_view bytes, std::uint32_t first, std::uint32_t second) {
   // Every x86-64 and arm64 has vectors of this size.
-  using Words = std::uint32_t __attribute__((vector_size(16)));
-  Words hits = {};
-  std::size_t at = 0;
-  for (; at + sizeof(Words) + 3 <= bytes.size(); at += sizeof(Words)) {
-    __builtin_prefetch(bytes.data() + at + 2048);
-#pragma GCC unroll 4
-    for (std::size_t shift = 0; shift < 4; ++shift) {
-      Words words;
-      std::memcpy(&words, bytes.data() + at + shift, sizeof words);
-      hits |= (words == first) | (words == second);
+  using Halves = std::uint16_t __attribute__((vector_size(16)));
+  constexpr std::size_t kBlock = 128;
+  const auto is_at = [&](std::size_t begin, std::size_t end) {
+    for (std::size_t at = begin; at < end && at + 4 <= bytes.size(); ++at) {
+      const auto word = base::load<std::uint32_t>(bytes.data() + at);
+      if (word == first || word == second) return true;
     }
+    return false;
+  };
+  const auto half = [](std::uint32_t word) { return static_cast<std::uint16_t>(word); };
+  std::size_t at = 0;
+  for (; at + kBlock <= bytes.size(); at += kBlock) {
+    __builtin_prefetch(bytes.data() + at + 2048);
+    __builtin_prefetch(bytes.data() + at + 2048 + 64);
+    Halves hits = {};
+#pragma GCC unroll 8
+    for (std::size_t part = 0; part < kBlock; part += sizeof(Halves)) {
+      Halves halves;
+      std::memcpy(&halves, bytes.data() + at + part, sizeof halves);
+      hits |= (halves == half(first)) | (halves == half(first >> 8)) | (halves == half(second)) |
+              (halves == half(second >> 8));
+    }
+    const auto words = std::bit_cast<std::array<std::uint64_t, 2>>(hits);
+    if ((words[0] | words[1]) != 0 && is_at(at - (at > 0 ? 1 : 0), at + kBlock)) return true;
   }
-  for (; at + 4 <= bytes.size(); ++at) {
-    const auto word = base::load<std::uint32_t>(bytes.data() + at);
-    if (word == first || word == second) return true;
-  }
-  return (hits[0] | hits[1] | hits[2] | hits[3]) != 0;
+  return is_at(at - (at > 0 ? 1 : 0), bytes.size());
 }
 
 }  // namespace

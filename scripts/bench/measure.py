@@ -2,6 +2,7 @@
 
 import dataclasses
 import os
+import re
 import shlex
 import statistics
 import subprocess
@@ -89,6 +90,12 @@ def output(command: Command) -> str:
     with tempfile.NamedTemporaryFile() as out:
         run(command, out.name)
         return out.read().decode(errors="replace")
+
+
+def count_samples(path: str) -> int:
+    """As perf counts them."""
+    found = re.search(r"SAMPLE events: +(\d+)", output(["perf", "report", "--stats", "-i", path]))
+    return int(found[1]) if found else 0
 
 
 def guest(*command: str) -> str:

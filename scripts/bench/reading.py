@@ -6,20 +6,19 @@ import json
 import re
 from pathlib import Path
 
-from bench.measure import Command, Result, guest, race, require_equal
+from bench.measure import Command, Result, count_samples, guest, race, require_equal
 
 READS = 1_000_000
 MAKE_READS = f"""
 kprobe add 'vfs_read file count file->f_mode file->f_path.dentry->d_name.name:string'
-perf record -m 256M --no-bpf-event -e probe:vfs_read -o perf.data -- \\
+perf record -m 8M --no-bpf-event -e probe:vfs_read -o perf.data -- \\
   busybox dd if=/dev/zero of=/dev/null bs=1 count={READS}
 """
-# Walking /sys takes locks from hundreds of call paths.
+# Walking /sys takes locks from hundreds of call paths. perf ends it after some 300k samples.
 MAKE_STACKS = """
 kprobe add '_raw_spin_lock lock'
-perf record -m 256M --no-bpf-event -e probe:_raw_spin_lock -g --kernel-callchains -o all.data -- \\
-  busybox sh -c 'for i in 1 2; do busybox ls -lR /sys/kernel /sys/devices >/dev/null; done'
-mv all.data perf.data
+perf record -m 2M --max-size 39M --no-bpf-event -e probe:_raw_spin_lock -g --kernel-callchains \\
+  -o perf.data -- busybox ls -lR /sys/kernel /sys/devices >/dev/null || test -s perf.data
 """
 HANDLER = """
 total = 0
@@ -57,8 +56,9 @@ def script() -> list[Result]:
 
 
 def script_stacks() -> list[Result]:
-    flags = ["script", *recording("stacks", MAKE_STACKS)]
-    work = "`script`, 300k samples with kernel stacks"
+    source = recording("stacks", MAKE_STACKS)
+    flags = ["script", *source]
+    work = f"`script`, {count_samples(source[1]) // 1000}k samples with kernel stacks"
     return [race(work, ["ktrace", *flags], ["perf", *flags], same_text)]
 
 

@@ -3,10 +3,11 @@
 import functools
 import re
 import statistics
+from collections.abc import Callable
 from pathlib import Path
 
 from bench.measure import (
-    Command, Failure, Result, in_turn, output, peak_memory, race, require_equal, run
+    ROUNDS, Command, Failure, Result, count_samples, in_turn, peak_memory, race, require_equal, run
 )
 
 EVENT = "syscalls:sys_enter_read"
@@ -22,12 +23,8 @@ def reads(count: int) -> Command:
 
 
 def samples(tool: str) -> int:
-    """As perf counts them. The recording is then removed."""
-    found = re.search(
-        r"SAMPLE events: +(\d+)", output(["perf", "report", "--stats", "-i", f"{tool}.data"])
-    )
     discard()
-    return int(found[1]) if found else 0
+    return count_samples(f"{tool}.data")
 
 
 def discard() -> None:
@@ -79,24 +76,31 @@ def busy() -> list[Result]:
 
 def scale() -> list[Result]:
     """Ten times the samples, against ourselves. A ratio of 1 is linear."""
-    figures: dict[str, list[tuple[float, int]]] = {"record": [], "script": []}
-    for count in (10_000_000, 1_000_000):
-        commands = {
-            "record": record("ktrace", reads(count)),
-            "script": ["ktrace", "script", "-i", "ktrace.data"],
-        }
-        for name, command in commands.items():
-            memory = peak_memory(command)
-            [seconds] = in_turn(lambda: run(command).cpu, rounds=1 if name == "record" else 3)
-            figures[name].append((seconds / count, memory))
-        if samples("ktrace") < count:
+    counts = (10_000_000, 1_000_000)
+
+    def recorder(count: int) -> Command:
+        return ["ktrace", "record", "-e", EVENT, "-o", f"{count}.data", "--", *reads(count)]
+
+    def printer(count: int) -> Command:
+        return ["ktrace", "script", "-i", f"{count}.data"]
+
+    def cost(command: Callable[[int], Command], count: int) -> float:
+        Path(f"{count}.data.old").unlink(missing_ok=True)
+        return run(command(count)).cpu / count
+
+    results = []
+    for name, command, rounds in (("record", recorder, 1), ("script", printer, ROUNDS)):
+        memory = [peak_memory(command(count)) for count in counts]
+        measures = (functools.partial(cost, command, count) for count in counts)
+        large, small = in_turn(*measures, rounds=rounds)
+        work = f"`{name}`, CPU time per sample at 10M"
+        results.append(Result(work, large, small, memory[0], memory[1], peer="at 1M"))
+    for count in counts:
+        if count_samples(f"{count}.data") < count:
             raise Failure(f"fewer than {count} samples were recorded")
-        Path("ktrace.data").unlink()
-    return [
-        Result(f"`{name}`, CPU time per sample at 10M", large[0], small[0], large[1], small[1],
-               peer="at 1M")
-        for name, (large, small) in figures.items()
-    ]
+        for suffix in ("", ".old"):
+            Path(f"{count}.data{suffix}").unlink(missing_ok=True)
+    return results
 
 
 def cost_of_hit(work: str, count: int, ours: Command, theirs: Command) -> Result:

@@ -15,10 +15,14 @@ SPECS = {
 }
 
 
-def resolve(cached: bool) -> list[Result]:
+def guests_vmlinux() -> str:
     kernels = str(PROJECT / "scripts/kernels")
     run([kernels, "fetch", "6.1"])
-    vmlinux = output([kernels, "path", "6.1"]).strip() + "/vmlinux"
+    return output([kernels, "path", "6.1"]).strip() + "/vmlinux"
+
+
+def resolve(cached: bool) -> list[Result]:
+    vmlinux = os.environ.get("VMLINUX") or guests_vmlinux()
     symbols = (line.split() for line in output(["nm", "--defined-only", vmlinux]).splitlines())
     addresses = {name: int(address, 16) for address, _, name in symbols}
 
