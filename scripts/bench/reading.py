@@ -17,7 +17,7 @@ perf record -m 8M --no-bpf-event -e probe:vfs_read -o perf.data -- \\
 # Walking /sys takes locks from hundreds of call paths. perf ends it after some 300k samples.
 MAKE_STACKS = """
 kprobe add '_raw_spin_lock lock'
-perf record -m 2M --max-size 39M --no-bpf-event -e probe:_raw_spin_lock -g --kernel-callchains \\
+perf record -m 2M --max-size 55M --no-bpf-event -e probe:_raw_spin_lock -g --kernel-callchains \\
   -o perf.data -- busybox ls -lR /sys/kernel /sys/devices >/dev/null || test -s perf.data
 """
 HANDLER = """

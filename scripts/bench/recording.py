@@ -1,6 +1,7 @@
 """The recorder on this machine's own kernel. Only commands that are started here are traced."""
 
 import functools
+import os
 import re
 import statistics
 from collections.abc import Callable
@@ -78,28 +79,28 @@ def scale() -> list[Result]:
     """Ten times the samples, against ourselves. A ratio of 1 is linear."""
     counts = (10_000_000, 1_000_000)
 
-    def recorder(count: int) -> Command:
-        return ["ktrace", "record", "-e", EVENT, "-o", f"{count}.data", "--", *reads(count)]
+    def recorder(count: int, path: str = os.devnull) -> Command:
+        """What the page cache costs depends on the machine's free memory, so no file is kept."""
+        return ["ktrace", "record", "-e", EVENT, "-o", path, "--", *reads(count)]
 
     def printer(count: int) -> Command:
         return ["ktrace", "script", "-i", f"{count}.data"]
 
     def cost(command: Callable[[int], Command], count: int) -> float:
-        Path(f"{count}.data.old").unlink(missing_ok=True)
         return run(command(count)).cpu / count
 
     results = []
     for name, command, rounds in (("record", recorder, 1), ("script", printer, ROUNDS)):
-        memory = [peak_memory(command(count)) for count in counts]
+        first = (recorder(n, f"{n}.data") if name == "record" else printer(n) for n in counts)
+        large_memory, small_memory = map(peak_memory, first)
         measures = (functools.partial(cost, command, count) for count in counts)
         large, small = in_turn(*measures, rounds=rounds)
         work = f"`{name}`, CPU time per sample at 10M"
-        results.append(Result(work, large, small, memory[0], memory[1], peer="at 1M"))
+        results.append(Result(work, large, small, large_memory, small_memory, peer="at 1M"))
     for count in counts:
         if count_samples(f"{count}.data") < count:
             raise Failure(f"fewer than {count} samples were recorded")
-        for suffix in ("", ".old"):
-            Path(f"{count}.data{suffix}").unlink(missing_ok=True)
+        Path(f"{count}.data").unlink()
     return results
 
 
