@@ -1,6 +1,7 @@
 """The rows that need kprobes. They run in the emulated guest, so only their ratios mean much."""
 
 import collections
+import functools
 import re
 import signal
 import subprocess
@@ -61,7 +62,7 @@ def probed() -> list[str]:
 
 
 def many_probes() -> list[Result]:
-    """Each step runs once, as perf needs minutes. So would its adding, with debuginfo."""
+    """The slow steps run once. With debuginfo, perf would need many minutes to add."""
     symbols = collections.Counter(re.findall(r" [tT] (\w+)", Path("/proc/kallsyms").read_text()))
     traceable = (TRACEFS / "available_filter_functions").read_text()
     candidates = re.findall(r"^(?:xfrm|tcp_|inet6?_)\w+$", traceable, re.MULTILINE)
@@ -72,19 +73,32 @@ def many_probes() -> list[Result]:
         "kprobe": [["kprobe", "add", *functions]],
         "perf": [["perf", "probe", *(f"--add={name}" for name in batch)] for batch in batches],
     }
-    times: dict[str, list[float]] = collections.defaultdict(list)
-    for recorder, prober in (("ktrace", ["kprobe"]), ("perf", ["perf", "probe"])):
+    probers = (["kprobe"], ["perf", "probe"])
+
+    def add(prober: Command) -> float:
         run(["mount", "-t", "tmpfs", "tmpfs", "/usr/lib/debug"])
-        times["Add"].append(sum(run(command).seconds for command in adding[prober[0]]))
+        seconds = sum(run(command).seconds for command in adding[prober[0]])
         run(["umount", "/usr/lib/debug"])
         require_equal("the probes", probed(), functions)
+        return seconds
+
+    def delete(prober: Command) -> float:
+        if not probed():
+            add(["kprobe"])
+        seconds = run([*prober, "--del", "probe:*"]).seconds
+        if probed():
+            raise Failure(f"{prober[0]} left probes behind")
+        return seconds
+
+    times: dict[str, list[float]] = collections.defaultdict(list)
+    for recorder, prober in zip(TOOLS, probers):
+        times["Add"].append(add(prober))
         times["List"].append(run([*prober, "--list"], "listed").seconds)
         listed = re.findall(r"probe:(\w+)", Path("listed").read_text())
         require_equal("the lists", sorted(listed), functions)
         times["Record"].append(run(record(recorder, ["true"], "probe:*")).seconds)
         events = output(["perf", "evlist", "-i", f"{recorder}.data"])
         require_equal("the events", sorted(re.findall(r"probe:(\w+)", events)), functions)
-        times["Delete"].append(run([*prober, "--del", "probe:*"]).seconds)
-        if probed():
-            raise Failure(f"{prober[0]} left probes behind")
+        delete(prober)
+    times["Delete"] = in_turn(*(functools.partial(delete, each) for each in probers), rounds=3)
     return [Result(f"{step} 500 probes", ours, theirs) for step, (ours, theirs) in times.items()]
