@@ -15,11 +15,11 @@ option(BUILD_TESTING "Build the tests" ON)
 set(SANITIZE "" CACHE STRING "What to give -fsanitize, such as address,undefined")
 option(FUZZ "Link the fuzzers with libFuzzer; needs clang" OFF)
 include(GNUInstallDirs)
-include(cmake/libraries.cmake)
 
 find_package(PkgConfig REQUIRED)
 find_package(Threads REQUIRED)
 find_package(fmt REQUIRED)
+include(cmake/libraries.cmake)
 
 add_subdirectory(base)
 add_subdirectory(elf)

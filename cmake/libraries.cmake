@@ -5,6 +5,10 @@ target_include_directories(project_options INTERFACE "${PROJECT_SOURCE_DIR}")
 target_compile_options(project_options INTERFACE
   -Wall -Wextra -Wshadow -Wconversion -Wno-sign-conversion -Wno-missing-field-initializers
   -fvisibility-inlines-hidden -fno-semantic-interposition)
+if(fmt_VERSION VERSION_GREATER_EQUAL 12)
+  # Keeps fmt::format in fmt/core.h, which in older versions compiles much quicker than fmt/format.h.
+  target_compile_definitions(project_options INTERFACE FMT_DEPRECATED_HEAVY_CORE)
+endif()
 if(SANITIZE)
   target_compile_options(project_options INTERFACE -g1 -fsanitize=${SANITIZE} -fno-sanitize-recover=all)
   target_link_options(project_options INTERFACE -fsanitize=${SANITIZE})

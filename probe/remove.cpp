@@ -114,6 +114,7 @@ Removal remove_probes(tracefs::Tracefs& tracefs, const std::vector<EventPattern>
       refusal = tracefs.remove(sites[0].kind, event);
     }
     if (!refusal) {
+      tracefs.notes().remove(event);
       removal.removed.push_back(event);
       deadline = Clock::now() + kPatience;
     } else if (refusal->code == EBUSY) {
@@ -125,10 +126,6 @@ Removal remove_probes(tracefs::Tracefs& tracefs, const std::vector<EventPattern>
       removal.failures.push_back({.message = fmt::format("cannot remove {}: {}", event.text(),
                                                          std::strerror(refusal->code))});
     }
-  }
-  // Work between two removals can make the second miss a grace period.
-  if (!is_dry_run) {
-    for (const tracefs::EventName& event : removal.removed) tracefs.notes().remove(event);
   }
   return removal;
 }
