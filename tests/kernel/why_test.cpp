@@ -88,7 +88,8 @@ KERNEL_CASE("why looks into callees and modules", "[why]") {
   CHECK(outside.at("reason") == "callee");
   CHECK(outside.at("callee") == "shmem_file_llseek");
   check_why({"ksys_lseek", "--into=shmem_file_llseek", "--depth=2"},
-            {{"seek-negative", EINVAL, "vfs_setpos", "offset < 0"}});
+            {{"seek-negative", EINVAL, kernel_is("6.1") ? "vfs_setpos" : "vfs_setpos_cookie",
+              "offset < 0"}});
   must({"modprobe", "tun"});
   check_why({"tun:tun_chr_write_iter"},
             {{"tun-unattached", EBADFD, "tun_chr_write_iter", "if (!tun)"}});
