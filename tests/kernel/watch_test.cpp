@@ -96,9 +96,10 @@ KERNEL_CASE("pairs hold under recursion and migration, and give entry values", "
 }
 
 KERNEL_CASE("a slow reader gets exact losses", "[live]") {
+  // On one CPU, so that the workload cannot move on to a ring that still has room.
   Background watcher({"ktrace", "watch", "--format=json", "--mmap-pages=2",
-                      "ksys_lseek%return fd offset $retval", "--", "seek", "-w", "go", "-d", "done",
-                      "-h", "5000"});
+                      "ksys_lseek%return fd offset $retval", "--", "seek", "-c", "1", "-w", "go",
+                      "-d", "done", "-h", "5000"});
   await_file("go.ready");
   watcher.send(SIGSTOP);
   touch("go");
