@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "dwarf/cursor.h"
+#include "dwarf/name_sieve.h"
 #include "dwarf/scanner.h"
 
 namespace dwarf {
@@ -11,9 +12,8 @@ namespace {
 /// For each string of `section` that ends with `name`: from its start to the start of `name`. A
 /// linker shares the ends of strings, so a reference may point anywhere in there.
 std::vector<elf::Range> strings_ending_with(std::string_view section, std::string_view name) {
-  const std::string needle = std::string(name) + '\0';
   std::vector<elf::Range> found;
-  for (std::size_t at = 0; (at = section.find(needle, at)) != std::string_view::npos; ++at) {
+  for (const std::size_t at : places_of(name, section)) {
     found.push_back({at == 0 ? 0 : section.rfind('\0', at - 1) + 1, at + 1});
   }
   return found;

@@ -43,6 +43,14 @@ install_packages() {
     apt-get install -y -qq --no-install-recommends "${missing[@]}" >/dev/null
 }
 
+# Gets the given groups of packages, and all else that building and running the tests needs.
+prepare_tests() {
+  install_packages "$@"
+  "$project/scripts/kernels" fetch
+  # With paths relative to the checkout, every clone shares the compiler's cache.
+  export CCACHE_BASEDIR=$project CCACHE_NOHASHDIR=1
+}
+
 # Configures and builds in build/. The arguments go to CMake.
 build_project() {
   say "building in $build"

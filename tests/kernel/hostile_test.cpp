@@ -6,6 +6,7 @@
 
 #include "base/file.h"
 #include "tests/kernel/live.h"
+#include "tests/kernel/recorded.h"
 #include "tests/support/fixtures.h"
 
 namespace tests {
@@ -14,7 +15,6 @@ namespace {
 namespace fs = std::filesystem;
 
 constexpr uid_t kNobody = 65534;
-constexpr const char* kSeek = "syscalls:sys_enter_lseek";
 
 void give_away(const std::string& path) {
   REQUIRE(::lchown(path.c_str(), kNobody, kNobody) == 0);
