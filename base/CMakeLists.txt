@@ -1,3 +1,3 @@
 add_folder_library(base
-  SOURCES byte_reader.cpp error.cpp file.cpp output_file.cpp suggest.cpp text.cpp
+  SOURCES byte_reader.cpp draft.cpp error.cpp file.cpp output_file.cpp suggest.cpp text.cpp
   USES fmt::fmt)

@@ -9,8 +9,8 @@
 
 #include <array>
 #include <cerrno>
-#include <cstdlib>
 
+#include "base/draft.h"
 #include "base/error.h"
 
 namespace base {
@@ -75,16 +75,9 @@ void write_all(int fd, std::string_view bytes, std::string_view name) {
 }
 
 void replace_file(const std::string& path, std::string_view contents) {
-  std::string temporary = path + ".XXXXXX";
-  const Fd fd(::mkostemp(temporary.data(), O_CLOEXEC));
-  if (!fd) fail("create", path);
-  try {
-    write_all(fd.get(), contents, path);
-    if (::rename(temporary.c_str(), path.c_str()) != 0) fail("replace", path);
-  } catch (const Error&) {
-    ::unlink(temporary.c_str());
-    throw;
-  }
+  Draft draft(path);
+  write_all(draft.fd(), contents, path);
+  draft.publish();
 }
 
 void allow_many_files() {

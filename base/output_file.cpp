@@ -7,7 +7,6 @@
 
 #include <cerrno>
 #include <cstdio>
-#include <cstdlib>
 
 #include "base/error.h"
 
@@ -34,37 +33,25 @@ OutputFile::OutputFile(std::string path) : path_(std::move(path)) {
   struct stat status {};
   if (path_.empty()) throw Error({.message = "the output's name is empty"});
   if (path_ == "-") {
-    fd_ = Fd(::fcntl(STDOUT_FILENO, F_DUPFD_CLOEXEC, 0));
+    stream_ = Fd(::fcntl(STDOUT_FILENO, F_DUPFD_CLOEXEC, 0));
   } else if (::lstat(path_.c_str(), &status) != 0 || S_ISREG(status.st_mode)) {
-    std::string temporary = path_ + ".XXXXXX";
-    fd_ = Fd(::mkostemp(temporary.data(), O_CLOEXEC));
-    const int code = errno;
-    if (!fd_) throw system_error(code, "cannot create " + path_, "name another file with -o");
-    temporary_ = std::move(temporary);
-    is_stream_ = false;
+    draft_.emplace(path_, "name another file with -o");
   } else {
-    if (is_own_stream(status)) fd_ = open_file(path_, O_WRONLY | O_NOFOLLOW | O_NOCTTY);
+    if (is_own_stream(status)) stream_ = open_file(path_, O_WRONLY | O_NOFOLLOW | O_NOCTTY);
     // What was opened need not be what was looked at.
-    if (!fd_ || ::fstat(fd_.get(), &status) != 0 || !is_own_stream(status)) refuse(path_, status);
+    if (!stream_ || ::fstat(stream_.get(), &status) != 0 || !is_own_stream(status))
+      refuse(path_, status);
   }
 }
 
-OutputFile::~OutputFile() {
-  if (!temporary_.empty()) ::unlink(temporary_.c_str());
-}
-
 void OutputFile::publish(bool keep_old) {
-  if (temporary_.empty()) return;
+  if (!draft_ || draft_->is_published()) return;
   const std::string old = path_ + ".old";
   if (keep_old && ::rename(path_.c_str(), old.c_str()) != 0 && errno != ENOENT) {
     const int code = errno;
     throw system_error(code, fmt::format("cannot rename {} to {}", path_, old));
   }
-  if (::rename(temporary_.c_str(), path_.c_str()) != 0) {
-    const int code = errno;
-    throw system_error(code, "cannot create " + path_);
-  }
-  temporary_.clear();
+  draft_->publish();
 }
 
 }  // namespace base
