@@ -15,6 +15,7 @@
 
 #include "base/error.h"
 #include "base/text.h"
+#include "tracefs/editor.h"
 
 namespace live {
 namespace {
@@ -41,12 +42,13 @@ base::Fd try_lock(const tracefs::Tracefs& tracefs, std::uint32_t byte) {
 void remove_group(tracefs::Tracefs& tracefs, const std::string& group,
                   std::chrono::seconds patience) {
   const auto deadline = std::chrono::steady_clock::now() + patience;
+  tracefs::Editor editor(tracefs);
   for (bool busy = true; busy;) {
     busy = false;
     tracefs.forget_probes();
     for (const auto& [event, sites] : tracefs::Probes(tracefs.probes())) {
       if (event.group != group) continue;
-      const std::optional<tracefs::Refusal> refusal = tracefs.remove(sites.front().kind, event);
+      const std::optional<tracefs::Refusal> refusal = editor.remove(sites.front().kind, event);
       if (!refusal) tracefs.notes().remove(event);
       busy = busy || (refusal && refusal->code == EBUSY);
     }

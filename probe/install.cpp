@@ -11,6 +11,7 @@
 #include "probe/barriers.h"
 #include "probe/change_lock.h"
 #include "probe/naming.h"
+#include "tracefs/editor.h"
 
 namespace probe {
 namespace {
@@ -56,6 +57,7 @@ class Transaction {
                                     const ProbeSite& site);
 
   tracefs::Tracefs& tracefs_;
+  tracefs::Editor editor_{tracefs_};
   const ChangeLock& lock_;
   Resolution& resolution_;
   std::vector<tracefs::Definition> added_;  // The first site of each event.
@@ -86,7 +88,7 @@ std::optional<std::string> Transaction::add(Probe& probe) {
   std::vector<Skipped> refused;
   for (const ProbeSite& site : probe.sites) {
     if (lock_.is_interrupted()) fail({}, "interrupted, so nothing was added");
-    const auto refusal = tracefs_.add(site.definition);
+    const auto refusal = editor_.add(site.definition);
     if (!refusal) {
       if (taken.empty()) added_.push_back(site.definition);
       taken.push_back(site);
@@ -153,7 +155,7 @@ void Transaction::add_all() {
 std::vector<std::string> Transaction::roll_back() {
   std::vector<std::string> left;
   for (const tracefs::Definition& site : added_) {
-    const auto refusal = tracefs_.remove(site.kind, site.event);
+    const auto refusal = editor_.remove(site.kind, site.event);
     if (refusal && refusal->code != ENOENT) left.push_back(site.event.text());
     tracefs_.notes().remove(site.event);
   }

@@ -13,6 +13,7 @@
 #include "probe/change_lock.h"
 #include "probe/holders.h"
 #include "probe/spec.h"
+#include "tracefs/editor.h"
 
 namespace probe {
 namespace {
@@ -62,7 +63,8 @@ tracefs::Probes choose(const tracefs::Tracefs& tracefs, const std::vector<EventP
 
 /// The kernel has removed all sites but the last before it noticed that the event is in use.
 void restore(tracefs::Tracefs& tracefs, Sites sites, std::optional<tracefs::Notes> notes) {
-  for (std::size_t index = 0; index + 1 < sites.size(); ++index) (void)tracefs.add(sites[index]);
+  tracefs::Editor editor(tracefs);
+  for (std::size_t index = 0; index + 1 < sites.size(); ++index) (void)editor.add(sites[index]);
   const auto now = tracefs.probes().find(sites[0].event);
   if (!notes || sites.size() == 1 || now == tracefs.probes().end()) return;
   std::rotate(notes->places.begin(), notes->places.end() - 1, notes->places.end());
@@ -92,6 +94,7 @@ Removal remove_probes(tracefs::Tracefs& tracefs, const std::vector<EventPattern>
   (void)tracefs.probes();  // Says what is wrong to a user without access.
   const ChangeLock lock(tracefs);
   const tracefs::Probes chosen = choose(tracefs, patterns, removal);
+  tracefs::Editor editor(tracefs);
   std::optional<Holders> holders;
   auto deadline = Clock::now() + kPatience;
   for (const auto& [event, sites] : chosen) {
@@ -106,12 +109,12 @@ Removal remove_probes(tracefs::Tracefs& tracefs, const std::vector<EventPattern>
       continue;
     }
     const auto notes = sites.size() > 1 ? tracefs.notes().read(sites) : std::nullopt;
-    auto refusal = tracefs.remove(sites[0].kind, event);
+    auto refusal = editor.remove(sites[0].kind, event);
     if (refusal && refusal->code == EBUSY) holders.emplace(tracefs);
     while (refusal && refusal->code == EBUSY && holders->of(event).empty() &&
            Clock::now() < deadline) {
       std::this_thread::sleep_for(std::chrono::milliseconds(10));
-      refusal = tracefs.remove(sites[0].kind, event);
+      refusal = editor.remove(sites[0].kind, event);
     }
     if (!refusal) {
       tracefs.notes().remove(event);

@@ -1,3 +1,3 @@
 add_folder_library(tracefs
-  SOURCES definition.cpp formula.cpp notes.cpp tracefs.cpp value.cpp
+  SOURCES definition.cpp editor.cpp formula.cpp notes.cpp tracefs.cpp value.cpp
   USES base)

@@ -21,10 +21,6 @@ std::string_view noun(ProbeKind kind) {
   return kind == ProbeKind::kprobe ? "kprobe" : "uprobe";
 }
 
-std::string definitions_file(ProbeKind kind) {
-  return fmt::format("{}_events", noun(kind));
-}
-
 std::vector<std::string> folders_matching(const std::string& parent, const std::string& glob) {
   std::vector<std::string> names;
   std::error_code error;
@@ -40,23 +36,6 @@ std::vector<std::string> folders_matching(const std::string& parent, const std::
   }
   std::ranges::sort(names);
   return names;
-}
-
-/// Fills in what `log` says last about `line`. An entry is three lines: the reason, the command,
-/// and a caret under the command.
-void explain(Refusal& refusal, std::string_view log, const std::string& line) {
-  constexpr std::string_view kError = "error: ";
-  const std::string command = "  Command: " + line;
-  const std::vector<std::string_view> lines = base::lines(log);
-  for (std::size_t index = 1; index + 1 < lines.size(); ++index) {
-    const std::size_t reason = lines[index - 1].find(kError);
-    if (base::trim(lines[index]) != base::trim(command) || reason == std::string_view::npos)
-      continue;
-    refusal.reason = lines[index - 1].substr(reason + kError.size());
-    const std::size_t caret = std::min(lines[index + 1].find('^'), command.size() - 1);
-    const std::size_t start = command.rfind(' ', caret) + 1;
-    refusal.culprit = command.substr(start, command.find(' ', start) - start);
-  }
 }
 
 }  // namespace
@@ -88,6 +67,10 @@ Tracefs Tracefs::find() {
 
 std::string Tracefs::path(std::string_view name) const {
   return fmt::format("{}/{}", root_, name);
+}
+
+std::string Tracefs::definitions_file(ProbeKind kind) const {
+  return path(fmt::format("{}_events", noun(kind)));
 }
 
 std::string Tracefs::read(std::string_view name) const {
@@ -125,8 +108,8 @@ std::string Tracefs::recorded_format(const EventName& event) const {
 }
 
 std::vector<Definition> Tracefs::definitions(ProbeKind kind) const {
-  if (::access(path(definitions_file(kind)).c_str(), F_OK) != 0) return {};
-  const std::string text = read(definitions_file(kind));
+  if (::access(definitions_file(kind).c_str(), F_OK) != 0) return {};
+  const std::string text = read(fmt::format("{}_events", noun(kind)));
   std::vector<Definition> result;
   for (const std::string_view line : base::lines(text)) {
     if (auto definition = parse_definition(line, kind)) result.push_back(std::move(*definition));
@@ -172,7 +155,7 @@ std::map<EventName, Counts> Tracefs::counts() const {
 }
 
 void Tracefs::require(ProbeKind kind) const {
-  const std::string file = path(definitions_file(kind));
+  const std::string file = definitions_file(kind);
   if (::access(file.c_str(), W_OK) == 0) return;
   if (errno != ENOENT) {
     const int code = errno;
@@ -183,34 +166,6 @@ void Tracefs::require(ProbeKind kind) const {
       {.message = fmt::format("this kernel has no {}s: there is no {}", noun(kind), file),
        .hint = fmt::format("boot a kernel built with CONFIG_{}PROBE_EVENTS=y",
                            kind == ProbeKind::kprobe ? 'K' : 'U')});
-}
-
-std::optional<Refusal> Tracefs::add(const Definition& definition) {
-  if (definition.place.find('\\') == std::string::npos)
-    return write(definition.kind, to_text(definition));
-  const std::size_t colon = definition.place.rfind(':');
-  const std::string file = unescape_path(std::string_view(definition.place).substr(0, colon));
-  const base::Fd fd(::open(file.c_str(), O_PATH | O_CLOEXEC));
-  if (!fd) return Refusal{.code = errno};
-  Definition reachable = definition;
-  reachable.place = fmt::format("/proc/self/fd/{}{}", fd.get(), definition.place.substr(colon));
-  return write(definition.kind, to_text(reachable));
-}
-
-std::optional<Refusal> Tracefs::remove(ProbeKind kind, const EventName& event) {
-  return write(kind, fmt::format("-:{}/{}", event.group, event.name));
-}
-
-std::optional<Refusal> Tracefs::write(ProbeKind kind, const std::string& line) {
-  forget_probes();
-  // O_TRUNC would delete every probe. The kernel takes one line in one write.
-  const std::string file = path(definitions_file(kind));
-  const base::Fd fd(::open(file.c_str(), O_WRONLY | O_APPEND | O_CLOEXEC));
-  const std::string text = line + '\n';
-  if (fd && ::write(fd.get(), text.data(), text.size()) >= 0) return std::nullopt;
-  Refusal refusal{.code = errno};
-  explain(refusal, base::try_read_file(path("error_log")).value_or(""), line);
-  return refusal;
 }
 
 }  // namespace tracefs

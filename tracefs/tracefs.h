@@ -20,13 +20,6 @@ struct Counts {
   std::uint64_t misses = 0;  // Recursion, or a return probe with too many calls in flight.
 };
 
-/// Why the kernel would not take a line.
-struct Refusal {
-  int code = 0;         // errno
-  std::string reason;   // From error_log; often empty.
-  std::string culprit;  // The word of the line that error_log points at.
-};
-
 /// The kernel's tracing file system. Errors name the cure.
 class Tracefs {
  public:
@@ -36,6 +29,8 @@ class Tracefs {
       : root_(std::move(root)), notes_(std::move(notes)) {}
 
   [[nodiscard]] std::string path(std::string_view name) const;
+  /// The path of kprobe_events or uprobe_events.
+  [[nodiscard]] std::string definitions_file(ProbeKind kind) const;
   /// A file such as "events/header_page".
   [[nodiscard]] std::string read(std::string_view name) const;
 
@@ -47,8 +42,8 @@ class Tracefs {
   /// The event's format, with the values that kprobe noted for it attached.
   [[nodiscard]] std::string recorded_format(const EventName& event) const;
 
-  /// Read once, and again after this object has changed them or `forget_probes` was called. The
-  /// reference is valid until then.
+  /// Read once, and again after `forget_probes`, which an Editor calls. The reference is valid
+  /// until then.
   [[nodiscard]] const Probes& probes() const;
   void forget_probes() { probes_.reset(); }
   /// As they are now.
@@ -57,14 +52,9 @@ class Tracefs {
 
   /// Throws unless this user can add probes of this kind to this kernel.
   void require(ProbeKind kind) const;
-  /// Makes an event, or adds a site to the one of that name.
-  [[nodiscard]] std::optional<Refusal> add(const Definition& definition);
-  /// Removes the sites of an event one by one. Of an event in use, only the last is refused.
-  [[nodiscard]] std::optional<Refusal> remove(ProbeKind kind, const EventName& event);
 
  private:
   [[nodiscard]] std::vector<Definition> definitions(ProbeKind kind) const;
-  std::optional<Refusal> write(ProbeKind kind, const std::string& line);
 
   std::string root_;
   NoteFolder notes_;

@@ -26,7 +26,7 @@ bool is_within(std::uint64_t entry_stack, std::uint64_t stack) {
 
 Probes::Probes(Functions& functions, const probe::Target& target, tracefs::Tracefs& tracefs,
                const std::string& group)
-    : target_(target), tracefs_(tracefs), group_(group) {
+    : target_(target), editor_(tracefs), group_(group) {
   for (Function& function : functions.all()) {
     // The kernel moves a probe past the landing pad, and a hit's address must be its site's.
     const unsigned pad =
@@ -64,14 +64,14 @@ std::optional<tracefs::Refusal> Probes::add(const Site& site, const std::string&
   constexpr unsigned kMaxActive = 4096;
   const bool in_kernel = !target_.is_program();
   auto refusal =
-      tracefs_.add({.kind = in_kernel ? tracefs::ProbeKind::kprobe : tracefs::ProbeKind::uprobe,
-                    .is_return = is_return,
-                    .max_active = is_return && in_kernel ? kMaxActive : 0,
-                    .event = {group_, kEventNames[is_return ? kReturns : 0]},
-                    .place = target_.place(is_return ? site.function->address : site.address),
-                    .arguments = {{"site", fmt::format("\\{}", sites_.size()), "u32"},
-                                  {"stack", "%sp", "x64"},
-                                  {"value", value, "x64"}}});
+      editor_.add({.kind = in_kernel ? tracefs::ProbeKind::kprobe : tracefs::ProbeKind::uprobe,
+                   .is_return = is_return,
+                   .max_active = is_return && in_kernel ? kMaxActive : 0,
+                   .event = {group_, kEventNames[is_return ? kReturns : 0]},
+                   .place = target_.place(is_return ? site.function->address : site.address),
+                   .arguments = {{"site", fmt::format("\\{}", sites_.size()), "u32"},
+                                 {"stack", "%sp", "x64"},
+                                 {"value", value, "x64"}}});
   if (!refusal) sites_.push_back(site);
   return refusal;
 }

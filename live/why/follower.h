@@ -11,7 +11,7 @@
 #include "live/stream.h"
 #include "live/why/explain.h"
 #include "trace/model/column.h"
-#include "tracefs/tracefs.h"
+#include "tracefs/editor.h"
 
 namespace live::why {
 
@@ -35,7 +35,7 @@ class Probes {
   std::optional<tracefs::Refusal> add(const Site& site, const std::string& value, bool is_return);
 
   const probe::Target& target_;
-  tracefs::Tracefs& tracefs_;
+  tracefs::Editor editor_;
   std::string group_;
   std::deque<Site> sites_;
   std::size_t refused_ = 0;
