@@ -2,26 +2,27 @@ add_tool(ktrace
   SOURCES
     aggregate.cpp
     analyses.cpp
+    annotate.cpp
     build_ids.cpp
     capture_flags.cpp
-    inject.cpp
+    diff.cpp
+    export.cpp
     hist.cpp
+    inject.cpp
+    input.cpp
     latency.cpp
     list.cpp
     live_flags.cpp
-    value_completion.cpp
-    watch.cpp
-    why.cpp
     main.cpp
-    input.cpp
+    options.cpp
     profile_input.cpp
     record.cpp
     report.cpp
-    annotate.cpp
-    diff.cpp
-    export.cpp
-    top.cpp
     script.cpp
+    top.cpp
+    value_completion.cpp
+    watch.cpp
+    why.cpp
   USES
     cli_targets
     live

@@ -8,6 +8,7 @@
 #include "cli/console.h"
 #include "cli/ktrace/capture_flags.h"
 #include "cli/ktrace/input.h"
+#include "cli/ktrace/options.h"
 #include "elf/notes.h"
 #include "trace/model/feed.h"
 #include "trace/profile/aggregate.h"

@@ -5,6 +5,7 @@
 #include "cli/console.h"
 #include "cli/ktrace/capture_flags.h"
 #include "cli/ktrace/commands.h"
+#include "cli/ktrace/options.h"
 #include "cli/ktrace/profile_input.h"
 #include "cli/ktrace/record.h"
 #include "trace/analysis/kmem.h"

@@ -5,6 +5,7 @@
 #include "base/suggest.h"
 #include "cli/console.h"
 #include "cli/ktrace/commands.h"
+#include "cli/ktrace/options.h"
 #include "cli/ktrace/profile_input.h"
 #include "trace/profile/annotation.h"
 

@@ -4,10 +4,9 @@
 #include <unistd.h>
 
 #include <bit>
-#include <cmath>
-#include <map>
 
 #include "base/text.h"
+#include "cli/ktrace/options.h"
 #include "trace/record/perf_event.h"
 #include "trace/record/system.h"
 
@@ -16,29 +15,11 @@ namespace {
 
 using trace::record::CaptureOptions;
 
-[[noreturn]] void refuse(std::string_view flag, std::string_view wanted, std::string_view text) {
-  throw UsageError({.message = fmt::format("{} takes {}, not '{}'", flag, wanted, text)});
-}
-
-/// A positive number times the unit that follows it, if the product is of a sane size.
-std::optional<std::uint64_t> parse_quantity(std::string_view text,
-                                            const std::map<std::string_view, double>& units) {
-  text = base::trim(text);
-  double number = 0;
-  const char* rest =
-      std::from_chars(text.begin(), text.end(), number, std::chars_format::fixed).ptr;
-  const auto unit = units.find(base::trim({rest, text.end()}));
-  if (unit == units.end()) return std::nullopt;
-  const double product = std::round(number * unit->second);
-  if (!(product >= 1 && product < 1e15)) return std::nullopt;
-  return static_cast<std::uint64_t>(product);
-}
-
 std::function<void(const std::string&)> id_list(std::string_view flag, std::vector<pid_t>& ids) {
   return [flag, &ids](const std::string& text) {
     std::string spaced = text;  // pidof and pgrep divide their ids with white space.
     std::ranges::replace(spaced, ',', ' ');
-    if (base::words(spaced).empty()) refuse(flag, "a list of ids", text);
+    if (base::words(spaced).empty()) refuse_value(flag, "a list of ids", text);
     for (const std::string_view id : base::words(spaced)) {
       ids.push_back(static_cast<pid_t>(parse_number(flag, id, 1, INT32_MAX)));
     }
@@ -47,43 +28,10 @@ std::function<void(const std::string&)> id_list(std::string_view flag, std::vect
 
 }  // namespace
 
-std::uint64_t parse_number(std::string_view flag, std::string_view text, std::uint64_t least,
-                           std::uint64_t most) {
-  const auto number = base::parse_integer<std::uint64_t>(base::trim(text));
-  if (number && *number >= least && *number <= most) return *number;
-  refuse(flag,
-         most >= INT32_MAX ? fmt::format("a whole number from {} up", least)
-                           : fmt::format("a whole number from {} to {}", least, most),
-         text);
-}
-
-std::uint64_t parse_size(std::string_view flag, std::string_view text) {
-  std::string upper(text);
-  for (char& letter : upper) letter = static_cast<char>(std::toupper(letter & 0xff));
-  const auto size = parse_quantity(upper, {{"", 1},
-                                           {"B", 1},
-                                           {"K", 0x1p10},
-                                           {"KB", 0x1p10},
-                                           {"M", 0x1p20},
-                                           {"MB", 0x1p20},
-                                           {"G", 0x1p30},
-                                           {"GB", 0x1p30}});
-  if (!size) refuse(flag, "a size such as 512K, 10M or 2G", text);
-  return *size;
-}
-
-std::chrono::milliseconds parse_duration(std::string_view flag, std::string_view text) {
-  const auto length = parse_quantity(
-      text, {{"ms", 1}, {"", 1e3}, {"s", 1e3}, {"m", 60e3}, {"h", 3600e3}, {"d", 86400e3}});
-  constexpr std::uint64_t kCentury = 3'155'760'000'000;  // Clocks count nanoseconds in 64 bits.
-  if (!length || *length > kCentury) refuse(flag, "a time such as 250ms, 30s, 10m or 2h", text);
-  return std::chrono::milliseconds(*length);
-}
-
 std::vector<Option> target_options(trace::record::Target& target) {
   const auto take_cpus = [&target](const std::string& text) {
     const auto cpus = trace::record::parse_cpu_list(text);
-    if (!cpus) refuse("--cpu", "a list such as 0,2-3", text);
+    if (!cpus) refuse_value("--cpu", "a list such as 0,2-3", text);
     target.cpus = *cpus;
   };
   const auto take_cgroups = [&target](const std::string& text) {
@@ -128,7 +76,8 @@ Option ring_option(std::string names, trace::record::Buffering& buffering) {
             const auto page = static_cast<std::uint64_t>(::sysconf(_SC_PAGESIZE));
             const std::uint64_t unit = base::parse_integer<std::uint64_t>(text) ? 1 : page;
             const std::uint64_t pages = (parse_size("--mmap-pages", text) + unit - 1) / unit;
-            if (pages > (std::uint64_t{2} << 30) / page) refuse("--mmap-pages", "at most 2G", text);
+            if (pages > (std::uint64_t{2} << 30) / page)
+              refuse_value("--mmap-pages", "at most 2G", text);
             buffering.pages = std::bit_ceil(pages);
           }};
 }

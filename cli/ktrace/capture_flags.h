@@ -21,15 +21,6 @@ namespace cli::ktrace {
 /// The size of the rings, under these names.
 [[nodiscard]] Option ring_option(std::string names, trace::record::Buffering& buffering);
 
-// These throw a UsageError that names `flag`.
-[[nodiscard]] std::uint64_t parse_number(std::string_view flag, std::string_view text,
-                                         std::uint64_t least, std::uint64_t most = INT64_MAX);
-/// "512", "64K", "10M", "2G".
-[[nodiscard]] std::uint64_t parse_size(std::string_view flag, std::string_view text);
-/// "250ms", "1.5s", "10m", "2h", "1d"; a bare number is seconds.
-[[nodiscard]] std::chrono::milliseconds parse_duration(std::string_view flag,
-                                                       std::string_view text);
-
 /// Does `work`, which a closed pipe ends quietly, and returns the status of the capture's command.
 [[nodiscard]] int run_to_end(trace::record::Capture& capture, const std::function<void()>& work);
 

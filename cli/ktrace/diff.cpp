@@ -6,6 +6,7 @@
 
 #include "base/text.h"
 #include "cli/ktrace/commands.h"
+#include "cli/ktrace/options.h"
 #include "cli/ktrace/profile_input.h"
 #include "trace/format/json.h"
 

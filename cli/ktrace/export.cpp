@@ -4,6 +4,7 @@
 
 #include "base/text.h"
 #include "cli/ktrace/commands.h"
+#include "cli/ktrace/options.h"
 #include "cli/ktrace/profile_input.h"
 #include "trace/profile/flame_graph.h"
 #include "trace/script/trace_events.h"

@@ -8,6 +8,7 @@
 #include "cli/ktrace/commands.h"
 #include "cli/ktrace/input.h"
 #include "cli/ktrace/live_flags.h"
+#include "cli/ktrace/options.h"
 
 namespace cli::ktrace {
 namespace {

@@ -10,6 +10,7 @@
 #include "base/output_file.h"
 #include "base/text.h"
 #include "cli/console.h"
+#include "cli/ktrace/options.h"
 
 namespace cli::ktrace {
 namespace {
@@ -24,8 +25,7 @@ std::vector<Range> read_ids(std::string_view flag, const std::vector<std::string
     const auto first = base::parse_integer<std::uint32_t>(base::trim(ends.front()));
     const auto last = base::parse_integer<std::uint32_t>(base::trim(ends.back()));
     if (ends.size() > 2 || !first || !last || *first > *last) {
-      throw UsageError({.message = fmt::format(
-                            "{} takes numbers and ranges such as 0,2-5, not '{}'", flag, item)});
+      refuse_value(flag, "numbers and ranges such as 0,2-5", item);
     }
     ranges.push_back({*first, *last});
   }
@@ -117,30 +117,6 @@ trace::model::Selection InputFlags::selection() const {
                                  read_times(times)};
   if (where) result.where = trace::format::parse_expression(*where);
   return result;
-}
-
-std::vector<Option> join_options(std::initializer_list<std::vector<Option>> lists) {
-  std::vector<Option> all;
-  for (const std::vector<Option>& list : lists) all.insert(all.end(), list.begin(), list.end());
-  return all;
-}
-
-std::vector<std::string> split_list(const std::vector<std::string>& flags) {
-  std::vector<std::string> items;
-  for (const std::string& flag : flags) {
-    for (const std::string_view item : base::split(flag, ',')) {
-      if (!base::trim(item).empty()) items.emplace_back(base::trim(item));
-    }
-  }
-  return items;
-}
-
-std::size_t choose(std::string_view flag, std::string_view value,
-                   const std::vector<std::string_view>& choices) {
-  const auto found = std::ranges::find(choices, base::trim(value));
-  if (found != choices.end()) return found - choices.begin();
-  throw UsageError({.message = fmt::format("{} cannot be '{}'", flag, value),
-                    .hint = fmt::format("it takes {}", fmt::join(choices, ", "))});
 }
 
 void write_output(const std::string& path,

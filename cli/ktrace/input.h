@@ -38,16 +38,6 @@ struct InputFlags {
   [[nodiscard]] trace::model::Selection selection() const;
 };
 
-/// The lists one after another.
-[[nodiscard]] std::vector<Option> join_options(std::initializer_list<std::vector<Option>> lists);
-
-/// The items of flags such as "-c a,b -c d".
-[[nodiscard]] std::vector<std::string> split_list(const std::vector<std::string>& flags);
-
-/// The index of `value` among `choices`. Throws a UsageError that lists them.
-std::size_t choose(std::string_view flag, std::string_view value,
-                   const std::vector<std::string_view>& choices);
-
 /// Has `print` write to the file `path`, which appears once it is complete, or for "-" to standard
 /// output.
 void write_output(const std::string& path,

@@ -5,6 +5,7 @@
 #include "cli/console.h"
 #include "cli/ktrace/capture_flags.h"
 #include "cli/ktrace/input.h"
+#include "cli/ktrace/options.h"
 
 namespace cli::ktrace {
 

@@ -7,6 +7,7 @@
 
 #include "base/text.h"
 #include "cli/console.h"
+#include "cli/ktrace/options.h"
 #include "trace/profile/collector.h"
 
 namespace cli::ktrace {
@@ -47,12 +48,6 @@ profile::View ViewFlags::view(const InputFlags& input,
   }
   result.exclude_other = exclude_other;
   return result;
-}
-
-Option format_option(bool& json) {
-  return {"--format", "FORMAT", "text or json", [&json](const std::string& text) {
-            json = choose("--format", text, {"text", "json"}) == 1;
-          }};
 }
 
 Option percent_option(std::string help, double& percent) {

@@ -30,8 +30,6 @@ struct ViewFlags {
                                                                                    "symbol"}) const;
 };
 
-/// --format, which sets `json`.
-[[nodiscard]] Option format_option(bool& json);
 [[nodiscard]] Option percent_option(std::string help, double& percent);
 
 /// Whether the browser can be shown.

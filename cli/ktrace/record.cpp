@@ -11,6 +11,7 @@
 #include "cli/ktrace/aggregate.h"
 #include "cli/ktrace/capture_flags.h"
 #include "cli/ktrace/commands.h"
+#include "cli/ktrace/options.h"
 #include "trace/record/recorder.h"
 
 namespace cli::ktrace {

@@ -1,6 +1,7 @@
 #include <memory>
 
 #include "cli/ktrace/commands.h"
+#include "cli/ktrace/options.h"
 #include "cli/ktrace/profile_input.h"
 #include "trace/format/sheet.h"
 #include "trace/script/dump.h"

@@ -6,6 +6,7 @@
 #include "cli/console.h"
 #include "cli/ktrace/commands.h"
 #include "cli/ktrace/input.h"
+#include "cli/ktrace/options.h"
 #include "trace/script/csv_printer.h"
 #include "trace/script/dump.h"
 #include "trace/script/handlers.h"

@@ -9,6 +9,7 @@
 #include "cli/ktrace/commands.h"
 #include "cli/ktrace/input.h"
 #include "cli/ktrace/live_flags.h"
+#include "cli/ktrace/options.h"
 #include "live/output_readers.h"
 #include "trace/script/csv_printer.h"
 #include "trace/script/json_printer.h"

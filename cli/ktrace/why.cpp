@@ -9,6 +9,7 @@
 #include "cli/ktrace/commands.h"
 #include "cli/ktrace/input.h"
 #include "cli/ktrace/live_flags.h"
+#include "cli/ktrace/options.h"
 #include "live/why/follower.h"
 #include "live/why/report.h"
 #include "trace/format/field_text.h"
@@ -29,16 +30,15 @@ struct Flags {
 };
 
 std::int64_t parse_error_name(const std::string& text) {
-  constexpr int kLastErrno = 4095;
   std::string name(base::trim(text));
   if (name.starts_with('-')) name.erase(0, 1);
   for (char& letter : name) letter = static_cast<char>(std::toupper(letter & 0xff));
   if (name == "NULL") return 0;
   const std::optional<int> code = base::parse_integer<int>(name) ? base::parse_integer<int>(name)
                                                                  : trace::format::errno_named(name);
-  if (code && *code > 0 && *code <= kLastErrno) return -*code;
+  if (code && *code > 0 && *code <= trace::format::kMaxErrno) return -*code;
   std::vector<std::string_view> names;
-  for (int each = 1; each <= kLastErrno; ++each) {
+  for (int each = 1; each <= trace::format::kMaxErrno; ++each) {
     if (!trace::format::errno_name(each).empty()) names.push_back(trace::format::errno_name(each));
   }
   const std::string hint = base::did_you_mean(name, names);
