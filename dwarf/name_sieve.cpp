@@ -16,9 +16,9 @@ constexpr std::size_t kMostSigns = 5;
 
 /// Whether either word stands in `bytes`, at any alignment. Wherever it does, its first two bytes
 /// or its middle two lie at an even offset, so only those offsets need a look.
-bool has_word(std::string_view bytes, std::uint32_t first, std::uint32_t second) {
-  // Every x86-64 and arm64 has vectors of this size.
-  using Halves = std::uint16_t __attribute__((vector_size(16)));
+template <typename Halves>
+[[gnu::always_inline]] inline bool has_word(std::string_view bytes, std::uint32_t first,
+                                            std::uint32_t second) {
   constexpr std::size_t kBlock = 128;
   const auto is_at = [&](std::size_t begin, std::size_t end) {
     for (std::size_t at = begin; at < end && at + 4 <= bytes.size(); ++at) {
@@ -40,13 +40,36 @@ bool has_word(std::string_view bytes, std::uint32_t first, std::uint32_t second)
       hits |= (halves == half(first)) | (halves == half(first >> 8)) | (halves == half(second)) |
               (halves == half(second >> 8));
     }
-    const auto words = std::bit_cast<std::array<std::uint64_t, 2>>(hits);
-    if ((words[0] | words[1]) != 0 && is_at(at - (at > 0 ? 1 : 0), at + kBlock)) return true;
+    std::uint64_t any = 0;
+#pragma GCC unroll 4
+    for (const auto word : std::bit_cast<std::array<std::uint64_t, sizeof hits / 8>>(hits))
+      any |= word;
+    if (any != 0 && is_at(at - (at > 0 ? 1 : 0), at + kBlock)) return true;
   }
   return is_at(at - (at > 0 ? 1 : 0), bytes.size());
 }
 
+bool has_word_narrow(std::string_view bytes, std::uint32_t first, std::uint32_t second) {
+  using Halves = std::uint16_t __attribute__((vector_size(16)));
+  return has_word<Halves>(bytes, first, second);
+}
+
+#ifdef __x86_64__
+[[gnu::target("avx2")]]
+#endif
+bool has_word_wide(std::string_view bytes, std::uint32_t first, std::uint32_t second) {
+  using Halves = std::uint16_t __attribute__((vector_size(32)));
+  return has_word<Halves>(bytes, first, second);
+}
+
 }  // namespace
+
+Vectors widest_vectors() {
+#ifdef __x86_64__
+  if (__builtin_cpu_supports("avx2")) return Vectors::wide;
+#endif
+  return Vectors::narrow;
+}
 
 std::vector<std::uint32_t> places_of(std::string_view name, std::string_view section) {
   std::vector<std::uint32_t> places;
@@ -60,7 +83,8 @@ std::vector<std::uint32_t> places_of(std::string_view name, std::string_view sec
   return places;
 }
 
-NameSieve::NameSieve(std::string_view name, std::string_view strings) {
+NameSieve::NameSieve(std::string_view name, std::string_view strings, Vectors vectors)
+    : vectors_(vectors) {
   if (name.size() < 3) return;
   signs_ = places_of(name, strings);
   signs_.push_back(base::load<std::uint32_t>(std::string(name).c_str()));
@@ -68,8 +92,9 @@ NameSieve::NameSieve(std::string_view name, std::string_view strings) {
 }
 
 bool NameSieve::may_hold(std::string_view unit) const {
+  const auto has = vectors_ == Vectors::wide ? has_word_wide : has_word_narrow;
   for (std::size_t index = 0; index < signs_.size(); index += 2) {
-    if (has_word(unit, signs_[index], signs_[std::min(index + 1, signs_.size() - 1)])) return true;
+    if (has(unit, signs_[index], signs_[std::min(index + 1, signs_.size() - 1)])) return true;
   }
   return signs_.empty();
 }

@@ -8,6 +8,7 @@
 #include <unordered_set>
 
 #include "dwarf/cursor.h"
+#include "dwarf/forms.h"
 #include "dwarf/name_sieve.h"
 
 namespace dwarf {
@@ -16,67 +17,6 @@ namespace {
 constexpr std::uint64_t kReleaseEvery = 4 << 20;
 constexpr std::uint64_t kWorthAThread = 8 << 20;
 constexpr std::uint64_t kMaxAbbreviations = 1 << 16;
-constexpr int kVariable = -1;
-constexpr int kForeign = -2;
-
-/// The size of a value in 32-bit DWARF for a 64-bit machine. kForeign is for forms that lead out of
-/// the unit, and unknown ones.
-constexpr int form_size(std::uint64_t form) {
-  switch (form) {
-    case DW_FORM_flag_present:
-    case DW_FORM_implicit_const:
-      return 0;
-    case DW_FORM_data1:
-    case DW_FORM_flag:
-    case DW_FORM_strx1:
-    case DW_FORM_addrx1:
-      return 1;
-    case DW_FORM_data2:
-    case DW_FORM_strx2:
-    case DW_FORM_addrx2:
-      return 2;
-    case DW_FORM_strx3:
-    case DW_FORM_addrx3:
-      return 3;
-    case DW_FORM_data4:
-    case DW_FORM_ref4:
-    case DW_FORM_strp:
-    case DW_FORM_line_strp:
-    case DW_FORM_sec_offset:
-    case DW_FORM_strx4:
-    case DW_FORM_addrx4:
-      return 4;
-    case DW_FORM_data8:
-    case DW_FORM_addr:
-      return 8;
-    case DW_FORM_data16:
-      return 16;
-    case DW_FORM_string:
-    case DW_FORM_sdata:
-    case DW_FORM_udata:
-    case DW_FORM_ref_udata:
-    case DW_FORM_strx:
-    case DW_FORM_addrx:
-    case DW_FORM_loclistx:
-    case DW_FORM_rnglistx:
-    case DW_FORM_exprloc:
-    case DW_FORM_block:
-    case DW_FORM_block1:
-    case DW_FORM_block2:
-    case DW_FORM_block4:
-      return kVariable;
-    default:
-      return kForeign;
-  }
-}
-
-constexpr auto kFormSizes = [] {
-  std::array<std::int8_t, 64> sizes{};
-  for (std::size_t form = 0; form < sizes.size(); ++form) {
-    sizes[form] = static_cast<std::int8_t>(form_size(form));
-  }
-  return sizes;
-}();
 
 /// Returns the value if it is a number of up to four bytes, and the offset of a string.
 std::uint64_t read_form(Cursor& in, std::uint64_t form) {
@@ -164,7 +104,7 @@ class Scanner {
   NameList run(const elf::File* file, std::uint64_t begin, std::uint64_t end);
 
  private:
-  bool read_abbreviations(std::uint64_t offset);
+  bool read_abbreviations(std::uint64_t offset, bool only_one);
   const Abbreviation* next_abbreviation(Cursor& in) const;
   Values read_values(Cursor& in, const Abbreviation& abbreviation) const;
   bool scan_unit(Cursor in, std::uint64_t abbreviations);
@@ -180,7 +120,7 @@ class Scanner {
   NameList found_;
 };
 
-bool Scanner::read_abbreviations(std::uint64_t offset) {
+bool Scanner::read_abbreviations(std::uint64_t offset, bool only_one) {
   table_.clear();
   Cursor in(sections_.abbreviations, offset);
   while (const std::uint64_t code = in.uleb()) {
@@ -202,6 +142,7 @@ bool Scanner::read_abbreviations(std::uint64_t offset) {
     in.uleb();
     if (code >= table_.size()) table_.resize(code + 1);
     table_[code] = made;
+    if (only_one) break;
   }
   return !in.is_spent();
 }
@@ -264,13 +205,18 @@ void Scanner::add(Values values, std::uint64_t die) {
 
 /// False if the unit is one for libdw.
 bool Scanner::scan_unit(Cursor in, std::uint64_t abbreviations) {
-  if (!read_abbreviations(abbreviations)) return false;
+  // Of a unit without the name, it remains to know that it is in C and refers to no other.
+  const bool may_hold = sieve_.may_hold(in.rest());
+  const std::optional<std::uint64_t> start =
+      may_hold ? abbreviations
+               : find_in_plain_table(sections_.abbreviations, abbreviations, Cursor(in).uleb());
+  if (!start || !read_abbreviations(*start, !may_hold)) return false;
   const Abbreviation* root = next_abbreviation(in);
   if (root == nullptr) return false;
   const Values unit = read_values(in, *root);
   if (!is_like_c(unit.language) || unit.is_split) return false;
   string_offsets_ = unit.string_offsets;
-  if (!sieve_.may_hold(in.rest())) return true;
+  if (!may_hold) return true;
   std::uint64_t parent = 0;
   for (unsigned depth = root->has_children ? 1 : 0; depth > 0;) {
     const std::uint64_t die = in.offset();
