@@ -9,10 +9,10 @@
 namespace live::why {
 
 std::optional<Failure> Function::failure(std::uint64_t result) const {
-  constexpr std::int64_t kLastErrno = 4095;
   const std::int64_t value =
       result_size == 4 ? static_cast<std::int32_t>(result) : static_cast<std::int64_t>(result);
-  const bool fails = (value < 0 && value >= -kLastErrno) || (value == 0 && returns_pointer);
+  const bool fails =
+      (value < 0 && value >= -trace::format::kMaxErrno) || (value == 0 && returns_pointer);
   if (!fails) return std::nullopt;
   // In a program, -1 mostly says that the reason lies elsewhere.
   if (is_in_program && value == -1) return Failure{value, result_size};

@@ -1,11 +1,14 @@
 #include "live/why/state.h"
 
+#include "trace/format/field_text.h"
 #include "trace/model/hash.h"
 
 namespace live::why {
 namespace {
 
 using elf::Operand;
+
+constexpr auto kLastErrno = static_cast<std::uint32_t>(-trace::format::kMaxErrno);
 using Op = elf::Operation::Kind;
 using Origin = Word::Origin;
 
@@ -25,7 +28,7 @@ bool same_register(const Operand& a, const Operand& b) {
 
 bool Word::is_error() const {
   const std::uint64_t high = bits >> 32;
-  return is_constant() && static_cast<std::uint32_t>(bits) >= -4095U &&
+  return is_constant() && static_cast<std::uint32_t>(bits) >= kLastErrno &&
          (high == 0 || high == UINT32_MAX);
 }
 
@@ -150,7 +153,6 @@ void State::compare(const Node& node) {
     flags_ = elf::flags_after(node.kind, left.bits, right.bits, node.destination.size);
   }
   // IS_ERR compares with the last errno or the number below it.
-  constexpr std::uint32_t kLastErrno = -4095U;
   const bool is_for_one_errno = cut(right.bits, 4) > kLastErrno && right.is_constant();
   if (!is_for_one_errno) tested_ = left.step;
 }

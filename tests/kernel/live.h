@@ -22,6 +22,10 @@ using Json = nlohmann::json;
   return joined(joined({"ktrace"}, arguments), joined({"-x", "app", "--", "app"}, job));
 }
 
+inline void await_no_probes() {
+  await([] { return defined_probes().empty(); }, "the probes to go");
+}
+
 [[nodiscard]] inline std::vector<Json> json_lines(std::string_view text) {
   std::vector<Json> objects;
   for (const std::string_view line : base::lines(text)) objects.push_back(Json::parse(line));

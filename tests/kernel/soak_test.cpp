@@ -64,7 +64,7 @@ void cycle(int number, std::mt19937& random) {
   watcher.finish(signal);
   if (loses_cpu) poke(kCpu, "1");
   must({"kprobe", "del", "probe:kept"});
-  await([] { return defined_probes().empty(); }, "the probes to go");
+  await_no_probes();
 }
 
 void soak(int cycles) {

@@ -19,10 +19,6 @@ Words watch_seeks(const Words& arguments) {
   return joined({"ktrace", "watch", kSeeks, "--where", "fd == 99"}, arguments);
 }
 
-void await_no_probes() {
-  await([] { return defined_probes().empty(); }, "the probes to go");
-}
-
 KERNEL_CASE("a return shows its call's arguments and its errno, from BTF too", "[live]") {
   const bool has_dwarf = GENERATE(true, false);
   const auto hidden = has_dwarf ? nullptr : std::make_unique<Tmpfs>("/usr/lib/debug");

@@ -43,13 +43,15 @@ Outcome run(std::vector<std::string> command, const std::string& input) {
   return {.status = status, .out = base::read_file(out), .err = base::read_file(err)};
 }
 
-Outcome run_capped(std::vector<std::string> command, const std::string& input) {
+Outcome run_capped(std::vector<std::string> command, const std::string& input, int megabytes) {
 #ifdef SANITIZED
   // A sanitizer reserves terabytes of addresses, and is slow.
   command.insert(command.begin(),
-                 {"env", "ASAN_OPTIONS=hard_rss_limit_mb=1000", "prlimit", "--cpu=100"});
+                 {"env", "ASAN_OPTIONS=hard_rss_limit_mb=" + std::to_string(2 * megabytes),
+                  "prlimit", "--cpu=100"});
 #else
-  command.insert(command.begin(), {"prlimit", "--as=500000000", "--cpu=10"});
+  command.insert(command.begin(),
+                 {"prlimit", "--as=" + std::to_string(megabytes * 1'000'000), "--cpu=10"});
 #endif
   return run(std::move(command), input);
 }

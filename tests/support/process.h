@@ -15,8 +15,10 @@ struct Outcome {
 /// Runs a program, found through PATH, to its end. `input` is its standard input.
 Outcome run(std::vector<std::string> command, const std::string& input = {});
 
-/// The same under caps that hostile input must stay within: 500 MB and ten seconds of CPU time.
-Outcome run_capped(std::vector<std::string> command, const std::string& input = {});
+/// The same under caps that hostile input must stay within: `megabytes`, and ten seconds of CPU
+/// time.
+Outcome run_capped(std::vector<std::string> command, const std::string& input = {},
+                   int megabytes = 500);
 
 /// Starts a program with these files as its standard input, output and error.
 [[nodiscard]] pid_t start(std::vector<std::string> command, const std::string& in,

@@ -169,7 +169,7 @@ TEST_CASE("no size in the header is believed") {
   const std::size_t offset = GENERATE(range(16, 56, 8));  // attr_size, then attrs and data.
   const std::string bytes = recording.file().replace(offset, 8, Bytes().u64(5ULL << 40).bytes);
   const Outcome outcome =
-      run_capped({KTRACE, "script", "-i", recording.folder().write("huge.data", bytes)});
+      run_capped({KTRACE, "script", "-i", recording.folder().write("huge.data", bytes)}, {}, 200);
   CAPTURE(offset);
   CHECK(outcome.status <= 1);
   CHECK_THAT(outcome.err,

@@ -14,9 +14,9 @@ namespace trace::analysis {
 struct Findings {
   std::string name;  // The key of the rows in JSON.
   format::Sheet rows;
+  std::uint64_t lost = 0;
   std::vector<format::Sheet::Column> total_names;
   format::Sheet::Cells totals;
-  std::uint64_t lost = 0;
   std::vector<std::pair<std::string, format::Sheet>> more;  // Further tables, with their keys.
 
   void add_total(format::Sheet::Column total, format::Sheet::Cell value);

@@ -94,10 +94,7 @@ Sheet SlabUse::sheet(bool by_address) const {
 }
 
 Findings SlabUse::findings() const {
-  Findings result{options_.by_caller ? "callers" : "addresses",
-                  sheet(!options_.by_caller),
-                  {},
-                  {},
+  Findings result{options_.by_caller ? "callers" : "addresses", sheet(!options_.by_caller),
                   session().lost()};
   if (options_.by_caller && options_.by_address) result.more.emplace_back("addresses", sheet(true));
   Sum all;

@@ -99,8 +99,6 @@ Findings LockContention::findings(LockOrder order) const {
                          {"avg_wait", "Avg wait"},
                          {"type", "Type"},
                          culprit}),
-                  {},
-                  {},
                   session().lost()};
   for (const auto* entry :
        ranked(totals_, [&](const Durations& waits) { return rank(waits, order); })) {
@@ -142,8 +140,6 @@ Findings LockUse::findings(LockOrder order) const {
                          {"wait_total", "Total wait"},
                          {"wait_max", "Max wait"},
                          {"wait_min", "Min wait"}}),
-                  {},
-                  {},
                   session().lost()};
   for (const auto* entry : ranked(uses_, [&](const Use& use) {
          return std::pair(rank(use.waits, order), use.acquired);
@@ -157,15 +153,13 @@ Findings LockUse::findings(LockOrder order) const {
 }
 
 Findings LockUse::threads() const {
-  Findings result{
-      "threads", Sheet({{"tid", "Tid"}, {"comm", "Command"}}), {}, {}, session().lost()};
+  Findings result{"threads", Sheet({{"tid", "Tid"}, {"comm", "Command"}}), session().lost()};
   for (const auto& [tid, comm] : threads_) result.rows.add({std::int64_t{tid}, *comm});
   return result;
 }
 
 Findings LockUse::locks() const {
-  Findings result{
-      "locks", Sheet({{"address", "Address"}, {"name", "Name"}}), {}, {}, session().lost()};
+  Findings result{"locks", Sheet({{"address", "Address"}, {"name", "Name"}}), session().lost()};
   for (const auto& [address, name] : names_)
     result.rows.add({fmt::format("{:#x}", address), *name});
   return result;

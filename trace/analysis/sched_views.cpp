@@ -61,8 +61,6 @@ Findings SchedLatency::findings(Order order) const {
                          {"max_delay", "Max delay"},
                          {"max_delay_start", "Max delay start"},
                          {"max_delay_end", "Max delay end"}}),
-                  {},
-                  {},
                   session().lost()};
   std::uint64_t runtime = 0;
   std::uint64_t switches = 0;

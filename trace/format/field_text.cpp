@@ -11,8 +11,6 @@ namespace {
 
 using tracefs::Display;
 
-constexpr std::int64_t kMaxErrno = 4095;
-
 void add_number(Buffer& out, const Value& value, Field::Notation notation) {
   if (notation == Field::Notation::hex) {
     out.add("0x");

@@ -9,6 +9,9 @@
 // Values as a person reads them. All that is added is safe to send to a terminal.
 namespace trace::format {
 
+/// The kernel takes results from -kMaxErrno to -1 for errors.
+constexpr int kMaxErrno = 4095;
+
 /// "EINVAL" for 22; empty for a number without a name.
 [[nodiscard]] std::string_view errno_name(int code);
 [[nodiscard]] std::optional<int> errno_named(std::string_view name);

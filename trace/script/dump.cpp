@@ -6,6 +6,7 @@
 #include <map>
 
 #include "base/text.h"
+#include "trace/format/sheet.h"
 #include "trace/model/session.h"
 #include "trace/script/record_text.h"
 
@@ -20,7 +21,7 @@ void add_line(Output& out, std::string_view label, std::string_view text) {
 }
 
 std::string seconds(std::uint64_t time) {
-  return fmt::format("{}.{:06}", time / 1'000'000'000, time / 1000 % 1'000'000);
+  return format::Sheet::text(format::Sheet::Moment{time});
 }
 
 std::string sample_type_text(std::uint64_t bits) {
