@@ -40,6 +40,16 @@ bool names_events(std::string_view text, bool in_program) {
   return is_group && !is_line && ::access(("/sys/module/" + group).c_str(), F_OK) != 0;
 }
 
+/// For a name that is no function, but a tracepoint's without its group.
+base::Error with_event_offered(const base::Error& error, const std::string& name) {
+  if (!tracefs::is_identifier(name)) return error;
+  const std::vector<tracefs::EventName> events = tracefs::Tracefs::find().events("*", name);
+  if (events.empty()) return error;
+  base::Diagnostic said = error.diagnostic();
+  said.hint = fmt::format("did you mean the event '{}'?", events.front().text());
+  return base::Error(std::move(said));
+}
+
 bool mentions_result(const Term& term) {
   return (term.kind == Term::Kind::special && term.name.text == "retval") ||
          std::ranges::any_of(term.operands, mentions_result);
@@ -139,10 +149,12 @@ void Subjects::add(const std::string& text, Reading reading) {
     spec.point.is_return = true;
     if (spec.arguments.empty()) add_default_values(spec);
   }
-  if (spec.point.is_return) {
-    add_return(spec);
-  } else {
-    add_spec(spec);
+  try {
+    spec.point.is_return ? add_return(spec) : add_spec(spec);
+  } catch (const base::Error& error) {
+    throw reading == Reading::as_written && targets_.choice().binary.empty()
+        ? with_event_offered(error, text)
+        : error;
   }
   ++count_;
 }
@@ -206,8 +218,11 @@ void Subjects::add_return(const probe::Spec& spec) {
   bool entry_first = false;
   for (const probe::Argument& argument : spec.arguments) {
     const bool is_list = argument.value.kind == Term::Kind::special;
+    // At the exit, this mistake is told its cure.
+    const bool lacks_dollar = argument.value.kind == Term::Kind::variable &&
+                              argument.value.name.text == "retval" && !can_read(at_entry, argument);
     const bool needs_entry =
-        mentions_variables(argument.value) && !mentions_result(argument.value) &&
+        mentions_variables(argument.value) && !mentions_result(argument.value) && !lacks_dollar &&
         (is_list || base::is_glob(spec.point.name.text) || !can_read(spec, argument));
     (needs_entry ? at_entry : at_exit).arguments.push_back(argument);
     entry_first = entry_first || (needs_entry && at_exit.arguments.empty());

@@ -260,6 +260,14 @@ Object Evaluator::member(const Object& record, const Word& name) const {
     if (std::ranges::count(visible_members(each.type), name.text, &dwarf::Member::name) > 0)
       hint = fmt::format("did you mean '{}.{}'?", each.name, name.text);
   }
+  // The kernel's macros give such members a name of the outer struct's, as sk_daddr to skc_daddr.
+  for (const dwarf::Member& each : members) {
+    if (!underlying(each.type)->is_record() || !hint.empty()) continue;
+    std::vector<std::string> inner;
+    for (const dwarf::Member& part : visible_members(each.type)) inner.emplace_back(part.name);
+    const std::string near = base::did_you_mean(name.text, inner);
+    if (!near.empty()) hint = fmt::format("in its member '{}', {}", each.name, near);
+  }
   if (hint.empty() && !record.type->name.empty())
     hint = fmt::format("'kprobe type {}' lists its members", record.type->name);
   fail(name.span, fmt::format("'{}' has no member '{}'", spell(record.type), name.text), hint);

@@ -212,10 +212,14 @@ void Finder::fail_unknown() const {
   } else if (hint.empty() && target_.image().kind == Image::Kind::kernel) {
     hint = "if it belongs to a module that is not loaded, name that with -m";
   }
-  if (!target_.symbols().named(name).empty() && !target_.symbols().named(name)[0].is_function()) {
-    fail(point_.name.span, fmt::format("'{}' is not a function", name),
-         "a variable goes after the function, as in 'FUNC " + name + "'");
+  const bool is_variable =
+      !target_.symbols().named(name).empty() && !target_.symbols().named(name)[0].is_function();
+  if (is_variable) hint = "a variable goes after the function, as in 'FUNC " + name + "'";
+  for (const char* prefix : {"__x64_sys_", "__x64_", "__arm64_sys_", "__arm64_"}) {
+    if (!target_.symbols().named(prefix + name).empty())
+      hint = fmt::format("the system call is '{}{}'", prefix, name);
   }
+  if (is_variable) fail(point_.name.span, fmt::format("'{}' is not a function", name), hint);
   if (was_defined)
     fail(point_.name.span,
          fmt::format("'{}' was optimized away: it has no code in {}", name, target_.title()));

@@ -22,9 +22,12 @@ bool is_parameter(const dwarf::Die& variable) {
   return variable.tag() == DW_TAG_formal_parameter && !variable.flag(DW_AT_variable_parameter);
 }
 
-Piece after_return() {
-  return missing("is gone when the function returns",
-                 "probe the entry for it, or let 'ktrace watch' pair each return with its entry");
+Piece after_return(std::string_view name) {
+  return missing(
+      "is gone when the function returns",
+      name == "retval"
+          ? "did you mean '$retval'?"
+          : "probe the entry for it, or let 'ktrace watch' pair each return with its entry");
 }
 
 /// "openat" for the wrapper that takes the saved registers of that system call.
@@ -104,7 +107,7 @@ Object Variables::local(const dwarf::Die& variable) {
   const bool is_static = !object.pieces.empty() && object.pieces[0].kind == Piece::Kind::memory &&
                          object.pieces[0].expr.kind == Expr::Kind::address &&
                          !has_location_list(variable);
-  if (site.kind == Site::Kind::return_ && !is_static) object.pieces = {after_return()};
+  if (site.kind == Site::Kind::return_ && !is_static) object.pieces = {after_return(object.name)};
   return object;
 }
 
@@ -189,7 +192,7 @@ std::vector<Object> Variables::other_parameters() {
     }
   }
   for (Object& parameter : all) {
-    if (site.kind == Site::Kind::return_) parameter.pieces = {after_return()};
+    if (site.kind == Site::Kind::return_) parameter.pieces = {after_return(parameter.name)};
   }
   return all;
 }

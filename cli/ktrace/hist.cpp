@@ -43,7 +43,7 @@ int hist(Flags& flags) {
   LiveFlags& live = flags.live;
   ReportingTargets targets(live.choice, false);
   live::Subjects subjects(targets);
-  for (const std::string& text : live.subjects) subjects.add(text);
+  live.add_operands(subjects);
   live.install(subjects);
   trace::format::Output out;
   live::Stream stream(live.stream, [&](trace::model::Session& session, const auto&) {

@@ -53,6 +53,21 @@ void LiveFlags::warn_of(const std::vector<base::Diagnostic>& warnings) const {
   if (!quiet) std::ranges::for_each(warnings, warn);
 }
 
+void LiveFlags::add_operands(live::Subjects& to) const {
+  for (const std::string& text : subjects) {
+    try {
+      to.add(text);
+    } catch (const base::Error& error) {
+      if (&text == &subjects.front() || text.find(' ') != std::string::npos) throw;
+      // A lone word after a spec may not be meant as another.
+      base::Diagnostic said = error.diagnostic();
+      said.hint = fmt::format("a spec with values goes in quotes, and a command after '--'{}{}",
+                              said.hint.empty() ? "" : "; otherwise, ", said.hint);
+      throw base::Error(std::move(said));
+    }
+  }
+}
+
 void LiveFlags::install(live::Subjects& from) {
   stream.sources = from.install();
   warn_of(from.take_warnings());

@@ -31,6 +31,8 @@ struct LiveFlags {
   /// For those that have only text and json.
   [[nodiscard]] bool wants_json() const;
   void warn_of(const std::vector<base::Diagnostic>& warnings) const;
+  /// Hands each operand to `to`.
+  void add_operands(live::Subjects& to) const;
   /// Adds the subjects' probes and makes them the stream's sources.
   void install(live::Subjects& from);
 

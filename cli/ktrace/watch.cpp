@@ -61,7 +61,7 @@ int watch(Flags& flags) {
   if (flags.raw) live.stream.session.decoding = trace::format::Decoding::raw;
   ReportingTargets targets(live.choice, false);
   live::Subjects subjects(targets);
-  for (const std::string& text : live.subjects) subjects.add(text);
+  live.add_operands(subjects);
   live.install(subjects);
   if (live.stream.capture.target.is_system_wide())
     live.stream.hidden_tasks = live::readers_of(STDOUT_FILENO);

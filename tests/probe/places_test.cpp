@@ -55,6 +55,8 @@ TEST_CASE("the kernel's reasons for refusing a place are known beforehand") {
   CHECK_THAT(kernel.error("vfs_open+1"), Contains("middle of an instruction"));
   CHECK_THAT(kernel.error("vfs_open+100000"), Contains("has only"));
   CHECK_THAT(kernel.error("vfs_raed"), Contains("did you mean 'vfs_read'"));
+  CHECK_THAT(kernel.error("mount"), Contains("the system call is '__x64_sys_mount'"));
+  CHECK_THAT(kernel.error("sys_openat"), Contains("the system call is '__x64_sys_openat'"));
   CHECK_THAT(kernel.error("jiffies_64"), Contains("not a function"));
   const probe::Resolution glob = kernel.resolve("ext4_*");
   CHECK(glob.probes.size() > 500);

@@ -153,6 +153,8 @@ TEST_CASE("the kernel's values come out right on each kernel") {
              Contains("not yet live") && Contains("it is live at vfs_read:"));
   CHECK_THAT(kernel.error("vfs_read cuont"), Contains("did you mean 'count'"));
   CHECK_THAT(kernel.error("vfs_read file->f_mdoe"), Contains("did you mean 'f_mode'"));
+  CHECK_THAT(kernel.error("tcp_set_state sk->sk_daddr"),
+             Contains("in its member '__sk_common', did you mean 'skc_daddr'"));
   CHECK_THAT(kernel.error("vfs_read count.hoge"), Contains("count is not a struct or union"));
   CHECK_THAT(kernel.error("vfs_read count->hoge"), Contains("count is not a struct or union"));
   CHECK_THAT(kernel.error("vfs_read file.f_mode"), Contains("use ->"));

@@ -95,6 +95,7 @@ TEST_CASE_METHOD(Reads, "a condition works on true values") {
   const auto [condition, seconds] = GENERATE(table<std::string, std::string>({
       {"retval < 0", "1"},
       {" $retval==-EINVAL\r\n", "1"},
+      {"retval == -SIGKILL - SIGPIPE", "1"},
       {"file > 0x8000000000000000", "1"},
       {"file > -1", "123"},
       {"!(retval < 0)", "23"},

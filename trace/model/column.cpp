@@ -35,12 +35,17 @@ std::string suggest(const Session& session, std::string_view name) {
       if (std::ranges::count(names, field.name) == 0) names.emplace_back(field.name);
     }
   }
-  names.insert(names.end(), kBuiltins.begin(), kBuiltins.end());
+  for (const std::string_view builtin : kBuiltins) {
+    if (std::ranges::count(names, builtin) == 0) names.push_back(builtin);
+  }
   std::string hint = base::did_you_mean(name, names);
   if (!hint.empty()) return hint;
   names.resize(std::min(names.size(), kMaxListed));
-  return fmt::format("there are {}{}; text goes in quotes", fmt::join(names, ", "),
-                     names.size() == kMaxListed ? " and more" : "");
+  const bool has_probe = std::ranges::any_of(
+      session.types(), [](const EventType& type) { return type.name.starts_with("probe"); });
+  return fmt::format("there are {}{}; {}text goes in quotes", fmt::join(names, ", "),
+                     names.size() == kMaxListed ? " and more" : "",
+                     has_probe ? "a probe has only the values that its spec names, and " : "");
 }
 
 Value known(std::int32_t id) {

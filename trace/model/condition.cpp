@@ -4,6 +4,8 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <csignal>
+#include <cstring>
 
 #include "base/text.h"
 #include "trace/format/field_text.h"
@@ -126,7 +128,7 @@ class Binder {
     };
   }
 
-  /// An errno, a truth value, or a name that some event gives to a number. Fields come first.
+  /// An errno, a signal, a truth value, or an event's name for a number. Fields come first.
   [[nodiscard]] MaybeNumber named_constant(const std::string& name) const {
     if (Column::exists(session_, name)) return std::nullopt;
     if (name == "true" || name == "false" || name == "NULL") return name == "true";
@@ -136,6 +138,10 @@ class Binder {
         const auto found = std::ranges::find(field.enumerators, name, &tracefs::Enumerator::name);
         if (found != field.enumerators.end()) return field.number(found->number).number();
       }
+    }
+    for (int signal = 1; signal < NSIG && name.starts_with("SIG"); ++signal) {
+      const char* rest = ::sigabbrev_np(signal);
+      if (rest != nullptr && name.substr(3) == rest) return signal;
     }
     return format::errno_named(name);
   }
