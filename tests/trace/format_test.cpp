@@ -76,6 +76,20 @@ TEST_CASE("what libtraceevent gets wrong or cannot parse is printed truly") {
                 {-3, "\1\2", "x"}) == R"(n=-3 b={1,2} s="x")");
 }
 
+TEST_CASE(
+    "a format that crashes libtraceevent's parser is printed as fields, and spoils no other") {
+  const std::string damaged = GENERATE(R"("%s", __print_flags(REC->gone, "|", {1, "A"}))",
+                                       R"("%s", __print_symbolic(REC->gone, {1, "A"}))");
+  Recording recording;
+  const int first = recording.tracepoint("test:first", "int n", damaged);
+  const int sound = recording.tracepoint("test:sound", "int n", R"("got %d", REC->n)");
+  const int last = recording.tracepoint("test:last", "int n", damaged);
+  recording.sample(first, {1, 7, 0, {1}});
+  recording.sample(sound, {2, 7, 0, {2}});
+  recording.sample(last, {3, 7, 0, {3}});
+  CHECK(squeezed(recording.output({"script", "-F", "trace"})) == Words{"n=1", "got 2", "n=3"});
+}
+
 TEST_CASE("addresses are left to libtraceevent, unless a count would crash it") {
   const std::string print_format =
       R"("%pI4 %s", REC->address, __print_hex(REC->address, REC->size))";

@@ -4,6 +4,7 @@ find_package(pegtl REQUIRED)
 add_folder_library(trace_format
   SOURCES
     arguments.cpp buffer.cpp catalog.cpp conversion.cpp declaration.cpp event_format.cpp
-    expression.cpp field.cpp field_printer.cpp field_text.cpp json.cpp library_format.cpp sheet.cpp svg.cpp
+    expression.cpp field.cpp field_printer.cpp field_text.cpp json.cpp library_format.cpp sheet.cpp
+    svg.cpp trial.cpp
   USES base tracefs
   PRIVATE PkgConfig::traceevent taocpp::pegtl)

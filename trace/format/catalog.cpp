@@ -5,6 +5,7 @@
 #include "base/error.h"
 #include "base/text.h"
 #include "trace/format/declaration.h"
+#include "trace/format/trial.h"
 
 namespace trace::format {
 
@@ -51,13 +52,31 @@ void Catalog::read_strings(std::string_view text) {
   }
 }
 
+/// libtraceevent's parser crashes on many kinds of damage, so a child process goes first.
+void Catalog::try_library() {
+  std::vector<Entry*> untried;
+  for (auto& [id, entry] : entries_) {
+    if (!entry.is_parsable) untried.push_back(&entry);
+  }
+  const std::vector<std::size_t> fatal = fatal_attempts(untried.size(), [&](std::size_t index) {
+    const LibraryFormat parsed(untried[index]->system, untried[index]->text, kernel_);
+  });
+  for (Entry* entry : untried) entry->is_parsable = true;
+  for (const std::size_t index : fatal) untried[index]->is_parsable = false;
+}
+
 const EventFormat* Catalog::find(std::uint64_t id) {
   const auto found = entries_.find(id);
   if (found == entries_.end()) return nullptr;
   Entry& entry = found->second;
+  const auto is_parsable = [&] {
+    if (!entry.is_parsable) try_library();
+    return entry.is_parsable == true;
+  };
   try {
     if (!entry.parsed) {
-      entry.parsed = std::make_unique<EventFormat>(entry.system, entry.text, kernel_, decoding_);
+      entry.parsed =
+          std::make_unique<EventFormat>(entry.system, entry.text, kernel_, decoding_, is_parsable);
     }
   } catch (const base::Error& error) {
     throw base::Error(

@@ -2,6 +2,7 @@
 #include <cstdint>
 #include <map>
 #include <memory>
+#include <optional>
 #include <string>
 
 #include "base/byte_reader.h"
@@ -32,10 +33,12 @@ class Catalog {
     std::string text;
     std::uint64_t offset = 0;
     std::unique_ptr<EventFormat> parsed;
+    std::optional<bool> is_parsable;
   };
 
   void read_system(base::ByteReader& in, std::string_view system);
   void read_strings(std::string_view text);
+  void try_library();
 
   TracedKernel kernel_;
   Decoding decoding_;

@@ -92,7 +92,7 @@ void mark_pointer(const Field& recorded, char extension, std::vector<Field>& sho
 }  // namespace
 
 EventFormat::EventFormat(std::string system, std::string_view text, const TracedKernel& kernel,
-                         Decoding decoding)
+                         Decoding decoding, const std::function<bool()>& is_parsable)
     : system_(std::move(system)), kernel_(kernel) {
   const tracefs::RecordedFormat parts =
       decoding == Decoding::full ? tracefs::split_values(text) : tracefs::RecordedFormat{text};
@@ -108,7 +108,9 @@ EventFormat::EventFormat(std::string system, std::string_view text, const Traced
     }
   }
   for (const tracefs::Value& value : parts.values) fields_.push_back(field_for(value, recorded_));
-  if (parts.values.empty() && !declaration.prints_as_fields) compile(parts.format, decoding);
+  if (parts.values.empty() && !declaration.prints_as_fields && (!is_parsable || is_parsable())) {
+    compile(text, decoding);
+  }
   field_printer_ = FieldPrinter(site_fields_, fields_, fixed_size_, kernel_);
 }
 

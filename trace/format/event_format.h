@@ -34,9 +34,10 @@ class EventFormat {
   enum class Printer : std::uint8_t { fields, compiled, library };
 
   /// `text` is the event's format file, with any values that kprobe attached. `kernel` must outlive
-  /// this. Throws if the fields are malformed.
+  /// this. `is_parsable` is asked before libtraceevent gets the text. Throws if the fields are
+  /// malformed.
   EventFormat(std::string system, std::string_view text, const TracedKernel& kernel,
-              Decoding decoding = Decoding::full);
+              Decoding decoding = Decoding::full, const std::function<bool()>& is_parsable = {});
   EventFormat(const EventFormat&) = delete;
   EventFormat& operator=(const EventFormat&) = delete;
 
