@@ -141,9 +141,9 @@ TEST_CASE("kmem stat finds waste, frees on another CPU, and a leak") {
         "leaky+0x10 64 64 1 0 0.00%");
   CHECK_THAT(recording.output({"kmem", "stat", "--alloc", "--live", "--format", "json"}),
              Contains(R"("addresses":[{"address":"0x2000",)"));
-  CHECK_THAT(squeezed(recording.output({"kmem", "stat", "--caller", "--alloc"})),
-             Catch::Matchers::Contains(
-                 Words{"tidy+0x10 256 192 2 1 25.00%", "0x1000 256 192 2 1 25.00%"}));
+  const Words both = squeezed(recording.output({"kmem", "stat", "--caller", "--alloc"}));
+  CHECK_THAT(both, Catch::Matchers::VectorContains<std::string>("tidy+0x10 256 192 2 1 25.00%"));
+  CHECK_THAT(both, Catch::Matchers::VectorContains<std::string>("0x1000 256 192 2 1 25.00%"));
 }
 
 TEST_CASE("an analysis without its events names the command that records them") {
