@@ -8,7 +8,7 @@ import subprocess
 import time
 from pathlib import Path
 
-from bench.measure import Command, Failure, Result, in_turn, output, require_equal, run
+from bench.measure import Command, Failure, Result, duration, in_turn, output, require_equal, run
 from bench.recording import TOOLS, cost_of_hit, reads, record, samples
 
 TRACEFS = Path("/sys/kernel/tracing")
@@ -62,7 +62,7 @@ def probed() -> list[str]:
 
 
 def many_probes() -> list[Result]:
-    """The slow steps run once. With debuginfo, perf would need many minutes to add."""
+    """Adding and listing run once. With debuginfo, perf would need many minutes to add."""
     symbols = collections.Counter(re.findall(r" [tT] (\w+)", Path("/proc/kallsyms").read_text()))
     traceable = (TRACEFS / "available_filter_functions").read_text()
     candidates = re.findall(r"^(?:xfrm|tcp_|inet6?_)\w+$", traceable, re.MULTILINE)
@@ -82,23 +82,33 @@ def many_probes() -> list[Result]:
         require_equal("the probes", probed(), functions)
         return seconds
 
-    def delete(prober: Command) -> float:
-        if not probed():
-            add(["kprobe"])
-        seconds = run([*prober, "--del", "probe:*"]).seconds
-        if probed():
-            raise Failure(f"{prober[0]} left probes behind")
+    def recording(tool: str) -> float:
+        seconds = run(record(tool, ["true"], "probe:*")).seconds
+        events = output(["perf", "evlist", "-i", f"{tool}.data"])
+        require_equal("the events", sorted(re.findall(r"probe:(\w+)", events)), functions)
         return seconds
 
+    def delete(command: Command) -> float:
+        if not probed():
+            add(["kprobe"])
+        seconds = run(command).seconds
+        if probed():
+            raise Failure(f"{command[0]} left probes behind")
+        return seconds
+
+    # Emptying the file takes one system call, so no tool can do better.
+    emptying = ["cp", "/dev/null", str(TRACEFS / "kprobe_events")]
     times: dict[str, list[float]] = collections.defaultdict(list)
-    for recorder, prober in zip(TOOLS, probers):
+    for prober in probers:
+        run(emptying)
         times["Add"].append(add(prober))
         times["List"].append(run([*prober, "--list"], "listed").seconds)
         listed = re.findall(r"probe:(\w+)", Path("listed").read_text())
         require_equal("the lists", sorted(listed), functions)
-        times["Record"].append(run(record(recorder, ["true"], "probe:*")).seconds)
-        events = output(["perf", "evlist", "-i", f"{recorder}.data"])
-        require_equal("the events", sorted(re.findall(r"probe:(\w+)", events)), functions)
-        delete(prober)
-    times["Delete"] = in_turn(*(functools.partial(delete, each) for each in probers), rounds=3)
-    return [Result(f"{step} 500 probes", ours, theirs) for step, (ours, theirs) in times.items()]
+    times["Record"] = in_turn(*(functools.partial(recording, tool) for tool in TOOLS), rounds=3)
+    run(emptying)
+    deleting = [*([*prober, "--del", "probe:*"] for prober in probers), emptying]
+    *times["Delete"], floor = in_turn(*(functools.partial(delete, each) for each in deleting))
+    results = [Result(f"{step} 500 probes", ours, theirs) for step, (ours, theirs) in times.items()]
+    results[-1].note = f"emptying `kprobe_events` takes {duration(floor)}"
+    return results
