@@ -15,7 +15,7 @@ TRACEFS = Path("/sys/kernel/tracing")
 
 
 def hit() -> list[Result]:
-    count = 30_000
+    count = 15_000
     results = []
     for kind, spec in (
         ("kprobe hit at a function's entry", "hit=vfs_read count"),
@@ -41,8 +41,9 @@ def time_to_first_line(command: Command) -> float:
             time.sleep(0.02)
             zeros.read(4242)
         seconds = time.perf_counter() - start
-    tracer.send_signal(signal.SIGINT)
-    tracer.wait()
+    while tracer.poll() is None:  # bpftrace now and then misses the signal.
+        tracer.send_signal(signal.SIGINT)
+        time.sleep(2)
     return seconds
 
 

@@ -8,7 +8,8 @@ from collections.abc import Callable
 from pathlib import Path
 
 from bench.measure import (
-    ROUNDS, Command, Failure, Result, count_samples, in_turn, peak_memory, race, require_equal, run
+    IN_GUEST, ROUNDS, Command, Failure, Result, count_samples, in_turn, peak_memory, race,
+    require_equal, run
 )
 
 EVENT = "syscalls:sys_enter_read"
@@ -105,14 +106,17 @@ def scale() -> list[Result]:
 
 
 def cost_of_hit(work: str, count: int, ours: Command, theirs: Command) -> Result:
-    """`ours` and `theirs` trace the command `reads(count)`."""
+    """`ours` and `theirs` trace the command `reads(count)`.
+
+    A hit costs little beside the machine's drift, so the runs are short and many.
+    """
     timers = (functools.partial(time_of_reads, each) for each in (reads(count), ours, theirs))
-    bare, our_time, their_time = in_turn(*timers, rounds=3)
+    bare, our_time, their_time = in_turn(*timers, rounds=9 if IN_GUEST else 21)
     discard()
     return Result(work, (our_time - bare) / count, (their_time - bare) / count, peer=theirs[0])
 
 
 def hit() -> list[Result]:
-    count = 500_000
+    count = 100_000
     commands = (record(tool, reads(count)) for tool in TOOLS)
     return [cost_of_hit("Cost of a recorded tracepoint hit to the program", count, *commands)]
