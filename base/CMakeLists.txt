@@ -1,3 +1,5 @@
 add_folder_library(base
-  SOURCES byte_reader.cpp draft.cpp error.cpp file.cpp output_file.cpp suggest.cpp text.cpp
-  USES fmt::fmt)
+  SOURCES byte_reader.cpp draft.cpp error.cpp file.cpp library.cpp output_file.cpp suggest.cpp
+    text.cpp
+  USES fmt::fmt
+  PRIVATE ${CMAKE_DL_LIBS})

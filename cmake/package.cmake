@@ -11,6 +11,10 @@ ktrace records them, and prints, scripts and analyses its own recordings and per
 set(CPACK_STRIP_FILES ON)
 set(CPACK_DEBIAN_FILE_NAME DEB-DEFAULT)
 set(CPACK_DEBIAN_PACKAGE_SECTION devel)
+# dpkg-shlibdeps cannot see what is loaded on demand.
+string(REGEX MATCH "^[0-9]+" capstone_major "${capstone_VERSION}")
+set(CPACK_DEBIAN_PACKAGE_DEPENDS "libcapstone${capstone_major}, libkmod2")
+set(CPACK_DEBIAN_PACKAGE_RECOMMENDS libdebuginfod1)
 set(CPACK_BUILD_FOLDER "${PROJECT_BINARY_DIR}")
 set(CPACK_PROJECT_CONFIG_FILE "${CMAKE_CURRENT_LIST_DIR}/package_dependencies.cmake")
 include(CPack)

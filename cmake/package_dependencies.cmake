@@ -10,8 +10,7 @@ execute_process(
           -dRecommends "${plug_ins}/python.so" "${plug_ins}/perl.so"
   WORKING_DIRECTORY "${folder}" OUTPUT_VARIABLE found COMMAND_ERROR_IS_FATAL ANY)
 string(REGEX MATCH "Depends=([^\n]*)" line "${found}")
-set(CPACK_DEBIAN_PACKAGE_DEPENDS "${CMAKE_MATCH_1}")
+string(APPEND CPACK_DEBIAN_PACKAGE_DEPENDS ", ${CMAKE_MATCH_1}")
 string(REGEX MATCH "Recommends=([^\n]*)" line "${found}")
-# The last is loaded on demand too.
-set(CPACK_DEBIAN_PACKAGE_RECOMMENDS "${CMAKE_MATCH_1}, libdebuginfod1")
+string(APPEND CPACK_DEBIAN_PACKAGE_RECOMMENDS ", ${CMAKE_MATCH_1}")
 set(CPACK_DEBIAN_PACKAGE_SUGGESTS "bash-completion, bzip2")

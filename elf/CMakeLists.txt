@@ -1,5 +1,5 @@
 pkg_check_modules(libdw REQUIRED IMPORTED_TARGET GLOBAL libdw libelf)
-pkg_check_modules(capstone REQUIRED IMPORTED_TARGET capstone)
+pkg_check_modules(capstone REQUIRED capstone)
 find_package(ZLIB REQUIRED)
 find_library(IBERTY_LIBRARY iberty REQUIRED)
 find_path(IBERTY_INCLUDE_DIR libiberty/demangle.h REQUIRED)
@@ -11,5 +11,5 @@ add_folder_library(elf
     callers.cpp debuginfod.cpp demangle.cpp disassembler.cpp file.cpp instructions.cpp kallsyms.cpp
     locate.cpp notes.cpp prologue.cpp registers.cpp symbols.cpp
   USES base
-  PRIVATE PkgConfig::libdw PkgConfig::capstone ZLIB::ZLIB ${IBERTY_LIBRARY} ${CMAKE_DL_LIBS})
-target_include_directories(elf SYSTEM PRIVATE ${IBERTY_INCLUDE_DIR})
+  PRIVATE PkgConfig::libdw ZLIB::ZLIB ${IBERTY_LIBRARY})
+target_include_directories(elf SYSTEM PRIVATE ${IBERTY_INCLUDE_DIR} ${capstone_INCLUDE_DIRS})

@@ -2,31 +2,43 @@
 
 #include <elf.h>
 
+#include <string>
+
 #include "base/error.h"
+#include "base/library.h"
 
 namespace elf {
+namespace {
+
+/// Its tables take milliseconds to relocate.
+const char* library() {
+  static const std::string soname = "libcapstone.so." + std::to_string(CS_API_MAJOR);
+  return soname.c_str();
+}
+
+}  // namespace
 
 Disassembler::Disassembler(unsigned machine) : machine_(machine) {
   const bool is_x86 = machine == EM_X86_64;
   if ((!is_x86 && machine != EM_AARCH64) ||
-      cs_open(is_x86 ? CS_ARCH_X86 : CS_ARCH_ARM64, is_x86 ? CS_MODE_64 : CS_MODE_ARM, &handle_) !=
-          CS_ERR_OK) {
+      IMPORTED(library(), cs_open)(is_x86 ? CS_ARCH_X86 : CS_ARCH_ARM64,
+                                   is_x86 ? CS_MODE_64 : CS_MODE_ARM, &handle_) != CS_ERR_OK) {
     throw base::Error({.message = "only x86-64 and arm64 code can be decoded"});
   }
-  cs_option(handle_, CS_OPT_DETAIL, CS_OPT_ON);
-  current_ = cs_malloc(handle_);
+  IMPORTED(library(), cs_option)(handle_, CS_OPT_DETAIL, CS_OPT_ON);
+  current_ = IMPORTED(library(), cs_malloc)(handle_);
 }
 
 Disassembler::~Disassembler() {
-  cs_free(current_, 1);
-  cs_close(&handle_);
+  IMPORTED(library(), cs_free)(current_, 1);
+  IMPORTED(library(), cs_close)(&handle_);
 }
 
 std::optional<Instruction> Disassembler::decode(std::string_view bytes, std::uint64_t address) {
   Instruction instruction{.address = address, .size = 4};
   const auto* code = reinterpret_cast<const std::uint8_t*>(bytes.data());
   std::size_t size = bytes.size();
-  known_ = cs_disasm_iter(handle_, &code, &size, &address, current_);
+  known_ = IMPORTED(library(), cs_disasm_iter)(handle_, &code, &size, &address, current_);
   if (!known_) {
     if (machine_ == EM_X86_64 || bytes.size() < instruction.size) return std::nullopt;
     return instruction;  // They all have one size.
@@ -41,7 +53,7 @@ std::optional<Instruction> Disassembler::decode(std::string_view bytes, std::uin
 }
 
 bool Disassembler::in_group(cs_group_type group) const {
-  return cs_insn_group(handle_, current_, group);
+  return IMPORTED(library(), cs_insn_group)(handle_, current_, group);
 }
 
 void Disassembler::find_x86_flow(Instruction& instruction) const {
@@ -94,7 +106,7 @@ void Disassembler::find_arm_flow(Instruction& instruction) const {
 }
 
 std::optional<Register> Disassembler::to_register(unsigned capstone_id) const {
-  const char* name = cs_reg_name(handle_, capstone_id);
+  const char* name = IMPORTED(library(), cs_reg_name)(handle_, capstone_id);
   return name == nullptr ? std::nullopt : find_register(machine_, name);
 }
 
@@ -104,8 +116,8 @@ Disassembler::Access Disassembler::access() const {
   cs_regs written;
   std::uint8_t read_count = 0;
   std::uint8_t written_count = 0;
-  if (!known_ ||
-      cs_regs_access(handle_, current_, read, &read_count, written, &written_count) != CS_ERR_OK) {
+  if (!known_ || IMPORTED(library(), cs_regs_access)(handle_, current_, read, &read_count, written,
+                                                     &written_count) != CS_ERR_OK) {
     return result;
   }
   for (unsigned index = 0; index < read_count; ++index) {

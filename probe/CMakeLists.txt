@@ -1,5 +1,5 @@
 find_package(pegtl REQUIRED)
-pkg_check_modules(libkmod REQUIRED IMPORTED_TARGET libkmod)
+pkg_check_modules(libkmod REQUIRED libkmod)
 
 add_folder_library(probe
   SOURCES
@@ -10,4 +10,5 @@ add_folder_library(probe
     remove.cpp resolve.cpp saved.cpp site.cpp site_values.cpp source.cpp source_lines.cpp spec.cpp
     target.cpp targets.cpp types.cpp variables.cpp
   USES dwarf tracefs
-  PRIVATE taocpp::pegtl PkgConfig::libkmod)
+  PRIVATE taocpp::pegtl)
+target_include_directories(probe SYSTEM PRIVATE ${libkmod_INCLUDE_DIRS})

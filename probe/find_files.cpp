@@ -11,6 +11,7 @@
 #include <vector>
 
 #include "base/file.h"
+#include "base/library.h"
 #include "base/text.h"
 #include "elf/file.h"
 #include "probe/spec.h"
@@ -94,16 +95,21 @@ std::string find_binary(const std::string& name, const std::string& root) {
 }
 
 std::optional<ModuleFile> find_module(const std::string& name, const std::string& release) {
+  static constexpr const char* kLibrary = "libkmod.so.2";  // It brings libcrypto with it.
   const char* const no_configuration = nullptr;
   const std::unique_ptr<kmod_ctx, kmod_ctx* (*)(kmod_ctx*)> context(
-      kmod_new(("/lib/modules/" + release).c_str(), &no_configuration), kmod_unref);
+      IMPORTED(kLibrary, kmod_new)(("/lib/modules/" + release).c_str(), &no_configuration),
+      IMPORTED(kLibrary, kmod_unref));
   kmod_module* raw = nullptr;
   if (!context) return std::nullopt;
-  kmod_set_log_priority(context.get(), 0);
-  if (kmod_module_new_from_name(context.get(), name.c_str(), &raw) != 0) return std::nullopt;
-  const std::unique_ptr<kmod_module, kmod_module* (*)(kmod_module*)> module(raw, kmod_module_unref);
-  if (const char* path = kmod_module_get_path(raw)) return ModuleFile{path};
-  if (kmod_module_get_initstate(raw) == KMOD_MODULE_BUILTIN) return ModuleFile{};
+  IMPORTED(kLibrary, kmod_set_log_priority)(context.get(), 0);
+  if (IMPORTED(kLibrary, kmod_module_new_from_name)(context.get(), name.c_str(), &raw) != 0)
+    return std::nullopt;
+  const std::unique_ptr<kmod_module, kmod_module* (*)(kmod_module*)> module(
+      raw, IMPORTED(kLibrary, kmod_module_unref));
+  if (const char* path = IMPORTED(kLibrary, kmod_module_get_path)(raw)) return ModuleFile{path};
+  if (IMPORTED(kLibrary, kmod_module_get_initstate)(raw) == KMOD_MODULE_BUILTIN)
+    return ModuleFile{};
   return std::nullopt;
 }
 
