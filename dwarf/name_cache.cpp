@@ -76,7 +76,7 @@ void take(base::ByteReader& in, Array& array) {
   if (count > in.rest().size()) in.fail("an array is too long");
   const std::string_view bytes = in.bytes(count * sizeof(array[0]));
   array.resize(count);
-  std::ranges::copy(bytes, reinterpret_cast<char*>(array.data()));
+  bytes.copy(reinterpret_cast<char*>(array.data()), bytes.size());
 }
 
 std::optional<NameList> load(const fs::path& path, const std::string& start) try {

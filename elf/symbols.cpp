@@ -138,14 +138,16 @@ bool is_continuation(std::string_view symbol) {
 }
 
 std::vector<Symbol> SymbolTable::family(std::string_view name) const {
+  if (const auto known = families_.find(name); known != families_.end()) return known->second;
   std::vector<Symbol> found;
-  if (++name_passes_ <= kNamePassesBeforeIndex) {
+  if (families_.size() < kNamePassesBeforeIndex) {
     for (const Symbol& symbol : symbols_) {
       if (symbol.name.size() < name.size()) continue;
       if (symbol.name.size() > name.size() && symbol.name[name.size()] != '.') continue;
       if (symbol.name.starts_with(name) && source_name(symbol.name) == name)
         found.push_back(symbol);
     }
+    families_.emplace(name, found);
     return found;
   }
   if (by_name_.empty()) {

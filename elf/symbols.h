@@ -1,7 +1,9 @@
 #pragma once
 #include <compare>
 #include <cstdint>
+#include <map>
 #include <optional>
+#include <string>
 #include <string_view>
 #include <unordered_map>
 #include <vector>
@@ -77,10 +79,11 @@ class SymbolTable {
   };
 
   std::vector<Symbol> symbols_;
-  mutable unsigned name_passes_ = 0;
+  // What each pass for a name found.
+  mutable std::map<std::string, std::vector<Symbol>, std::less<>> families_;
   mutable std::unordered_multimap<std::string_view, const Symbol*> by_name_;
-  mutable std::unordered_map<std::uint64_t, std::optional<Symbol>>
-      passed_;                         // What each pass found.
+  // What each pass for an address found.
+  mutable std::unordered_map<std::uint64_t, std::optional<Symbol>> passed_;
   mutable std::vector<Start> starts_;  // Sorted once there have been enough passes.
 };
 

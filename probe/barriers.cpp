@@ -20,18 +20,20 @@ bool has(const std::vector<std::uint64_t>& table, std::uint64_t address) {
   return std::ranges::binary_search(table, address);
 }
 
+/// Whether it may be one of the linker's symbols around a table or a kind of text.
+bool is_mark(std::string_view name) {
+  return name.starts_with("__st") || name.ends_with("text") || name.ends_with("_text_start") ||
+         name.ends_with("_text_end");
+}
+
 }  // namespace
 
 Barriers::Barriers(const Target& target) : target_(target) {
   if (target.is_program()) return;
   bool checks_notrace = target.is_module();
   for (const elf::Symbol& symbol : target.symbols().all()) {
-    if (symbol.size == 0 || target.code() == nullptr) {
-      if (symbol.name.starts_with("__st") ||
-          (symbol.name.starts_with('_') && symbol.name.find("text") != std::string_view::npos)) {
-        marks_.emplace(symbol.name, symbol.address);
-      }
-    }
+    if ((symbol.size == 0 || target.code() == nullptr) && is_mark(symbol.name))
+      marks_.emplace(symbol.name, symbol.address);
     // Without this function the kernel was configured to allow them.
     checks_notrace = checks_notrace || symbol.name.ends_with("within_notrace_func");
   }

@@ -101,8 +101,10 @@ std::string module_info(const elf::File& file, std::string_view key) {
 }
 
 std::string release_of(const Target::Parts& kernel) {
-  const auto banner = std::ranges::find(kernel.symbols, "linux_banner", &elf::Symbol::name);
-  if (banner == kernel.symbols.end()) return {};
+  // Global symbols come last.
+  const auto banner = std::ranges::find(kernel.symbols.rbegin(), kernel.symbols.rend(),
+                                        "linux_banner", &elf::Symbol::name);
+  if (banner == kernel.symbols.rend()) return {};
   const auto words =
       base::words(kernel.code->bytes_at(banner->address, 128));  // "Linux version 6.1.0 ..."
   return words.size() > 2 ? std::string(words[2]) : "";
