@@ -8,7 +8,7 @@ from collections.abc import Callable
 from pathlib import Path
 
 from bench.measure import (
-    IN_GUEST, ROUNDS, Command, Failure, Result, count_samples, in_turn, peak_memory, race,
+    IN_GUEST, ROUNDS, Command, Failure, Result, count_samples, in_turn, output, peak_memory, race,
     require_equal, run
 )
 
@@ -27,6 +27,12 @@ def reads(count: int) -> Command:
 def samples(tool: str) -> int:
     discard()
     return count_samples(f"{tool}.data")
+
+
+def distinct_samples(tool: str) -> int:
+    """When it falls behind, perf writes some samples twice, which would hide what it lost."""
+    listing = output(["perf", "script", "--ns", "-F", "tid,time", "-i", f"{tool}.data"])
+    return len(set(listing.splitlines()))
 
 
 def discard() -> None:
@@ -63,7 +69,7 @@ def busy() -> list[Result]:
     def cpu_of(tool: str) -> float:
         Path(f"{tool}.data").unlink(missing_ok=True)
         outcome = run(record(tool, workload))
-        lost[tool].append(happened - samples(tool))
+        lost[tool].append(happened - distinct_samples(tool))
         if tool == "ktrace" and not re.search(rf"lost {lost[tool][-1]}\b", outcome.err):
             raise Failure(f"{lost[tool][-1]} samples are missing, but:\n{outcome.err}")
         Path(f"{tool}.data").unlink()
