@@ -6,7 +6,9 @@
 #include <fmt/core.h>
 #include <sys/mman.h>
 
+#include <algorithm>
 #include <cerrno>
+#include <map>
 
 #include "base/error.h"
 #include "base/file.h"
@@ -157,23 +159,39 @@ std::vector<std::string_view> names_of(const btf* file, const std::vector<std::u
   return names;
 }
 
+bool is_named_record(const btf_type* raw) {
+  return btf_is_composite(raw) && raw->name_off != 0;
+}
+
+/// Its size, under no name, and the place of each member. Sorted.
+using Layout = std::vector<std::pair<std::string_view, std::uint32_t>>;
+
+Layout layout_of(const btf* file, const btf_type* record) {
+  Layout layout = {{"", record->size}};
+  for (unsigned index = 0; index < btf_vlen(record); ++index) {
+    const std::string_view name = text_at(file, btf_members(record)[index].name_off);
+    if (!name.empty()) layout.emplace_back(name, btf_member_bit_offset(record, index));
+  }
+  std::ranges::sort(layout);
+  return layout;
+}
+
 }  // namespace
 
 Btf::Btf(const std::string& path, const Btf* base) : handle_(nullptr, btf__free) {
   libbpf_set_print(nullptr);
-  std::string source = path;
-  base::Fd copy;
   (void)base::open_file(path, O_RDONLY | O_NONBLOCK);
-  if (const auto file = elf::File::try_open(path)) {
+  btf* const under = base == nullptr ? nullptr : base->handle_.get();
+  // Raw BTF is tried first: libdw 0.188 leaks 3 MB on a file of sysfs that is not ELF.
+  handle_.reset(btf__parse_raw_split(path.c_str(), under));
+  if (const auto file = handle_ ? nullptr : elf::File::try_open(path)) {
     // libbpf reads split BTF only from a file, and does not decompress modules.
     const elf::Section* section = file->section(".BTF");
     if (section == nullptr) throw base::Error({.message = path + " has no BTF"});
-    copy = base::Fd(::memfd_create("btf", MFD_CLOEXEC));
+    const base::Fd copy(::memfd_create("btf", MFD_CLOEXEC));
     base::write_all(copy.get(), file->contents(*section), "a copy of the BTF");
-    source = fmt::format("/proc/self/fd/{}", copy.get());
+    handle_.reset(btf__parse_raw_split(fmt::format("/proc/self/fd/{}", copy.get()).c_str(), under));
   }
-  handle_.reset(
-      btf__parse_raw_split(source.c_str(), base == nullptr ? nullptr : base->handle_.get()));
   if (!handle_) {
     throw base::Error({.message = fmt::format("{} is not BTF, or is damaged", path),
                        .hint = "a kernel's own is /sys/kernel/btf/vmlinux"});
@@ -197,6 +215,25 @@ TypePtr Btf::find_variable(std::string_view name) const {
   const std::vector<std::uint32_t> ids = select(handle_.get(), 1, btf_is_var, name);
   if (ids.size() != 1) return nullptr;
   return to_type(handle_.get(), btf__type_by_id(handle_.get(), ids[0])->type);
+}
+
+std::optional<std::string_view> Btf::find_disagreement(const Btf& other) const {
+  std::multimap<std::string_view, const btf_type*> theirs;
+  for (const std::uint32_t id : select(other.handle_.get(), 1, is_named_record)) {
+    const btf_type* raw = btf__type_by_id(other.handle_.get(), id);
+    theirs.emplace(text_at(other.handle_.get(), raw->name_off), raw);
+  }
+  for (const std::uint32_t id : select(handle_.get(), 1, is_named_record)) {
+    const btf_type* raw = btf__type_by_id(handle_.get(), id);
+    const std::string_view name = text_at(handle_.get(), raw->name_off);
+    const Layout ours = layout_of(handle_.get(), raw);
+    const auto agrees = [&](const auto& each) {
+      return std::ranges::includes(layout_of(other.handle_.get(), each.second), ours);
+    };
+    const auto [first, last] = theirs.equal_range(name);
+    if (first != last && std::none_of(first, last, agrees)) return name;
+  }
+  return std::nullopt;
 }
 
 std::vector<TypePtr> Btf::find_types(std::string_view name) {

@@ -1,5 +1,6 @@
 #pragma once
 #include <memory>
+#include <optional>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -22,6 +23,9 @@ class Btf : public TypeSource {
   [[nodiscard]] std::vector<std::string_view> function_names() const;
   /// Null if there is not exactly one. Most kernels describe only their per-CPU variables.
   [[nodiscard]] TypePtr find_variable(std::string_view name) const;
+  /// A struct or union that `other` has too, but lays out differently. This file may leave members
+  /// out, as one that was cut down for a BPF program does.
+  [[nodiscard]] std::optional<std::string_view> find_disagreement(const Btf& other) const;
 
   [[nodiscard]] std::vector<TypePtr> find_types(std::string_view name) override;
   [[nodiscard]] TypePtr find_enum_with(std::string_view enumerator) override;

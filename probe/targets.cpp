@@ -114,6 +114,28 @@ std::string kernel_debuginfo_hint(const std::string& release) {
   return cures_for(release).debuginfo + "; or set DEBUGINFOD_URLS, or pass -k VMLINUX";
 }
 
+/// bpftrace and kprobe_events write the kind of a probe where a spec has the module.
+const char* missing_module_hint(std::string_view name) {
+  if (name == "kprobe" || name == "k" || name == "kfunc" || name == "fentry" || name == "p")
+    return "a spec begins with its function, as in 'vfs_read count'";
+  if (name == "kretprobe" || name == "kr" || name == "kretfunc" || name == "fexit" || name == "r")
+    return "a return is written as 'vfs_read%return $retval'";
+  return "give the path of its .ko file with -m";
+}
+
+/// BTF has no build-id, so it is held against the running kernel's own, if that has any.
+std::unique_ptr<dwarf::Btf> open_kernel_btf(const std::string& path, const TargetChoice& choice) {
+  auto btf = std::make_unique<dwarf::Btf>(path);
+  if (choice.is_offline || path == kKernelBtf || !exists(kKernelBtf)) return btf;
+  if (const auto name = btf->find_disagreement(dwarf::Btf(kKernelBtf))) {
+    fail({},
+         fmt::format("{} is of another build than the running kernel: it lays out '{}' differently",
+                     path, *name),
+         "leave out --btf, since this kernel has its own");
+  }
+  return btf;
+}
+
 }  // namespace
 
 void Targets::warn_of_other_builds(const std::vector<std::string>& paths, std::string_view whose) {
@@ -189,7 +211,7 @@ Target& Targets::kernel() {
                       .release = elf::running_release()};
   parts.no_debuginfo_hint =
       choice_.btf.empty() ? kernel_debuginfo_hint(parts.release) : "leave out --btf";
-  if (!choice_.btf.empty()) parts.btf = std::make_unique<dwarf::Btf>(choice_.btf);
+  if (!choice_.btf.empty()) parts.btf = open_kernel_btf(choice_.btf, choice_);
   if (choice_.vmlinux.empty()) {
     describe_running_kernel(parts);
   } else {
@@ -240,7 +262,7 @@ void Targets::read_module_btf(Target::Parts& parts) {
                                                 : choice_.vmlinux;
   const bool use_loaded = parts.is_running && exists(loaded);
   if ((!in_file && !use_loaded) || !exists(base)) return;
-  if (!module_base_) module_base_ = std::make_unique<dwarf::Btf>(base);
+  if (!module_base_) module_base_ = open_kernel_btf(base, choice_);
   parts.btf =
       std::make_unique<dwarf::Btf>(use_loaded ? loaded : parts.code->path(), module_base_.get());
 }
@@ -277,7 +299,7 @@ Target& Targets::module(const Word& name_or_path) {
   if (!found || (is_stale && !is_path)) {
     if (!parts.is_running) {
       fail(name_or_path.span, fmt::format("kernel {} has no module '{}'", parts.release, name),
-           "give the path of its .ko file with -m");
+           missing_module_hint(name));
     }
     if (found) warn_of_other_builds({found->path}, "the loaded module");
     parts = {.image = {Image::Kind::module, name, loaded_id},
