@@ -2,6 +2,7 @@
 
 #include "base/file.h"
 #include "tests/kernel/harness.h"
+#include "tests/kernel/live.h"
 #include "tests/support/fixtures.h"
 #include "tests/support/kernels.h"
 
@@ -125,6 +126,30 @@ KERNEL_CASE("a module's probes wait for it, and read its globals", "[probe]") {
           Words{std::to_string(10 << 20 | 200)});
   }
   must({"rmmod", "tun"});
+}
+
+KERNEL_CASE("a module that is loaded during a run gets its names", "[probe]") {
+  const Words workload = {"sh", "-c",
+                          "modprobe tun; test -e /dev/net/tun || "
+                          "{ mkdir -p /dev/net; mknod /dev/net/tun c 10 200; }; : </dev/net/tun"};
+  const std::string spec = "tun:tun_chr_open file->f_op->open";
+  run({"rmmod", "tun"});
+  CHECK_THAT(must(joined({"ktrace", "watch", spec, "-g", "--"}, workload)).out,
+             Contains("open=tun_chr_open+0x0") && Contains("([tun])"));
+  must({"rmmod", "tun"});
+  const Probes probes = Probes::add({spec});
+  CHECK_THAT(record_and_print(probes.events(), workload), Contains("open=tun_chr_open+0x0"));
+  must({"rmmod", "tun"});
+}
+
+KERNEL_CASE("BTF of another kernel is refused", "[probe]") {
+  CHECK_THAT(
+      refusal({"kprobe", "add", "--btf", vmlinux(kernel_is("6.1") ? "6.12" : "6.1"), "vfs_read"}),
+      Contains("of another build than the running kernel"));
+  must({"cp", "/sys/kernel/btf/vmlinux", "own.btf"});
+  const Probes probes = Probes::add({"--btf", "own.btf", "ksys_lseek offset"});
+  CHECK(values_of("offset", record_and_print(probes.events(), {"seek", "-f", "7", "1"})) ==
+        Words{"7"});
 }
 
 KERNEL_CASE("a program is found in another mount namespace, and under any name", "[probe]") {

@@ -20,7 +20,7 @@ bool fetch_into(const elf::BuildIdCache& cache, const data::BuildId& file) {
   if (!is_kernel) {
     keep_copy(cache, file, file.path);
   } else if (elf::to_hex(file.id) == elf::running_kernel_build_id() &&
-             !synthesize_kernel().empty()) {
+             !KernelMaps().all().empty()) {
     keep_copy(cache, file, "/proc/kallsyms");
   }
   return cache.find(elf::to_hex(file.id)).has_value();

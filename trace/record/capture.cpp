@@ -10,7 +10,6 @@
 #include "base/text.h"
 #include "trace/data/encode.h"
 #include "trace/record/features.h"
-#include "trace/record/synthesize.h"
 #include "trace/record/system.h"
 
 namespace trace::record {
@@ -76,7 +75,7 @@ void Capture::raise_priority() {
 
 void Capture::describe(const Sink& sink) {
   const Target& target = options_.target;
-  sink(synthesize_kernel());
+  sink(kernel_maps_.all());
   if (workload_ && !started_ && !target.is_system_wide() && !target.names_tasks()) {
     processes_.insert(workload_->pid());
     sink(synthesize_comm(workload_->pid(), workload_->pid(), "ktrace-exec"));
@@ -135,6 +134,10 @@ bool Capture::tasks_have_ended() {
 }
 
 void Capture::drain(const Sink& sink) {
+  if (const Clock::time_point now = Clock::now(); now >= next_module_check_) {
+    next_module_check_ = now + 15ms;  // Less than the round of a live stream.
+    sink(kernel_maps_.new_modules());
+  }
   bool names_overwritten = false;
   for (Ring& ring : events_.tracker_rings()) {
     ring.drain([&](std::string_view records) { track(records, sink); });
@@ -226,6 +229,7 @@ Accounts Capture::stop(const Sink& sink) {
   notice_dead_cpus();
   events_.disable();
   notice_new_cpus();
+  next_module_check_ = {};
   drain(sink);
   settle_losses(sink);
   settle_misses();

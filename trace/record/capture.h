@@ -12,6 +12,7 @@
 #include "trace/record/event_set.h"
 #include "trace/record/plan.h"
 #include "trace/record/signals.h"
+#include "trace/record/synthesize.h"
 #include "trace/record/workload.h"
 
 namespace trace::record {
@@ -111,6 +112,8 @@ class Capture {
   std::size_t first_task_ = 0;
   std::optional<Clock::time_point> enable_at_;
   Clock::time_point next_cpu_check_;
+  Clock::time_point next_module_check_;
+  KernelMaps kernel_maps_;
   bool started_ = false;
 
   std::set<pid_t> processes_;  // Of a target that is not the whole system.

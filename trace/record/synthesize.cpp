@@ -8,6 +8,8 @@
 #include <cstdio>
 #include <fstream>
 #include <map>
+#include <optional>
+#include <utility>
 
 #include "base/file.h"
 #include "base/text.h"
@@ -60,24 +62,19 @@ std::map<std::string, std::string> module_paths() {
 }
 
 struct Module {
-  std::string path;  // "[NAME]" if its file is unknown.
+  std::string name;
   std::uint64_t start = 0;
   std::uint64_t size = 0;
 };
 
 std::vector<Module> loaded_modules() {
   const std::string list = base::try_read_file("/proc/modules").value_or("");
-  if (list.empty()) return {};
-  const std::map<std::string, std::string> paths = module_paths();
   std::vector<Module> modules;
   for (const std::string_view line : base::lines(list)) {
     // NAME SIZE USERS DEPENDENTS STATE 0xADDRESS
     const std::vector<std::string_view> words = base::words(line);
     if (words.size() < 6 || !words[5].starts_with("0x")) continue;
-    const std::string name(words[0]);
-    const auto path = paths.find(name);
-    modules.push_back({path != paths.end() ? path->second : fmt::format("[{}]", name),
-                       hex(words[5].substr(2)),
+    modules.push_back({std::string(words[0]), hex(words[5].substr(2)),
                        base::parse_integer<std::uint64_t>(words[1]).value_or(0)});
   }
   // The size includes data, which since Linux 6.4 lies elsewhere.
@@ -137,13 +134,24 @@ std::string module_name(std::string_view path) {
   return name;
 }
 
-std::string synthesize_kernel() {
+std::string KernelMaps::all() {
   const std::uint64_t text = kernel_symbol("_text");
   if (text == 0) return {};
+  modules_.clear();
   // The name and the offset tell a reader where this symbol lay, and so how KASLR moved the rest.
-  std::string records = kernel_map(text, kernel_size(text), text, "[kernel.kallsyms]_text");
+  return kernel_map(text, kernel_size(text), text, "[kernel.kallsyms]_text") + new_modules();
+}
+
+std::string KernelMaps::new_modules() {
+  const auto known = std::exchange(modules_, {});
+  std::optional<std::map<std::string, std::string>> paths;
+  std::string records;
   for (const Module& module : loaded_modules()) {
-    records += kernel_map(module.start, module.size, 0, module.path);
+    const auto& loaded = *modules_.emplace(module.name, module.start).first;
+    if (module.start == 0 || known.contains(loaded)) continue;
+    if (!paths) paths = module_paths();
+    const auto path = paths->try_emplace(module.name, fmt::format("[{}]", module.name)).first;
+    records += kernel_map(module.start, module.size, 0, path->second);
   }
   return records;
 }

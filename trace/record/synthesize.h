@@ -2,6 +2,7 @@
 #include <sys/types.h>
 
 #include <cstdint>
+#include <set>
 #include <string>
 #include <string_view>
 
@@ -19,7 +20,15 @@ namespace trace::record {
 [[nodiscard]] std::string module_name(std::string_view path);
 
 /// The maps of the kernel and its modules. Empty if their addresses are hidden from this user.
-[[nodiscard]] std::string synthesize_kernel();
+class KernelMaps {
+ public:
+  [[nodiscard]] std::string all();
+  /// Of the modules loaded since either was last called. The kernel writes no record of those.
+  [[nodiscard]] std::string new_modules();
+
+ private:
+  std::set<std::pair<std::string, std::uint64_t>> modules_;  // Names and starts.
+};
 
 [[nodiscard]] std::string synthesize_comm(pid_t process, pid_t thread, std::string_view comm);
 
