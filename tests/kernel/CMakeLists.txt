@@ -24,10 +24,10 @@ set_source_files_properties(harness.cpp PROPERTIES COMPILE_DEFINITIONS
   "TOOLS_FOLDER=\"${PROJECT_BINARY_DIR}/bin\";WORKLOADS_FOLDER=\"${workloads_folder}\"")
 
 # add_workload(NAME) builds workloads/NAME.c. It is static, so that it starts quickly under
-# emulation and no dynamic loader makes calls of its own.
+# emulation and no dynamic loader makes calls of its own. Cases count on how it is optimised.
 function(add_workload name)
   add_executable(${name}_workload workloads/${name}.c)
-  target_compile_options(${name}_workload PRIVATE -Wall -Wextra -g -fno-omit-frame-pointer)
+  target_compile_options(${name}_workload PRIVATE -Wall -Wextra -O3 -g -fno-omit-frame-pointer)
   target_link_libraries(${name}_workload PRIVATE Threads::Threads -static)
   set_target_properties(${name}_workload PROPERTIES
     OUTPUT_NAME ${name} RUNTIME_OUTPUT_DIRECTORY "${workloads_folder}")
