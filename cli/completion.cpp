@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <cctype>
 #include <set>
 
 #include "base/text.h"
@@ -42,6 +43,11 @@ Completions complete(const Command& tool, const std::vector<std::string>& words,
   }
   if (pending == nullptr && !command->subcommands.empty()) {
     for (const Command& each : command->subcommands) names.candidates.push_back(each.name);
+    return names;
+  }
+  if (pending != nullptr && std::islower(pending->value_name[0]) != 0) {  // "text|json"
+    for (const std::string_view choice : base::split(pending->value_name, '|'))
+      names.candidates.emplace_back(choice);
     return names;
   }
   value.command = command->name;

@@ -12,6 +12,7 @@
 #include "probe/install.h"
 #include "probe/location.h"
 #include "probe/naming.h"
+#include "probe/queries.h"
 #include "probe/site_values.h"
 #include "trace/record/counters.h"
 
@@ -157,6 +158,11 @@ void Subjects::add(const std::string& text, Reading reading) {
         : error;
   }
   ++count_;
+}
+
+void Subjects::doubt_quotes(const std::vector<std::string>& texts) {
+  if (events_.empty())
+    std::ranges::move(probe::doubt_quotes(texts, targets_), std::back_inserter(warnings_));
 }
 
 std::vector<Probe> Subjects::resolve(const probe::Spec& spec, bool no_inlines) {

@@ -23,6 +23,9 @@ class Subjects {
   /// Changes nothing yet. Throws if `text` is neither an event nor a spec that can be resolved.
   void add(const std::string& text, Reading reading = Reading::as_written);
 
+  /// Warns if `texts`, which have been added, look like one spec that has lost its quotes.
+  void doubt_quotes(const std::vector<std::string>& texts);
+
   /// Adds the probes, all or none. They live as long as this object. There may be several sources
   /// for one text; `Source::subject` counts the calls of add().
   [[nodiscard]] std::vector<Source> install();

@@ -100,7 +100,7 @@ std::optional<std::string> Barriers::at(std::uint64_t address) {
   const std::string_view section_name = section == nullptr ? "" : section->name;
   if (target_.is_module() ? target_.is_running() && section_name.starts_with(".init")
                           : bounds("_sinittext", "_einittext").contains(address)) {
-    return kInitText;
+    return target_.is_module() ? std::string(kInitText) + "; unload the module first" : kInitText;
   }
   const elf::Range text = bounds("_stext", "_etext");
   if (text.end != 0 && !text.contains(address)) return "it lies outside the running kernel's text";

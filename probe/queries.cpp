@@ -155,6 +155,23 @@ std::vector<SiteVariables> list_variables(const Point& point, bool with_globals,
   return all;
 }
 
+Warnings doubt_quotes(const std::vector<std::string>& typed, Targets& targets) try {
+  if (typed.size() < 2 || !tracefs::is_identifier(typed[1])) return {};
+  const Spec first = parse_spec(typed[0]);
+  if (!first.arguments.empty() || names_many(first.point)) return {};
+  Warnings ignored;
+  for (const SiteVariables& site : list_variables(first.point, false, targets, ignored)) {
+    if (std::ranges::count(site.variables, typed[1], &ListedVariable::name) == 0) continue;
+    return {
+        {.message = fmt::format("'{}' is taken for a second spec, not for the variable of {}",
+                                typed[1], typed[0]),
+         .hint = fmt::format("a spec with values goes in quotes: '{} {}'", typed[0], typed[1])}};
+  }
+  return {};
+} catch (const base::Error&) {
+  return {};  // Resolving the spec will say what is wrong.
+}
+
 std::vector<ListedFunction> list_functions(Target& target,
                                            const std::function<bool(std::string_view)>& is_wanted,
                                            bool with_inlined) {

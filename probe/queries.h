@@ -44,6 +44,9 @@ struct SiteVariables {
 [[nodiscard]] std::vector<SiteVariables> list_variables(const Point& point, bool with_globals,
                                                         Targets& targets, Warnings& warnings);
 
+/// A warning if the second of the words that were typed as specs is a variable at the first.
+[[nodiscard]] Warnings doubt_quotes(const std::vector<std::string>& typed, Targets& targets);
+
 struct ListedFunction {
   std::string name;
   bool is_only_inlined = false;

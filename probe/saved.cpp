@@ -56,6 +56,23 @@ bool read_line(std::string_view key, std::string_view rest, Probe& probe) {
   return true;
 }
 
+/// The lines of files that may have been joined: each can have had a byte-order mark, and no
+/// newline at its end.
+std::vector<std::string_view> joined_lines(std::string_view text) {
+  constexpr std::string_view kEnd = "end";
+  constexpr std::string_view kMark = "\xef\xbb\xbf";
+  std::vector<std::string_view> result;
+  for (std::string_view line : base::lines(text)) {
+    if (line.starts_with(kEnd) && line.find(kMagic) != std::string_view::npos) {
+      result.push_back(kEnd);
+      line.remove_prefix(kEnd.size());
+    }
+    if (line.starts_with(kMark)) line.remove_prefix(kMark.size());
+    result.push_back(line);
+  }
+  return result;
+}
+
 std::string present_build_id(const Image& image) {
   if (image.kind == Image::Kind::kernel) return elf::running_kernel_build_id();
   if (image.kind == Image::Kind::program) return elf::File(image.name).build_id();
@@ -94,7 +111,7 @@ std::vector<Probe> parse_saved(std::string_view text, std::string_view name) {
   bool is_open = false;
   bool has_started = false;
   std::size_t number = 0;
-  for (const std::string_view whole : base::lines(plain)) {
+  for (const std::string_view whole : joined_lines(plain)) {
     const std::string origin = fmt::format("{}:{}", name, ++number);
     const std::string_view line = base::trim(whole);
     if (line.empty() || line[0] == '#') continue;

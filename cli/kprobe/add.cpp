@@ -2,9 +2,11 @@
 
 #include <memory>
 
+#include "cli/console.h"
 #include "cli/kprobe/commands.h"
 #include "cli/kprobe/output.h"
 #include "cli/target_options.h"
+#include "probe/queries.h"
 
 namespace cli::kprobe {
 namespace {
@@ -30,6 +32,7 @@ int add(Flags& flags) {
     tracefs::Tracefs::find().require(flags.target.binary.empty() ? tracefs::ProbeKind::kprobe
                                                                  : tracefs::ProbeKind::uprobe);
   }
+  for (const base::Diagnostic& doubt : doubt_quotes(flags.specs, targets)) warn(doubt);
   probe::Resolution resolution = resolve(specs, targets, flags.options);
   std::size_t sites = 0;
   for (const probe::Probe& probe : resolution.probes) sites += probe.sites.size();

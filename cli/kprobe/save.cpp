@@ -1,9 +1,11 @@
 #include <memory>
 
 #include "base/output_file.h"
+#include "cli/console.h"
 #include "cli/kprobe/commands.h"
 #include "cli/kprobe/output.h"
 #include "cli/target_options.h"
+#include "probe/queries.h"
 #include "probe/saved.h"
 
 namespace cli::kprobe {
@@ -20,6 +22,7 @@ struct Flags {
 int save(const Flags& flags) {
   const std::vector<probe::Spec> specs = read_specs(flags.specs, flags.files);
   ReportingTargets targets(flags.target, true);
+  for (const base::Diagnostic& doubt : doubt_quotes(flags.specs, targets)) warn(doubt);
   const probe::Resolution resolution = resolve(specs, targets, flags.options);
   const std::string text = to_saved(resolution.probes);
   print_remarks(resolution, false);

@@ -87,7 +87,7 @@ std::vector<Option> InputFlags::symbol_options() {
 }
 
 std::vector<Option> InputFlags::selection_options() {
-  return {{"--where", "EXPR", "Only samples for which this holds, as in 'retval < 0'", &where},
+  return {where_option("--where", where),
           {"-c,--comms", "LIST", "Only these commands", &comms},
           {"--pid", "LIST", "Only these processes", &pids},
           {"--tid", "LIST", "Only these threads", &tids},

@@ -12,7 +12,7 @@ namespace cli::ktrace {
 std::vector<Option> LiveFlags::options(std::string formats) {
   return join_options({
       {{"--format", std::move(formats), "How to print (default: text)", &format},
-       {"-d,--duration", "TIME", "Stop after this long, such as 10s",
+       {"-d,--duration", "TIME", "Stop after this long, such as 10s, and end the command",
         [this](const std::string& text) { stream.duration = parse_duration("--duration", text); }}},
       target_options(stream.capture.target),
       cli::target_options(choice),
@@ -23,7 +23,7 @@ std::vector<Option> LiveFlags::options(std::string formats) {
 }
 
 Option LiveFlags::where_option() {
-  return {"-w,--where", "EXPR", "Only events for which this holds, such as 'retval < 0'", &where};
+  return ktrace::where_option("-w,--where", where);
 }
 
 Operands LiveFlags::operands(const std::string& usage, bool required) {
@@ -66,6 +66,7 @@ void LiveFlags::add_operands(live::Subjects& to) const {
       throw base::Error(std::move(said));
     }
   }
+  to.doubt_quotes(subjects);
 }
 
 void LiveFlags::install(live::Subjects& from) {

@@ -8,6 +8,7 @@
 #include <map>
 
 #include "base/text.h"
+#include "trace/format/expression.h"
 
 namespace cli::ktrace {
 namespace {
@@ -29,9 +30,19 @@ std::optional<std::uint64_t> parse_quantity(std::string_view text,
 }  // namespace
 
 Option format_option(bool& json) {
-  return {"--format", "FORMAT", "text or json", [&json](const std::string& text) {
+  return {"--format", "text|json", "How to print (default: text)",
+          [&json](const std::string& text) {
             json = choose("--format", text, {"text", "json"}) == 1;
           }};
+}
+
+Option where_option(std::string names, std::optional<std::string>& condition) {
+  const auto take = [&condition](const std::string& text) {
+    (void)trace::format::parse_expression(text);  // A mistake is shown in the text as it was typed.
+    condition = condition ? fmt::format("({}) && ({})", *condition, text) : text;
+  };
+  return {std::move(names), "EXPR",
+          "Only events for which this holds, such as 'retval < 0'; several must all hold", take};
 }
 
 std::vector<Option> join_options(std::initializer_list<std::vector<Option>> lists) {

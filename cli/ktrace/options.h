@@ -1,6 +1,7 @@
 #pragma once
 #include <chrono>
 #include <cstdint>
+#include <optional>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -12,6 +13,9 @@ namespace cli::ktrace {
 
 /// --format, which sets `json`.
 [[nodiscard]] Option format_option(bool& json);
+
+/// --where, whose uses must all hold. `condition` gets the text of them all.
+[[nodiscard]] Option where_option(std::string names, std::optional<std::string>& condition);
 
 /// The lists one after another.
 [[nodiscard]] std::vector<Option> join_options(std::initializer_list<std::vector<Option>> lists);

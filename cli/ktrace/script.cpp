@@ -177,7 +177,8 @@ Command script_command() {
               "  ktrace script -s failed-calls",
           .options = join_options(
               {{flags->input.path_option(),
-                {"--format", "FORMAT", "text, json (one object a line) or csv", &flags->format},
+                {"--format", "text|json|csv", "How to print; JSON has one object a line",
+                 &flags->format},
                 {"-F,--fields", "LIST", "The parts of a line: comm,pid,time,trace or +pid,-cpu",
                  &flags->fields},
                 {"-s,--script", "FILE",

@@ -96,7 +96,7 @@ Command watch_command() {
   const std::vector<Option> own = {
       live.where_option(),
       {"-g", "", "Show call stacks", &live.stream.capture.sampling.stacks},
-      {"-n,--count", "N", "Stop after N events",
+      {"-n,--count", "N", "Stop after N events, and end the command",
        [&limit = flags->limit](const std::string& text) {
          limit = parse_number("--count", text, 1);
        }},

@@ -173,7 +173,8 @@ Command why_command() {
        &flags->into},
       {"--max-probes", "N", "Refuse to add more probes than this (default: 1000)",
        number("--max-probes", flags->max_probes, 1, INT32_MAX)},
-      {"-n,--count", "N", "Stop after N failures", number("--count", flags->limit, 1, INT64_MAX)}};
+      {"-n,--count", "N", "Stop after N failures, and end the command",
+       number("--count", flags->limit, 1, INT64_MAX)}};
   return {.name = "why",
           .summary = "Find the source line that made each call of a function fail.",
           .examples =

@@ -46,6 +46,11 @@ TEST_CASE("each subcommand has examples, and its help is in the manual") {
   CHECK_THAT(call({tool, "--version"}).out, Catch::Matchers::StartsWith(tool + ' '));
 }
 
+TEST_CASE("an option's choices are completed") {
+  CHECK(completions({"ktrace", "script", "--format", ""}) == Words{"csv", "json", "text"});
+  CHECK(completions({"ktrace", "hist", "--format", "j"}) == Words{"json"});
+}
+
 TEST_CASE("each part of a spec is completed") {
   const auto in_kernel = [](const std::string& spec) {
     return completions({"kprobe", "add", "-k", vmlinux("6.1"), spec});

@@ -116,6 +116,32 @@ TEST_CASE("version 1 of the saved format is read") {
              Contains("kprobe add --file"));
 }
 
+TEST_CASE("saved files can be joined, whatever an editor did to their ends") {
+  const std::string first = kprobe({"save", "-x", kValues, "scale n"}).out;
+  const std::string second = kprobe({"save", "-x", kValues, "loop"}).out;
+  const std::string mark = GENERATE("", "\xef\xbb\xbf");
+  const std::size_t cut = GENERATE(0, 1);
+  const std::vector<probe::Probe> probes =
+      probe::parse_saved(mark + first.substr(0, first.size() - cut) + mark + second, "joined");
+  REQUIRE(probes.size() == 2);
+  CHECK(probes[1].spec.text() == "loop");
+}
+
+TEST_CASE("a variable that has lost its spec's quotes is pointed out") {
+  const Outcome outcome = kprobe({"add", "-n", "-k", vmlinux("6.1"), "vfs_read", "count"});
+  CHECK_THAT(outcome.err, Contains("goes in quotes: 'vfs_read count'"));
+  CHECK_THAT(kprobe({"save", "-x", kValues, "scale", "n"}).err, Contains("quotes: 'scale n'"));
+  CHECK(kprobe({"add", "-n", "-x", kValues, "scale", "loop"}).err.empty());
+}
+
+TEST_CASE("another tool's way to name a kind of probe is answered with ours") {
+  const auto error = [](const std::string& spec) {
+    return kprobe({"add", "-n", "-k", vmlinux("6.1"), spec}).err;
+  };
+  CHECK_THAT(error("kprobe:vfs_read"), Contains("begins with its function"));
+  CHECK_THAT(error("kretprobe:vfs_read"), Contains("%return"));
+}
+
 TEST_CASE("debuginfo comes from a debuginfod server") {
   Scratch scratch;
   scratch.write("server/values.debug", base::read_file(fixture("values-stripped.debug")));

@@ -112,6 +112,10 @@ TEST_CASE_METHOD(Reads, "a condition works on true values") {
   CHECK(selected({"--where", condition}) == seconds);
 }
 
+TEST_CASE_METHOD(Reads, "several conditions must all hold") {
+  CHECK(selected({"--where", "time < 2s || time >= 3s", "--where", "file > -1"}) == "13");
+}
+
 TEST_CASE_METHOD(Reads, "a bad condition is refused before any output") {
   const auto [condition, message] = GENERATE(table<std::string, std::string>({
       {"retvl < 0", "did you mean 'retval'"},

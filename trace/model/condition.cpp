@@ -188,7 +188,8 @@ class Binder {
 
   Text text(const Expression& node) {
     if (!can_be(node, true))
-      refuse(node, "is a number, where text is needed", "text goes in quotes, numbers do not");
+      refuse(node, "is a number, where text is needed",
+             "a number goes without quotes; a pointer to text is probed as 'NAME:string'");
     if (node.kind == Kind::text)
       return [text = node.text](const Event&) { return std::string_view(text); };
     return [read = value_of(node)](const Event& event) {
