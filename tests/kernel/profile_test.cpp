@@ -24,6 +24,7 @@ KERNEL_CASE("shares by symbol are perf's", "[profile]") {
     std::vector<Words> rows = lines_with(
         "%",
         must({tool, "report", "--stdio", "--sort", "sym", "--kallsyms", "/proc/kallsyms"}).out);
+    std::erase_if(rows, [](const Words& row) { return row[0] == "#"; });  // perf's random tip.
     std::ranges::sort(rows);
     return rows;
   };
