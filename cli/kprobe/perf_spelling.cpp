@@ -35,6 +35,12 @@ const Command* find_subcommand(const Command& tool, std::string_view name) {
   return found == tool.subcommands.end() ? nullptr : &*found;
 }
 
+const Action* find_action(std::string_view flag) {
+  const auto* found = std::ranges::find_if(
+      kActions, [&](const Action& each) { return flag == each.flag || flag == each.long_flag; });
+  return found == kActions.end() ? nullptr : found;
+}
+
 /// A command line, taken apart without knowing its subcommand.
 struct Parts {
   std::vector<Arguments> options;                 // Each with its value.
@@ -69,9 +75,8 @@ Parts take_apart(const Arguments& typed, const Command& tool) {
     const std::string name = word.substr(0, is_long ? word.find('=') : 2);
     std::optional<std::string> value;
     if (name.size() < word.size()) value = word.substr(name.size() + (is_long ? 1 : 0));
-    const auto* action = std::ranges::find_if(
-        kActions, [&](const Action& each) { return name == each.flag || name == each.long_flag; });
-    const bool needs_value = action != kActions.end()
+    const Action* action = find_action(name);
+    const bool needs_value = action != nullptr
                                  ? action->needs_value
                                  : std::ranges::any_of(tool.subcommands, [&](const Command& each) {
                                      const Option* option = find_option(each, name);
@@ -85,12 +90,12 @@ Parts take_apart(const Arguments& typed, const Command& tool) {
       rest.pop_front();
     }
     if (!needs_value && value && !is_long &&
-        (action == kActions.end() || *value == "v" || *value == "x")) {
+        (action == nullptr || *value == "v" || *value == "x")) {
       rest.push_front('-' + *std::exchange(value, std::nullopt));  // More flags in one word.
     }
     if (name == "-D" || name == "--definition") parts.options.push_back({"-n"});
-    Arguments& target = action == kActions.end() ? parts.options.emplace_back(Arguments{name})
-                                                 : parts.actions[action->subcommand];
+    Arguments& target = action == nullptr ? parts.options.emplace_back(Arguments{name})
+                                          : parts.actions[action->subcommand];
     if (value) target.push_back(*value);
   }
   return parts;
@@ -152,6 +157,19 @@ std::vector<Arguments> translate(const Arguments& typed, const Command& tool) {
     call.insert(call.end(), action->second.begin(), action->second.end());
   }
   return calls;
+}
+
+Arguments translate_unfinished(Arguments words, const Command& tool) {
+  for (auto word = words.begin(); word + 1 != words.end(); ++word) {
+    if (const Action* action = find_action(*word)) *word = action->subcommand;
+    if (find_subcommand(tool, *word) == nullptr) continue;
+    std::rotate(words.begin(), word, word + 1);
+    return words;
+  }
+  const auto fits = [&](const Command& each) { return each.name.starts_with(words.back()); };
+  if (!words.back().starts_with('-') && std::ranges::none_of(tool.subcommands, fits))
+    words.insert(words.begin(), "add");
+  return words;
 }
 
 }  // namespace cli::kprobe

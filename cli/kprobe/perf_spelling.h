@@ -12,4 +12,7 @@ using Arguments = std::vector<std::string>;
 /// `tool`. There are two if it both deletes and adds. Throws a UsageError.
 [[nodiscard]] std::vector<Arguments> translate(const Arguments& typed, const Command& tool);
 
+/// The same for a line that is being completed, whose last word is unfinished.
+[[nodiscard]] Arguments translate_unfinished(Arguments words, const Command& tool);
+
 }  // namespace cli::kprobe

@@ -74,6 +74,16 @@ TEST_CASE("each part of a spec is completed") {
   CHECK(completions({"ktrace", "record", "--", "re"}).empty());
 }
 
+TEST_CASE("a spec is completed after perf's flags too") {
+  const std::string store = fixture("store-gcc-O2");
+  const Words put{"app::Store::put"};
+  CHECK(completions({"kprobe", "-x", store, "-L", "app::Store::p"}) == put);
+  CHECK(completions({"kprobe", "-x", store, "--add", "app::Store::p"}) == put);
+  CHECK(completions({"kprobe", "-x", store, "vars", "app::Store::p"}) == put);
+  CHECK(completions({"kprobe", "-x", store, "app::Store::p"}) == put);
+  CHECK(completions({"kprobe", "-x", store, "li"}) == Words{"lines", "list"});
+}
+
 TEST_CASE("Tab works inside a quoted spec, in bash and in zsh") {
   Scratch home;
   const std::string shells = fixture_source("../../cli/shells");
