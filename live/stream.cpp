@@ -90,6 +90,7 @@ trace::record::Plan Stream::make_plan(const Check& check) {
   if (check) check(session, source_of_types_);
   if (!options_.where) return plan;
   (void)trace::model::Condition(*options_.where, session);
+  std::ranges::copy(session.doubts(), std::back_inserter(plan.warnings));
   for (std::size_t type = 0; type < shown.size(); ++type) {
     if (!sources[source_of_types_[type]].is_filtered) continue;
     const auto& [index, format] = shown[type];

@@ -116,6 +116,19 @@ TEST_CASE_METHOD(Reads, "several conditions must all hold") {
   CHECK(selected({"--where", "time < 2s || time >= 3s", "--where", "file > -1"}) == "13");
 }
 
+TEST_CASE_METHOD(Recording, "an errno without its minus draws a warning beside a result") {
+  tracepoint("syscalls:sys_exit_read", "int ret; int sk_err", R"("%d", REC->ret)");
+  sample(0, {1'000'000'000, 100, 0, {-2, 2}});
+  const auto warning_for = [&](const char* condition) {
+    const Outcome outcome = run({"script", "--where", condition});
+    CHECK(outcome.status == 0);
+    return outcome.err;
+  };
+  CHECK_THAT(warning_for("ret == ENOENT"), Contains("did you mean '-ENOENT'"));
+  CHECK_THAT(warning_for("EAGAIN != ret"), Contains("did you mean '-EAGAIN'"));
+  CHECK(warning_for("ret == -ENOENT && -ret == ENOENT && sk_err == ENOENT").empty());
+}
+
 TEST_CASE_METHOD(Reads, "a bad condition is refused before any output") {
   const auto [condition, message] = GENERATE(table<std::string, std::string>({
       {"retvl < 0", "did you mean 'retval'"},

@@ -234,10 +234,27 @@ class Binder {
     };
   }
 
+  /// A few of the kernel's functions do return a positive errno, so this is no error.
+  void doubt_sign(const Expression& result, const Expression& code) {
+    if (code.kind != Kind::name || !named_constant(code.text) || !format::errno_named(code.text) ||
+        result.kind != Kind::name || named_constant(result.text))
+      return;
+    const auto is_result = [](const Field* field) {
+      return field->display == tracefs::Display::error || field->name == "ret";
+    };
+    if (std::ranges::none_of(column(result).fields(), is_result)) return;
+    session_.note_doubt(
+        {.message = fmt::format("{} is positive, but the kernel's errors are negative", code.text),
+         .span = code.span,
+         .hint = fmt::format("did you mean '-{}'?", code.text)});
+  }
+
   Number comparison(const Expression& node) {
     const Expression& left = node.operands[0];
     const Expression& right = node.operands[1];
     if (can_be(left, false) && can_be(right, false)) {
+      doubt_sign(left, right);
+      doubt_sign(right, left);
       const bool about_errors =
           right.kind == Kind::negate || (right.kind == Kind::number && right.number == 0);
       Number first = about_errors ? signed_if_error(left) : number(left);

@@ -178,6 +178,7 @@ void Session::end(Consumer& consumer) {
 
 std::vector<base::Diagnostic> Session::warnings() const {
   std::vector<base::Diagnostic> result = machine_.images().warnings();
+  result.insert(result.end(), doubts_.begin(), doubts_.end());
   for (const EventType& type : types_) {
     if (type.attr->attr.type != PERF_TYPE_TRACEPOINT || !type.attr->samples(PERF_SAMPLE_RAW) ||
         type.format != nullptr)

@@ -63,11 +63,14 @@ class Session {
 
   [[nodiscard]] const std::vector<ThreadCount>& thread_counts() const { return thread_counts_; }
 
+  /// Something in the user's question that is valid, but hardly meant.
+  void note_doubt(base::Diagnostic doubt) { doubts_.push_back(std::move(doubt)); }
+  [[nodiscard]] const std::vector<base::Diagnostic>& doubts() const { return doubts_; }
   void note_damage(const base::Error& error);
   /// The first that was met. Report it after the results.
   [[nodiscard]] const std::optional<base::Error>& damage() const { return damage_; }
   [[nodiscard]] std::uint64_t lost() const { return std::max(lost_in_rings_, lost_samples_); }
-  /// Losses, missing symbols and whatever else makes the results incomplete.
+  /// Doubts, losses, missing symbols and whatever else makes the results incomplete.
   [[nodiscard]] std::vector<base::Diagnostic> warnings() const;
 
  private:
@@ -90,6 +93,7 @@ class Session {
   std::uint64_t lost_in_rings_ = 0;
   std::uint64_t lost_samples_ = 0;
   std::uint64_t strays_ = 0;
+  std::vector<base::Diagnostic> doubts_;
   std::optional<base::Error> damage_;
   bool has_aux_trace_ = false;
 };
