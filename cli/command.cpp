@@ -12,10 +12,19 @@
 namespace cli {
 namespace {
 
-/// Adds the operands, which CLI11 knows only as extras, to the usage line.
+/// Adds the operands, which CLI11 knows only as extras, and the examples, which its later versions
+/// would reflow as a footer.
 class HelpFormatter : public CLI::Formatter {
  public:
-  explicit HelpFormatter(std::string operands) : operands_(std::move(operands)) {}
+  explicit HelpFormatter(const Command& command)
+      : operands_(command.operands.usage), examples_(command.examples) {}
+
+  std::string make_help(const CLI::App* app, std::string name,
+                        CLI::AppFormatMode mode) const override {
+    const std::string help = CLI::Formatter::make_help(app, name, mode);
+    return examples_.empty() ? help
+                             : fmt::format("{}\n\nExamples:\n{}\n", base::trim(help), examples_);
+  }
 
   std::string make_usage(const CLI::App* app, std::string name) const override {
     const std::string usage = CLI::Formatter::make_usage(app, name);
@@ -24,6 +33,7 @@ class HelpFormatter : public CLI::Formatter {
 
  private:
   std::string operands_;
+  std::string examples_;
 };
 
 void assign(std::string& target, const std::string& value, const Option& /*option*/) {
@@ -81,8 +91,7 @@ void declare(CLI::App& app, const Option& option, Target* target) {
 }
 
 void declare(CLI::App& app, const Command& command, const std::vector<std::string>& arguments) {
-  app.formatter(std::make_shared<HelpFormatter>(command.operands.usage));
-  app.footer(command.examples.empty() ? "" : "Examples:\n" + command.examples);
+  app.formatter(std::make_shared<HelpFormatter>(command));
   // Operands are taken as extras because a CLI11 positional would take "[a,b]" apart.
   app.allow_extras()->prefix_command(command.operands.end_options)->require_subcommand(0, 1);
   for (const Option& option : command.options) {
