@@ -79,13 +79,14 @@ const Option* find_option(const Command& command, std::string_view name) {
 }
 
 bool describe_itself(const Command& tool, const std::vector<std::string>& arguments,
-                     const Completer& complete_value) {
+                     const Completer& complete_value, const Translator& translate) {
   if (arguments.size() == 1 && arguments[0] == "--manual") {
     fmt::print("{}", manual_of(tool));
     return true;
   }
   if (arguments.size() < 2 || arguments[0] != "--complete") return false;
-  print_completions(tool, {arguments.begin() + 1, arguments.end()}, complete_value);
+  const std::vector<std::string> words(arguments.begin() + 1, arguments.end());
+  print_completions(tool, translate ? translate(words, tool) : words, complete_value);
   return true;
 }
 

@@ -26,12 +26,17 @@ struct Completions {
 /// It may give candidates that do not fit the text, and may throw.
 using Completer = std::function<Completions(const Unfinished&)>;
 
+/// Puts an unfinished line that may use another tool's spellings into this one's.
+using Translator =
+    std::function<std::vector<std::string>(std::vector<std::string>, const Command&)>;
+
 /// Answers the two calls that are meant for other programs, and is false for any other.
 ///
 /// "--manual" prints the page for man(1). "--complete WORD..." completes the last word: it prints
 /// "open" or "closed", the kept text, and the candidates, each on a line.
 [[nodiscard]] bool describe_itself(const Command& tool, const std::vector<std::string>& arguments,
-                                   const Completer& complete_value);
+                                   const Completer& complete_value,
+                                   const Translator& translate = {});
 
 /// By one of its names, such as "-e". Null if there is none.
 [[nodiscard]] const Option* find_option(const Command& command, std::string_view name);

@@ -61,12 +61,10 @@ int main(int argc, char** argv) {
   cli::kprobe::use_huge_pages();
   using cli::kprobe::Arguments;
   using cli::kprobe::make_tool;
-  Arguments typed(argv + 1, argv + argc);
-  if (typed.size() > 1 && typed[0] == "--complete") {
-    typed = cli::kprobe::translate_unfinished({typed.begin() + 1, typed.end()}, make_tool());
-    typed.insert(typed.begin(), "--complete");
-  }
-  if (cli::describe_itself(make_tool(), typed, cli::kprobe::complete_value)) return 0;
+  const Arguments typed(argv + 1, argv + argc);
+  if (cli::describe_itself(make_tool(), typed, cli::kprobe::complete_value,
+                           cli::kprobe::translate_unfinished))
+    return 0;
   std::vector<Arguments> calls;
   try {
     calls = cli::kprobe::translate(typed, make_tool());
