@@ -23,11 +23,13 @@ include(cmake/libraries.cmake)
 
 add_subdirectory(base)
 add_subdirectory(elf)
+add_subdirectory(schema)
 add_subdirectory(tracefs)
 add_subdirectory(dwarf)
 add_subdirectory(probe)
 add_subdirectory(trace)
 add_subdirectory(live)
+add_subdirectory(why)
 add_subdirectory(cli)
 include(cmake/package.cmake)
 

@@ -44,4 +44,8 @@ template <typename Integer>
 /// "1 probe", "2 probes".
 [[nodiscard]] std::string counted(std::size_t count, std::string_view noun);
 
+/// Whether `text` is a name as C has them, which is also what the kernel takes for an event or a
+/// field.
+[[nodiscard]] bool is_identifier(std::string_view text);
+
 }  // namespace base

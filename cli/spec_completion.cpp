@@ -3,7 +3,7 @@
 #include <cstdlib>
 
 #include "base/text.h"
-#include "probe/completion.h"
+#include "probe/query/completion.h"
 
 namespace cli {
 

@@ -2,7 +2,7 @@
 #include <vector>
 
 #include "cli/command.h"
-#include "probe/targets.h"
+#include "probe/target/targets.h"
 
 // For the commands of both tools that take specs.
 namespace cli {

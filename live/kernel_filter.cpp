@@ -105,7 +105,7 @@ class Translator {
       return value ? std::optional(-*value) : std::nullopt;
     }
     if (node.kind != Kind::name || trace::model::Column::exists(session_, node.text)) return {};
-    const auto named = std::ranges::find(field.enumerators, node.text, &tracefs::Enumerator::name);
+    const auto named = std::ranges::find(field.enumerators, node.text, &schema::Enumerator::name);
     if (named != field.enumerators.end()) return field.number(named->number).number();
     return trace::format::errno_named(node.text);
   }

@@ -6,9 +6,9 @@
 #include <cstring>
 
 #include "base/text.h"
+#include "schema/formula.h"
 #include "trace/format/declaration.h"
 #include "trace/model/hash.h"
-#include "tracefs/formula.h"
 #include "tracefs/notes.h"
 
 // A joined payload is: the later sample's fixed fields, the entry's time, the entry's fixed fields,
@@ -78,13 +78,13 @@ std::string joined_format(const FormatParts& later, const FormatParts& entry,
                      later.conversions, conversions, later.arguments, arguments);
 }
 
-bool comes_from(const std::vector<Field>& fields, const tracefs::Value& value) {
+bool comes_from(const std::vector<Field>& fields, const schema::Value& value) {
   const auto is_there = [&](const std::string& name) {
     return !is_shared(name) && find_field(fields, name) != nullptr;
   };
   return value.formula.empty()
              ? is_there(value.name)
-             : std::ranges::any_of(tracefs::Formula(value.formula).fields(), is_there);
+             : std::ranges::any_of(schema::Formula(value.formula).fields(), is_there);
 }
 
 /// Copies a payload's fixed fields to `place`, and adds its strings to the end of `joined`.
@@ -128,12 +128,12 @@ Pairing::Side Pairing::describe(const trace::record::Plan& plan, std::size_t ind
 }
 
 void Pairing::add(trace::record::Plan& plan, std::size_t entry, std::size_t later,
-                  std::vector<tracefs::Value> values) {
+                  std::vector<schema::Value> values) {
   plan.events[entry].is_hidden = true;
   plan.events[entry].attr.sample_type &= ~std::uint64_t{PERF_SAMPLE_CALLCHAIN};
   Pair& pair = pairs_.emplace_back(Pair{describe(plan, entry), describe(plan, later)});
   pair.is_return = find_field(pair.later.fields, "__probe_ret_ip") != nullptr;
-  for (tracefs::Value& value : values) {
+  for (schema::Value& value : values) {
     // The time of a missing entry is 0, which as a guard marks a fault.
     if (comes_from(pair.entry.fields, value)) value.guards.emplace_back(kEntryTimeField);
   }

@@ -6,12 +6,12 @@
 #include <unordered_map>
 #include <vector>
 
-#include "live/gaps.h"
-#include "live/pending.h"
+#include "schema/value.h"
 #include "trace/data/sample.h"
 #include "trace/format/field.h"
 #include "trace/record/plan.h"
-#include "tracefs/value.h"
+#include "trace/summary/gaps.h"
+#include "trace/summary/pending.h"
 
 namespace live {
 
@@ -25,12 +25,12 @@ namespace live {
 class Pairing {
  public:
   /// `gaps` must outlive this.
-  explicit Pairing(const Gaps& gaps) : gaps_(gaps) {}
+  explicit Pairing(const trace::summary::Gaps& gaps) : gaps_(gaps) {}
 
   /// Hides the plan's event `entry`, which must come before `later`, and gives `later` the joined
   /// format with these values.
   void add(trace::record::Plan& plan, std::size_t entry, std::size_t later,
-           std::vector<tracefs::Value> values);
+           std::vector<schema::Value> values);
   /// `ids` are those of each event of the plan, once it is open.
   void learn_ids(const std::vector<std::vector<std::uint64_t>>& ids);
   [[nodiscard]] bool empty() const { return pairs_.empty(); }
@@ -70,10 +70,10 @@ class Pairing {
   [[nodiscard]] static Side describe(const trace::record::Plan& plan, std::size_t index);
   trace::data::Record join(const trace::data::Record& sample, const Pair& pair, const Entry* entry);
 
-  const Gaps& gaps_;
+  const trace::summary::Gaps& gaps_;
   std::deque<Pair> pairs_;
   std::unordered_map<std::uint64_t, std::pair<const Pair*, const Side*>> by_id_;
-  Pending<Call, Entry, CallHash> entries_{1 << 16};
+  trace::summary::Pending<Call, Entry, CallHash> entries_{1 << 16};
   trace::data::Sample sample_;
   trace::data::Block joined_;
 };

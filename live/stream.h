@@ -7,12 +7,12 @@
 #include <string>
 #include <vector>
 
-#include "live/gaps.h"
 #include "live/pairing.h"
 #include "trace/data/sorter.h"
 #include "trace/model/selection.h"
 #include "trace/record/capture.h"
 #include "trace/record/recording.h"
+#include "trace/summary/gaps.h"
 
 namespace live {
 
@@ -24,7 +24,7 @@ struct Source {
   /// The temporary probe at the function's entry, if samples are to be paired with it, and the
   /// values that the pair has.
   std::string entry;
-  std::vector<tracefs::Value> values;
+  std::vector<schema::Value> values;
   bool is_filtered = true;     // Whether the kernel may apply `where` to it.
   bool is_everywhere = false;  // It is taken in all tasks, whatever the target.
 };
@@ -59,7 +59,7 @@ class Stream {
 
   [[nodiscard]] trace::record::Capture& capture() { return *capture_; }
   [[nodiscard]] trace::model::Session& session() { return *session_; }
-  [[nodiscard]] const Gaps& gaps() const { return gaps_; }
+  [[nodiscard]] const trace::summary::Gaps& gaps() const { return gaps_; }
   /// For each of the session's types but the last, which is a dummy, the index of its source.
   [[nodiscard]] const std::vector<std::size_t>& source_of_types() const { return source_of_types_; }
   /// What the user selected. The kernel has applied only some of it.
@@ -93,7 +93,7 @@ class Stream {
 
   StreamOptions options_;
   trace::model::Selection selection_;
-  Gaps gaps_;
+  trace::summary::Gaps gaps_;
   Pairing pairing_{gaps_};
   std::vector<std::size_t> source_of_types_;
   std::optional<trace::record::Capture> capture_;

@@ -8,12 +8,12 @@
 
 #include "base/text.h"
 #include "elf/registers.h"
-#include "probe/frame.h"
 #include "probe/install.h"
-#include "probe/location.h"
 #include "probe/naming.h"
-#include "probe/queries.h"
-#include "probe/site_values.h"
+#include "probe/query/queries.h"
+#include "probe/value/frame.h"
+#include "probe/value/location.h"
+#include "probe/value/site_values.h"
 #include "trace/record/counters.h"
 
 namespace live {
@@ -43,7 +43,7 @@ bool names_events(std::string_view text, bool in_program) {
 
 /// For a name that is no function, but a tracepoint's without its group.
 base::Error with_event_offered(const base::Error& error, const std::string& name) {
-  if (!tracefs::is_identifier(name)) return error;
+  if (!base::is_identifier(name)) return error;
   const std::vector<tracefs::EventName> events = tracefs::Tracefs::find().events("*", name);
   if (events.empty()) return error;
   base::Diagnostic said = error.diagnostic();
@@ -98,7 +98,7 @@ std::set<std::string> names_in(const Probe& probe) {
   std::set<std::string> names;
   for (const tracefs::Argument& argument : probe.sites.front().definition.arguments)
     names.insert(argument.name);
-  for (const tracefs::Value& value : probe.values) names.insert(value.name);
+  for (const schema::Value& value : probe.values) names.insert(value.name);
   return names;
 }
 
@@ -108,7 +108,7 @@ void rename_field(Probe& probe, const std::string& from, const std::string& to) 
       if (argument.name == from) argument.name = to;
     }
   }
-  for (tracefs::Value& value : probe.values) {
+  for (schema::Value& value : probe.values) {
     if (value.name == from) value.name = to;
     std::ranges::replace(value.guards, from, to);
     std::vector<std::string> words;
@@ -261,7 +261,7 @@ void Subjects::add_pair(Probe exit, Probe entry, bool entry_first) {
                                   tracefs::kMaxArgumentName, is_taken));
   }
   for (probe::ProbeSite& site : exit.sites) add_frame(site.definition, "%sp", 0);
-  std::vector<tracefs::Value> values = exit.values;
+  std::vector<schema::Value> values = exit.values;
   values.insert(entry_first ? values.begin() : values.end(), entry.values.begin(),
                 entry.values.end());
   planned_.push_back(

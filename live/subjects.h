@@ -39,7 +39,7 @@ class Subjects {
     std::string shown_as;
     probe::Probe probe;
     std::optional<probe::Probe> entry;
-    std::vector<tracefs::Value> values;  // Of both.
+    std::vector<schema::Value> values;  // Of both.
   };
 
   std::vector<probe::Probe> resolve(const probe::Spec& spec, bool no_inlines);

@@ -3,12 +3,44 @@ pkg_check_modules(libkmod REQUIRED libkmod)
 
 add_folder_library(probe
   SOURCES
-    abi.cpp barriers.cpp change_lock.cpp checkup.cpp completion.cpp distribution.cpp
-    evaluate.cpp exact_sites.cpp expr.cpp find_files.cpp frame.cpp
-    functions.cpp globals.cpp holders.cpp install.cpp layout.cpp line_sites.cpp listing.cpp
-    liveness.cpp location.cpp lower.cpp markers.cpp naming.cpp object.cpp queries.cpp recipe.cpp
-    remove.cpp resolve.cpp saved.cpp site.cpp site_values.cpp source.cpp source_lines.cpp spec.cpp
-    target.cpp targets.cpp types.cpp variables.cpp
+    change_lock.cpp
+    holders.cpp
+    install.cpp
+    listing.cpp
+    naming.cpp
+    query/checkup.cpp
+    query/completion.cpp
+    query/queries.cpp
+    remove.cpp
+    resolve.cpp
+    saved.cpp
+    site/exact_sites.cpp
+    site/functions.cpp
+    site/line_sites.cpp
+    site/markers.cpp
+    site/site.cpp
+    site/source_lines.cpp
+    spec/spec.cpp
+    target/barriers.cpp
+    target/distribution.cpp
+    target/find_files.cpp
+    target/source.cpp
+    target/target.cpp
+    target/targets.cpp
+    target/types.cpp
+    value/abi.cpp
+    value/evaluate.cpp
+    value/expr.cpp
+    value/frame.cpp
+    value/globals.cpp
+    value/layout.cpp
+    value/liveness.cpp
+    value/location.cpp
+    value/lower.cpp
+    value/object.cpp
+    value/recipe.cpp
+    value/site_values.cpp
+    value/variables.cpp
   USES dwarf tracefs
   PRIVATE taocpp::pegtl)
 target_include_directories(probe SYSTEM PRIVATE ${libkmod_INCLUDE_DIRS})

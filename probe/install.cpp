@@ -8,9 +8,9 @@
 #include <set>
 
 #include "base/text.h"
-#include "probe/barriers.h"
 #include "probe/change_lock.h"
 #include "probe/naming.h"
+#include "probe/target/barriers.h"
 #include "tracefs/editor.h"
 
 namespace probe {

@@ -9,7 +9,7 @@
 #include "base/text.h"
 #include "elf/kallsyms.h"
 #include "elf/locate.h"
-#include "probe/functions.h"
+#include "probe/site/functions.h"
 
 namespace probe {
 namespace {
@@ -108,7 +108,7 @@ std::vector<Listed> list_probes(const tracefs::Tracefs& tracefs, const EventPatt
     if (const auto notes = tracefs.notes().read(sites)) {
       listed.places = notes->places;
       listed.spec = notes->spec;
-      for (const tracefs::Value& value : notes->values) listed.values.push_back(value.name);
+      for (const schema::Value& value : notes->values) listed.values.push_back(value.name);
       continue;
     }
     for (const tracefs::Definition& site : sites) listed.places.push_back(names.of(site));

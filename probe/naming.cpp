@@ -1,4 +1,5 @@
 #include "probe/naming.h"
+#include "base/text.h"
 
 #include <fmt/core.h>
 
@@ -22,7 +23,7 @@ std::uint32_t stable_hash(std::string_view text) {
 const std::string& checked(const Word& name, std::string_view kind) {
   std::string plain = name.text;
   if (kind == "group") std::ranges::replace(plain, '-', '_');
-  if (!tracefs::is_identifier(plain) || plain.size() > tracefs::kMaxEventName) {
+  if (!base::is_identifier(plain) || plain.size() > tracefs::kMaxEventName) {
     fail(name.span,
          fmt::format("the kernel does not take '{}' as the name of {}", name.text,
                      kind == "group" ? "a group" : "an event"),
@@ -42,7 +43,7 @@ std::string to_identifier(std::string_view text, std::size_t limit) {
     is_after_gap = !is_word_part(c);
     if (!is_after_gap) name += c;
   }
-  if (!tracefs::is_identifier(name)) name.insert(0, "_");
+  if (!base::is_identifier(name)) name.insert(0, "_");
   return name.size() <= limit
              ? name
              : fmt::format("{}_{:06x}", name.substr(0, limit - 7), stable_hash(text) >> 8);

@@ -3,7 +3,7 @@
 #include <string>
 #include <string_view>
 
-#include "probe/site.h"
+#include "probe/site/site.h"
 #include "tracefs/definition.h"
 
 // The names of events and fields.

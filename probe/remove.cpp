@@ -12,7 +12,7 @@
 #include "base/text.h"
 #include "probe/change_lock.h"
 #include "probe/holders.h"
-#include "probe/spec.h"
+#include "probe/spec/spec.h"
 #include "tracefs/editor.h"
 
 namespace probe {

@@ -7,10 +7,10 @@
 #include <set>
 
 #include "base/text.h"
-#include "probe/barriers.h"
-#include "probe/layout.h"
 #include "probe/naming.h"
-#include "probe/site_values.h"
+#include "probe/target/barriers.h"
+#include "probe/value/layout.h"
+#include "probe/value/site_values.h"
 
 namespace probe {
 namespace {
@@ -39,7 +39,7 @@ std::string shape_of(const SiteValues& site) {
   for (const auto& [name, recipe, is_optional] : site.values) {
     shape += fmt::format("{}:{}/{}/{} ", name, recipe.type, static_cast<int>(recipe.display),
                          recipe.swapped_bytes);
-    for (const tracefs::Enumerator& each : recipe.enumerators) shape += each.name;
+    for (const schema::Enumerator& each : recipe.enumerators) shape += each.name;
   }
   return shape;
 }

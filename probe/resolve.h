@@ -3,10 +3,10 @@
 #include <string>
 #include <vector>
 
-#include "probe/spec.h"
-#include "probe/targets.h"
+#include "probe/spec/spec.h"
+#include "probe/target/targets.h"
+#include "schema/value.h"
 #include "tracefs/definition.h"
-#include "tracefs/value.h"
 
 namespace probe {
 
@@ -15,7 +15,7 @@ struct Options {
   bool no_inlines =
       false;  // Only calls that are not inlined, which are those that a return probe sees.
   unsigned max_active = 0;  // Calls that a kernel return probe follows at once; 0 is our default.
-  /// Also record the pointers through which each value is read: see tracefs::Value::guards.
+  /// Also record the pointers through which each value is read: see schema::Value::guards.
   bool with_guards = false;
   /// Allow variables that are known only by a register's value at entry: see Probe::entry_sites.
   bool with_entry_values = false;
@@ -36,7 +36,7 @@ struct Probe {
   bool is_named = false;        // By its user.
   bool is_from_glob = false;    // It may be skipped if the kernel refuses it.
   std::vector<ProbeSite> sites;
-  std::vector<tracefs::Value> values;
+  std::vector<schema::Value> values;
   /// Empty unless a formula reads fields called "entry__REGISTER". These sites, of an event of
   /// their own, record them at the entries of the functions that hold `sites`.
   std::vector<tracefs::Definition> entry_sites;

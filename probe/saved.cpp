@@ -9,7 +9,7 @@
 #include "base/text.h"
 #include "elf/locate.h"
 #include "elf/notes.h"
-#include "probe/find_files.h"
+#include "probe/target/find_files.h"
 
 namespace probe {
 namespace {
@@ -49,7 +49,7 @@ bool read_line(std::string_view key, std::string_view rest, Probe& probe) {
   } else if (key == "at" && !probe.sites.empty()) {
     probe.sites.back().label = rest;
   } else if (key == "value") {
-    probe.values.push_back(tracefs::parse_value(rest));
+    probe.values.push_back(schema::parse_value(rest));
   } else {
     return false;
   }
@@ -96,7 +96,7 @@ std::string to_saved(const std::vector<Probe>& probes) {
     for (const ProbeSite& site : probe.sites)
       text +=
           fmt::format("site {}\nat {}\n", to_text(site.definition), base::printable(site.label));
-    for (const tracefs::Value& value : probe.values)
+    for (const schema::Value& value : probe.values)
       text += fmt::format("value {}\n", to_text(value));
   }
   return text + "\nend\n";

@@ -1,3 +1,7 @@
 add_folder_library(tracefs
-  SOURCES definition.cpp editor.cpp formula.cpp notes.cpp tracefs.cpp value.cpp
-  USES base)
+  SOURCES
+    definition.cpp
+    editor.cpp
+    notes.cpp
+    tracefs.cpp
+  USES schema)

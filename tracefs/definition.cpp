@@ -2,9 +2,6 @@
 
 #include <fmt/core.h>
 
-#include <algorithm>
-#include <cctype>
-
 #include "base/text.h"
 
 namespace tracefs {
@@ -75,11 +72,6 @@ std::string unescape_path(std::string_view text) {
     text.remove_prefix(byte ? 4 : 1);
   }
   return path;
-}
-
-bool is_identifier(std::string_view text) {
-  const auto allowed = [](unsigned char c) { return std::isalnum(c) != 0 || c == '_'; };
-  return !text.empty() && (text[0] < '0' || text[0] > '9') && std::ranges::all_of(text, allowed);
 }
 
 }  // namespace tracefs

@@ -58,7 +58,4 @@ struct Definition {
 [[nodiscard]] std::string escape_path(std::string_view path);
 [[nodiscard]] std::string unescape_path(std::string_view text);
 
-/// Whether the kernel takes `text` as the name of an event or an argument.
-[[nodiscard]] bool is_identifier(std::string_view text);
-
 }  // namespace tracefs

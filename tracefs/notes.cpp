@@ -26,11 +26,11 @@ std::string heading(const std::vector<Definition>& sites) {
 
 }  // namespace
 
-std::string attach_values(std::string format, const std::vector<Value>& values) {
-  if (std::ranges::all_of(values, &Value::is_plain)) return format;
+std::string attach_values(std::string format, const std::vector<schema::Value>& values) {
+  if (std::ranges::all_of(values, &schema::Value::is_plain)) return format;
   while (format.ends_with('\n')) format.pop_back();
   format += fmt::format("{}{}", kAttachment, kVersion);
-  for (const Value& value : values) format += ';' + to_text(value);
+  for (const schema::Value& value : values) format += ';' + to_text(value);
   return format + "\"\n";
 }
 
@@ -47,7 +47,7 @@ RecordedFormat split_values(std::string_view recorded) {
   }
   RecordedFormat result{.format = recorded.substr(0, start)};
   for (std::size_t index = 1; index < items.size(); ++index) {
-    result.values.push_back(parse_value(items[index]));
+    result.values.push_back(schema::parse_value(items[index]));
   }
   return result;
 }
@@ -77,7 +77,7 @@ std::optional<Notes> NoteFolder::read(const std::vector<Definition>& sites) cons
   for (std::size_t index = 1; index < lines.size(); ++index) {
     const std::string_view rest = lines[index].substr(lines[index].find(' ') + 1);
     if (lines[index].starts_with("place ")) notes.places.emplace_back(rest);
-    if (lines[index].starts_with("value ")) notes.values.push_back(parse_value(rest));
+    if (lines[index].starts_with("value ")) notes.values.push_back(schema::parse_value(rest));
   }
   if (notes.places.size() != sites.size()) return std::nullopt;
   return notes;
@@ -87,7 +87,7 @@ void NoteFolder::write(const std::vector<Definition>& sites, const Notes& notes)
   (void)make();
   std::string text = heading(sites) + base::printable(notes.spec) + '\n';
   for (const std::string& place : notes.places) text += "place " + base::printable(place) + '\n';
-  for (const Value& value : notes.values) text += "value " + to_text(value) + '\n';
+  for (const schema::Value& value : notes.values) text += "value " + to_text(value) + '\n';
   base::replace_file(file(sites.front().event), text);
 }
 

@@ -4,8 +4,8 @@
 #include <string_view>
 #include <vector>
 
+#include "schema/value.h"
 #include "tracefs/definition.h"
-#include "tracefs/value.h"
 
 // What kprobe knows about an event and the kernel cannot hold.
 namespace tracefs {
@@ -13,7 +13,7 @@ namespace tracefs {
 struct Notes {
   std::string spec;                 // As it was typed.
   std::vector<std::string> places;  // For each site, in the source's terms.
-  std::vector<Value> values;
+  std::vector<schema::Value> values;
 
   bool operator==(const Notes&) const = default;
 };
@@ -23,11 +23,12 @@ struct RecordedFormat {
   std::string_view format;  // The kernel's text, without its last newline. Points into the input.
   /// Empty if the fields speak for themselves. Otherwise these take the place of all fields but
   /// common_* and __probe_*.
-  std::vector<Value> values;
+  std::vector<schema::Value> values;
 };
 
 /// The values ride as a surplus string argument of the "print fmt", which other readers ignore.
-[[nodiscard]] std::string attach_values(std::string format, const std::vector<Value>& values);
+[[nodiscard]] std::string attach_values(std::string format,
+                                        const std::vector<schema::Value>& values);
 /// Throws if the values are malformed or of a later version.
 [[nodiscard]] RecordedFormat split_values(std::string_view recorded);
 

@@ -6,7 +6,7 @@
 #include "cli/kprobe/commands.h"
 #include "cli/kprobe/output.h"
 #include "cli/target_options.h"
-#include "probe/queries.h"
+#include "probe/query/queries.h"
 
 namespace cli::kprobe {
 namespace {

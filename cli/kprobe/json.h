@@ -4,9 +4,9 @@
 
 #include "dwarf/type.h"
 #include "elf/notes.h"
-#include "probe/checkup.h"
 #include "probe/listing.h"
-#include "probe/queries.h"
+#include "probe/query/checkup.h"
+#include "probe/query/queries.h"
 
 // What --json prints: one array, on one line. docs/kprobe.md lists the fields.
 namespace cli::kprobe {

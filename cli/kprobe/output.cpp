@@ -74,13 +74,13 @@ void add_or_print(probe::Resolution resolution, const AddFlags& flags) {
     std::vector<std::string> places;
     std::vector<std::string> values;
     for (const probe::ProbeSite& site : probe.sites) places.push_back(place_of(probe, site));
-    for (const tracefs::Value& value : probe.values) values.push_back(value.name);
+    for (const schema::Value& value : probe.values) values.push_back(value.name);
     if (!flags.dry_run && !flags.quiet) print_event(probe.event(), places, values);
     for (const probe::ProbeSite& site : probe.sites) {
       if (flags.dry_run || flags.verbose)
         fmt::print("{}{}\n", flags.dry_run ? "" : "  ", to_text(site.definition));
     }
-    for (const tracefs::Value& value : probe.values) {
+    for (const schema::Value& value : probe.values) {
       if (flags.verbose && !value.formula.empty())
         note(fmt::format("ktrace computes {} as: {}", value.name, value.formula));
     }

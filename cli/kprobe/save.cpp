@@ -5,7 +5,7 @@
 #include "cli/kprobe/commands.h"
 #include "cli/kprobe/output.h"
 #include "cli/target_options.h"
-#include "probe/queries.h"
+#include "probe/query/queries.h"
 #include "probe/saved.h"
 
 namespace cli::kprobe {

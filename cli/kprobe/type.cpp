@@ -6,7 +6,7 @@
 #include "cli/kprobe/json.h"
 #include "cli/kprobe/output.h"
 #include "cli/target_options.h"
-#include "probe/types.h"
+#include "probe/target/types.h"
 
 namespace cli::kprobe {
 namespace {

@@ -26,6 +26,7 @@ add_tool(ktrace
   USES
     cli_targets
     live
+    why
     trace_data
     trace_analysis
     trace_script

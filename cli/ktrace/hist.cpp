@@ -1,4 +1,4 @@
-#include "live/hist.h"
+#include "trace/summary/hist.h"
 
 #include <memory>
 
@@ -15,14 +15,14 @@ namespace {
 
 struct Flags {
   LiveFlags live;
-  live::HistOptions hist;
+  trace::summary::HistOptions hist;
   std::vector<std::string> keys;
   std::optional<std::string> linear;
   std::optional<std::uint64_t> step;
 };
 
 void settle(Flags& flags) {
-  live::HistOptions& hist = flags.hist;
+  trace::summary::HistOptions& hist = flags.hist;
   if (flags.linear && hist.distribution)
     throw UsageError({.message = "--log2 and --linear exclude each other"});
   if (flags.step && !flags.linear) throw UsageError({.message = "--step needs --linear"});
@@ -33,7 +33,7 @@ void settle(Flags& flags) {
   hist.keys = split_list(flags.keys);
   hist.json = flags.live.wants_json();
   flags.live.stream.capture.sampling.stacks = std::ranges::any_of(hist.keys, [](const auto& key) {
-    return key == live::Key::kStack || key == live::Key::kKernelStack;
+    return key == trace::summary::Key::kStack || key == trace::summary::Key::kKernelStack;
   });
   flags.live.settle();
 }
@@ -49,9 +49,9 @@ int hist(Flags& flags) {
   live::Stream stream(live.stream, [&](trace::model::Session& session, const auto&) {
     // With nothing to count by, several events are at least told apart.
     if (flags.hist.keys.empty() && session.types().size() > 2) flags.hist.keys = {"$event"};
-    const live::Hist trial(session, flags.hist, out);
+    const trace::summary::Hist trial(session, flags.hist, out);
   });
-  live::Hist table(stream.session(), flags.hist, out);
+  trace::summary::Hist table(stream.session(), flags.hist, out);
   trace::model::Selector selector(stream.selection(), stream.session(), table);
   return live.run(stream, selector, "counting", [&](const auto&) {
     std::ranges::for_each(table.warnings(), warn);
@@ -63,7 +63,7 @@ int hist(Flags& flags) {
 
 Command hist_command() {
   const auto flags = std::make_shared<Flags>();
-  live::HistOptions& options = flags->hist;
+  trace::summary::HistOptions& options = flags->hist;
   const std::vector<Option> own = {
       {"-b,--by", "KEYS", "A row for each value of these: fields, comm, pid, cpu, stack, kstack",
        &flags->keys},

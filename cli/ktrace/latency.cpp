@@ -1,4 +1,4 @@
-#include "live/latency.h"
+#include "trace/summary/latency.h"
 
 #include <memory>
 
@@ -90,15 +90,15 @@ int latency(Flags& flags) {
 
   live::Stream stream(live.stream, [&](Session& session, const std::vector<std::size_t>& sources) {
     if (!flags.from) return;
-    live::Latency unused(session, 0);
-    const live::Spans trial(session, beginnings(flags, sources), key_of(flags, true),
-                            key_of(flags, false), {}, unused);
+    trace::summary::Latency unused(session, 0);
+    const trace::summary::Spans trial(session, beginnings(flags, sources), key_of(flags, true),
+                                      key_of(flags, false), {}, unused);
   });
   Session& session = stream.session();
   const std::vector<bool> begins = beginnings(flags, stream.source_of_types());
-  live::Latency durations(session, flags.slowest);
+  trace::summary::Latency durations(session, flags.slowest);
   trace::model::Selector selector(stream.selection(), session, durations);
-  std::optional<live::Spans> spans;
+  std::optional<trace::summary::Spans> spans;
   if (flags.from)
     spans.emplace(session, begins, key_of(flags, true), key_of(flags, false), stream.gaps(),
                   selector);

@@ -10,15 +10,13 @@
 #include "cli/ktrace/input.h"
 #include "cli/ktrace/live_flags.h"
 #include "cli/ktrace/options.h"
-#include "live/why/follower.h"
-#include "live/why/report.h"
 #include "trace/format/field_text.h"
 #include "trace/format/output.h"
+#include "why/follower.h"
+#include "why/report.h"
 
 namespace cli::ktrace {
 namespace {
-
-namespace why = live::why;
 
 struct Flags {
   LiveFlags live;

@@ -2,7 +2,7 @@
 #include <fmt/format.h>
 
 #include "base/text.h"
-#include "probe/distribution.h"
+#include "probe/target/distribution.h"
 #include "tests/support/fixtures.h"
 #include "tests/support/kernels.h"
 #include "tests/support/process.h"

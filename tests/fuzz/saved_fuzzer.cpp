@@ -1,11 +1,11 @@
 // Saved probes, with the formulas in them.
 #include "probe/saved.h"
+#include "schema/formula.h"
 #include "tests/fuzz/fuzzer.h"
-#include "tracefs/formula.h"
 
 namespace {
 
-struct Pairs final : tracefs::Formula::Fields {
+struct Pairs final : schema::Formula::Fields {
   [[nodiscard]] std::optional<std::uint64_t> read(std::size_t field,
                                                   std::uint64_t index) const override {
     return index < 2 ? std::optional(index - field) : std::nullopt;
@@ -18,8 +18,8 @@ int LLVMFuzzerTestOneInput(const std::uint8_t* data, std::size_t size) {
   return tests::fuzz(data, size, [](std::string_view input) {
     const std::vector<probe::Probe> probes = probe::parse_saved(input, "saved");
     (void)to_saved(probes);
-    for (const tracefs::Value& value : probes.front().values) {
-      if (!value.formula.empty()) (void)tracefs::Formula(value.formula).evaluate(Pairs());
+    for (const schema::Value& value : probes.front().values) {
+      if (!value.formula.empty()) (void)schema::Formula(value.formula).evaluate(Pairs());
     }
   });
 }

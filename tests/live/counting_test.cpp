@@ -1,10 +1,10 @@
 #include <algorithm>
 #include <random>
 
-#include "live/gaps.h"
-#include "live/histogram.h"
-#include "live/pending.h"
 #include "tests/support/test.h"
+#include "trace/summary/gaps.h"
+#include "trace/summary/histogram.h"
+#include "trace/summary/pending.h"
 
 namespace tests {
 namespace {
@@ -19,7 +19,7 @@ TEST_CASE("a value falls in the range that holds it") {
       {10, -1, R"("from":-10,"to":-1)"},
       {10, -10, R"("from":-10,"to":-1)"},
   }));
-  live::Histogram histogram(step);
+  trace::summary::Histogram histogram(step);
   histogram.add(value);
   CHECK(histogram.json() == "[{" + range + R"(,"count":1}])");
 }
@@ -46,7 +46,7 @@ TEST_CASE("a duration has three digits and a unit") {
 }
 
 TEST_CASE("only what spans a gap is in doubt, and no gap is ever forgotten") {
-  live::Gaps gaps;
+  trace::summary::Gaps gaps;
   gaps.add(10, 20);
   CHECK(gaps.between(5, 11));
   CHECK(gaps.between(12, 13));
@@ -58,7 +58,7 @@ TEST_CASE("only what spans a gap is in doubt, and no gap is ever forgotten") {
 }
 
 TEST_CASE("of things that wait in vain, the oldest go") {
-  live::Pending<int, int> pending(10);
+  trace::summary::Pending<int, int> pending(10);
   for (int key = 0; key < 100; ++key) pending.put(key) = -key;
   for (int key = 90; key < 100; ++key) CHECK(*pending.find(key) == -key);
   CHECK(pending.find(79) == nullptr);

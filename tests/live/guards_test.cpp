@@ -1,4 +1,4 @@
-#include "live/why/guards.h"
+#include "why/guards.h"
 
 #include "base/text.h"
 #include "tests/support/test.h"
@@ -6,7 +6,6 @@
 namespace tests {
 namespace {
 
-namespace why = live::why;
 using Numbers = std::vector<unsigned>;
 
 constexpr std::string_view kSource = R"(int control(struct device *dev, int op,

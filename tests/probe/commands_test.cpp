@@ -109,7 +109,7 @@ TEST_CASE("version 1 of the saved format is read") {
   CHECK(probes[0].sites.size() == 3);
   CHECK(probes[0].values.at(0).formula == "$path__2 1 lt $path__1 $path__1 16 add select");
   CHECK(probes[1].sites[0].label == "vfs_read%return@fs/read_write.c");
-  CHECK(probes[1].values.at(0).display == tracefs::Display::error);
+  CHECK(probes[1].values.at(0).display == schema::Display::error);
   CHECK_THAT(error_of([] { return probe::parse_saved("kprobe-probes 2\n", "saved"); }),
              Contains("upgrade"));
   CHECK_THAT(error_of([] { return probe::parse_saved("vfs_read count\n", "saved"); }),

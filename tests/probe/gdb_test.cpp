@@ -7,7 +7,7 @@
 
 #include "base/text.h"
 #include "elf/instructions.h"
-#include "probe/barriers.h"
+#include "probe/target/barriers.h"
 #include "tests/probe/offline.h"
 #include "tests/support/process.h"
 #include "tests/support/scratch.h"

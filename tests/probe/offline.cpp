@@ -35,7 +35,7 @@ std::string Offline::fields(const std::string& spec) {
   for (const tracefs::Argument& each : probe.sites[0].definition.arguments) {
     text += (text.empty() ? "" : " ") + each.name + '=' + each.fetch + ':' + each.type;
   }
-  for (const tracefs::Value& value : probe.values) {
+  for (const schema::Value& value : probe.values) {
     if (!value.formula.empty()) text += " | " + value.formula;
   }
   return text;

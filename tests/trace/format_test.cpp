@@ -139,7 +139,7 @@ TEST_CASE("kprobe's values take the place of the recorded fields") {
   Recording recording;
   const int event = recording.probe("probe:f", "u64 x", R"("x=0x%Lx", REC->x)");
   const std::string format =
-      tracefs::attach_values(recording.format(event), {tracefs::parse_value(value)});
+      tracefs::attach_values(recording.format(event), {schema::parse_value(value)});
   const std::string payload = recording.payload(event, {1, x});
   CHECK(text_of(format, payload) == "(1) " + expected);
   CHECK(text_of(format, payload, Decoding::raw) ==

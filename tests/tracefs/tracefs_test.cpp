@@ -1,8 +1,8 @@
 #include "tracefs/tracefs.h"
 
+#include "schema/formula.h"
 #include "tests/support/scratch.h"
 #include "tests/support/test.h"
-#include "tracefs/formula.h"
 
 namespace tests {
 namespace {
@@ -10,7 +10,7 @@ namespace {
 using tracefs::ProbeKind;
 
 /// Every field is the array {10, 11, 12}.
-struct Sample final : tracefs::Formula::Fields {
+struct Sample final : schema::Formula::Fields {
   [[nodiscard]] std::optional<std::uint64_t> read(std::size_t /*field*/,
                                                   std::uint64_t index) const override {
     return index < 3 ? std::optional(10 + index) : std::nullopt;
@@ -18,9 +18,7 @@ struct Sample final : tracefs::Formula::Fields {
 };
 
 TEST_CASE("a formula computes as C does, and knows when it cannot") {
-  const auto value = [](std::string_view text) {
-    return tracefs::Formula(text).evaluate(Sample());
-  };
+  const auto value = [](std::string_view text) { return schema::Formula(text).evaluate(Sample()); };
   CHECK(value("$a 5 add") == 15U);
   CHECK(value("29 59 shl 59 sar") == static_cast<std::uint64_t>(-3));
   CHECK(value("-7 2 sdiv") == static_cast<std::uint64_t>(-3));
@@ -68,7 +66,7 @@ TEST_CASE("version 1 of the values in a recording is read") {
       "@enum=IDLE=0,BUSY=1\"\n");
   CHECK(recorded.format == "print fmt: \"\", REC->y__1");
   CHECK(recorded.values.at(0).formula == "$y__1 5 add");
-  CHECK(recorded.values.at(1).enumerators.at(1) == tracefs::Enumerator{"BUSY", 1});
+  CHECK(recorded.values.at(1).enumerators.at(1) == schema::Enumerator{"BUSY", 1});
   CHECK_THAT(
       error_of([] { return tracefs::split_values("print fmt: \"\", \"kprobe-values 2;y\""); }),
       Contains("upgrade"));

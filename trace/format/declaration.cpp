@@ -132,7 +132,7 @@ bool read_notation(std::string_view print_format, Field& field) {
     field.kind = field.width == 8 ? Kind::pointer : Kind::unsigned_integer;
   } else if (shown.starts_with("%pS")) {
     field.notation = Notation::hex;
-    field.display = tracefs::Display::symbol;
+    field.display = schema::Display::symbol;
     field.kind = Kind::pointer;
   } else if (shown.starts_with("'%c'")) {
     field.notation = Notation::character;

@@ -86,7 +86,7 @@ void mark_pointer(const Field& recorded, char extension, std::vector<Field>& sho
   if (field == shown.end() || field->is_list || field->kind == Value::Kind::text) return;
   field->kind = Value::Kind::pointer;
   field->notation = Field::Notation::hex;
-  if (extension != 0) field->display = tracefs::Display::symbol;
+  if (extension != 0) field->display = schema::Display::symbol;
 }
 
 }  // namespace
@@ -107,7 +107,7 @@ EventFormat::EventFormat(std::string system, std::string_view text, const Traced
       fields_.push_back(field);
     }
   }
-  for (const tracefs::Value& value : parts.values) fields_.push_back(field_for(value, recorded_));
+  for (const schema::Value& value : parts.values) fields_.push_back(field_for(value, recorded_));
   if (parts.values.empty() && !declaration.prints_as_fields && (!is_parsable || is_parsable())) {
     compile(text, decoding);
   }

@@ -6,19 +6,19 @@
 
 #include "base/error.h"
 #include "base/text.h"
-#include "tracefs/formula.h"
+#include "schema/formula.h"
 
 namespace trace::format {
 
 struct Computation {
-  std::optional<tracefs::Formula> formula;
+  std::optional<schema::Formula> formula;
   std::vector<Field> operands;  // One for each of the formula's fields.
   std::vector<Field> guards;
 };
 
 namespace {
 
-class Operands final : public tracefs::Formula::Fields {
+class Operands final : public schema::Formula::Fields {
  public:
   Operands(const std::vector<Field>& fields, std::string_view payload)
       : fields_(fields), payload_(payload) {}
@@ -48,7 +48,7 @@ std::optional<std::string_view> follow(std::string_view payload, std::uint64_t l
   return slice(payload, base + (locator & 0xffff), locator >> 16);
 }
 
-Field computed_field(const tracefs::Value& value) {
+Field computed_field(const schema::Value& value) {
   const std::string_view type = value.type;
   Field field{.name = value.name, .storage = Field::Storage::computed};
   field.width = base::parse_integer<std::uint8_t>(type.substr(1)).value_or(64) / 8;
@@ -78,7 +78,7 @@ Value Field::text(std::optional<std::string_view> stored) const {
 
 Value Field::read_indirect(std::string_view payload) const {
   const auto has_failed = [&](const Field& guard) {
-    return tracefs::is_bad_pointer(guard.read(payload).bits);
+    return schema::is_bad_pointer(guard.read(payload).bits);
   };
   if (computation && std::ranges::any_of(computation->guards, has_failed)) return {};
   if (storage == Storage::computed) {
@@ -103,7 +103,7 @@ const Field* find_field(const std::vector<Field>& fields, std::string_view name)
   return found == fields.end() ? nullptr : &*found;
 }
 
-Field field_for(const tracefs::Value& value, const std::vector<Field>& recorded) {
+Field field_for(const schema::Value& value, const std::vector<Field>& recorded) {
   const auto need = [&](const std::string& name) {
     if (const Field* found = find_field(recorded, name)) return *found;
     throw base::Error({.message = fmt::format("'{}' needs the field '{}', which was not recorded",
@@ -111,7 +111,7 @@ Field field_for(const tracefs::Value& value, const std::vector<Field>& recorded)
                        .hint = "pass --raw to see the fields as recorded"});
   };
   Field field = value.formula.empty() ? need(value.name) : computed_field(value);
-  if (value.display != tracefs::Display::plain) field.display = value.display;
+  if (value.display != schema::Display::plain) field.display = value.display;
   field.enumerators = value.enumerators;
   if (value.formula.empty() && value.guards.empty()) return field;
   Computation computation;

@@ -8,7 +8,7 @@
 #include <vector>
 
 #include "base/byte_reader.h"
-#include "tracefs/value.h"
+#include "schema/value.h"
 
 namespace trace::format {
 
@@ -85,7 +85,7 @@ struct Field {
   Value::Kind kind = Value::Kind::unsigned_integer;  // Of each element, if this is a list.
   bool is_list = false;
   Notation notation = Notation::decimal;
-  tracefs::Display display = tracefs::Display::plain;
+  schema::Display display = schema::Display::plain;
   Storage storage = Storage::fixed;
   std::endian order = std::endian::native;
   std::uint8_t width = 0;       // Of a number or an element, in bytes.
@@ -93,7 +93,7 @@ struct Field {
   std::uint32_t offset = 0;
   std::uint32_t size = 0;
   std::shared_ptr<const Computation> computation;  // Set if it has a formula or guards.
-  std::vector<tracefs::Enumerator> enumerators;
+  std::vector<schema::Enumerator> enumerators;
 
   /// Never reads outside `payload`, whatever that holds: what is not there is a fault.
   [[nodiscard]] Value read(std::string_view payload) const {
@@ -128,6 +128,6 @@ struct Field {
 [[nodiscard]] const Field* find_field(const std::vector<Field>& fields, std::string_view name);
 
 /// The field that shows one of kprobe's values. Throws if it needs a field that is not `recorded`.
-[[nodiscard]] Field field_for(const tracefs::Value& value, const std::vector<Field>& recorded);
+[[nodiscard]] Field field_for(const schema::Value& value, const std::vector<Field>& recorded);
 
 }  // namespace trace::format

@@ -9,7 +9,7 @@
 namespace trace::format {
 namespace {
 
-using tracefs::Display;
+using schema::Display;
 
 void add_number(Buffer& out, const Value& value, Field::Notation notation) {
   if (notation == Field::Notation::hex) {
@@ -67,7 +67,7 @@ bool add_decoded(Buffer& out, const Value& value, const Field& field, const Trac
       if (value.bits <= 1) out.add(value.bits == 1 ? "true" : "false");
       return value.bits <= 1;
     case Display::enumeration:
-      for (const tracefs::Enumerator& enumerator : field.enumerators) {
+      for (const schema::Enumerator& enumerator : field.enumerators) {
         if (field.number(enumerator.number).bits != value.bits) continue;
         out.add(enumerator.name);
         return true;

@@ -135,7 +135,7 @@ class Binder {
     for (const EventType& type : session_.types()) {
       if (type.format == nullptr) continue;
       for (const Field& field : type.format->fields()) {
-        const auto found = std::ranges::find(field.enumerators, name, &tracefs::Enumerator::name);
+        const auto found = std::ranges::find(field.enumerators, name, &schema::Enumerator::name);
         if (found != field.enumerators.end()) return field.number(found->number).number();
       }
     }
@@ -240,7 +240,7 @@ class Binder {
         result.kind != Kind::name || named_constant(result.text))
       return;
     const auto is_result = [](const Field* field) {
-      return field->display == tracefs::Display::error || field->name == "ret";
+      return field->display == schema::Display::error || field->name == "ret";
     };
     if (std::ranges::none_of(column(result).fields(), is_result)) return;
     session_.note_doubt(

@@ -24,7 +24,7 @@ std::vector<const format::EventFormat*> formats_of(const model::Session& session
   std::vector<const format::EventFormat*> formats;
   for (const model::EventType& type : session.types()) {
     if (type.format != nullptr && std::ranges::count(formats, type.format) == 0 &&
-        tracefs::is_identifier(type.format->system() + '_' + type.format->name())) {
+        base::is_identifier(type.format->system() + '_' + type.format->name())) {
       formats.push_back(type.format);
     }
   }
@@ -36,7 +36,7 @@ std::vector<std::string> parameters_of(const format::EventFormat& format) {
   std::set<std::string> taken(reserved.begin(), reserved.end());
   std::vector<std::string> names;
   for (const format::Field* field : handler_fields(format)) {
-    std::string name = tracefs::is_identifier(field->name) ? field->name : "field";
+    std::string name = base::is_identifier(field->name) ? field->name : "field";
     while (!taken.insert(name).second) name += '_';
     names.push_back(name);
   }

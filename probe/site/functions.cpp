@@ -1,0 +1,340 @@
+#include "probe/site/functions.h"
+
+#include <fmt/ranges.h>
+
+#include <algorithm>
+#include <map>
+#include <set>
+
+#include "base/suggest.h"
+#include "base/text.h"
+#include "elf/callers.h"
+#include "elf/demangle.h"
+
+namespace probe {
+namespace {
+
+bool is_mangled(std::string_view name) {
+  return name.starts_with("_Z") || name.starts_with("_R");
+}
+
+/// The words of each parameter, sorted, so that "const char *" equals "char const*".
+std::vector<std::vector<std::string>> parameter_words(std::string_view signature,
+                                                      bool with_scopes) {
+  std::vector<std::vector<std::string>> parameters(1);
+  std::string word;
+  int depth = 0;
+  for (const char c : signature.substr(1, signature.rfind(')'))) {
+    if (std::isalnum(static_cast<unsigned char>(c)) != 0 || c == '_') {
+      word += c;
+      continue;
+    }
+    if (!word.empty() && word != "struct" && (with_scopes || c != ':'))
+      parameters.back().push_back(word);
+    word.clear();
+    depth += c == '<' || c == '(' ? 1 : c == '>' || c == ')' ? -1 : 0;
+    if (c == ',' && depth == 0) parameters.emplace_back();
+    if (c == '*' || c == '&') parameters.back().emplace_back(1, c);
+  }
+  for (auto& words : parameters) {
+    if (words == std::vector<std::string>{"void"}) words.clear();
+    const auto is_size = [](const std::string& each) {
+      return each == "unsigned" || each == "long" || each == "short";
+    };
+    if (std::ranges::any_of(words, is_size)) std::erase(words, "int");
+    std::ranges::sort(words);
+  }
+  return parameters;
+}
+
+/// "(int, char const*) const" from a mangled name; empty if it has none.
+std::string signature_in(std::string_view symbol) {
+  const std::string whole = elf::demangle(elf::source_name(symbol), elf::Parameters::show);
+  int depth = 0;
+  for (std::size_t at = whole.size(); at-- > 0;) {
+    if (whole[at] == ')') ++depth;
+    if (whole[at] == '(' && --depth == 0) return whole.substr(at);
+  }
+  return {};
+}
+
+class Finder {
+ public:
+  Finder(const Point& point, const SiteSearch& search)
+      : point_(point), search_(search), target_(search.target), info_(search.target.debug_info()) {}
+
+  Function by_name();
+  std::vector<Function> by_glob();
+
+ private:
+  [[nodiscard]] std::vector<std::string> spellings(const dwarf::Instance& instance) const;
+  [[nodiscard]] std::vector<std::string> signatures(const dwarf::Instance& instance) const;
+  [[nodiscard]] std::vector<elf::Symbol> symbols_named(const std::string& name) const;
+  void add_symbols(Function& function, const std::vector<elf::Symbol>& symbols) const;
+  void keep_file(Function& function, std::set<std::string>& others) const;
+  void keep_signature(Function& function) const;
+  [[noreturn]] void fail_unknown() const;
+
+  const Point& point_;
+  const SiteSearch& search_;
+  Target& target_;
+  dwarf::DebugInfo* info_;
+};
+
+/// Rust's debuginfo says "{impl#0}" where its symbols and its source name the type.
+std::vector<std::string> Finder::spellings(const dwarf::Instance& instance) const {
+  std::vector<std::string> names = {info_->index().qualified_name(instance.die)};
+  if (const std::string_view linkage = instance.die.linkage_name(); !linkage.empty()) {
+    names.push_back(source_spelling({.name = linkage}));
+  }
+  return names;
+}
+
+std::vector<std::string> Finder::signatures(const dwarf::Instance& instance) const {
+  std::string declared;
+  for (const dwarf::Die& parameter : dwarf::variables_in(instance.die.origin())) {
+    if (parameter.tag() != DW_TAG_formal_parameter || parameter.flag(DW_AT_artificial)) continue;
+    declared += (declared.empty() ? "" : ", ") + spell(info_->type_of(parameter));
+  }
+  const std::string mangled = signature_in(instance.die.linkage_name());
+  declared = fmt::format("({}){}", declared, mangled.ends_with(" const") ? " const" : "");
+  if (mangled.empty()) return {declared};
+  return {mangled, declared};
+}
+
+std::vector<elf::Symbol> Finder::symbols_named(const std::string& name) const {
+  const elf::SymbolTable& table = target_.symbols();
+  // A symbol with its suffix is meant exactly.
+  if (elf::source_name(name) != name) return table.named(name);
+  std::vector<elf::Symbol> found = table.family(name);
+  std::erase_if(found, [](const elf::Symbol& symbol) { return !is_way_in(symbol); });
+  if (!target_.is_program() && !found.empty()) return found;
+  const std::string_view own = dwarf::without_template_arguments(dwarf::last_component(name));
+  const bool is_spelt_out = base::is_identifier(own) && !own.starts_with("operator");
+  for (const elf::Symbol& symbol : table.all()) {
+    if (!is_mangled(symbol.name) ||
+        (is_spelt_out && symbol.name.find(own) == std::string_view::npos))
+      continue;
+    if (is_way_in(symbol) && dwarf::names_match(name, source_spelling(symbol)))
+      found.push_back(symbol);
+  }
+  return found;
+}
+
+void Finder::add_symbols(Function& function, const std::vector<elf::Symbol>& symbols) const {
+  std::set<std::uint64_t> taken;
+  for (const dwarf::Instance& instance : function.instances) {
+    if (!instance.is_inlined()) taken.insert(instance.die.entry().value_or(0));
+  }
+  for (const elf::Symbol& symbol : symbols) {
+    if (symbol.kind != elf::Symbol::Kind::indirect_function) {
+      if (symbol.is_function() && taken.insert(symbol.address).second)
+        function.symbols.push_back(symbol);
+      continue;
+    }
+    // The symbol is that of a resolver, which runs once and returns the code that calls reach.
+    std::erase_if(function.instances,
+                  [&](const auto& each) { return each.die.entry() == symbol.address; });
+    const std::size_t before = taken.size();
+    for (const std::uint64_t address :
+         addresses_taken(*target_.code(), {symbol.address, symbol.address + symbol.size})) {
+      if (!target_.is_live_code(address) || !taken.insert(address).second) continue;
+      function.symbols.push_back({symbol.name, address, 0, elf::Symbol::Kind::function});
+    }
+    if (taken.size() == before && function.symbols.empty() && !names_many(point_)) {
+      fail(point_.name.span,
+           fmt::format("'{}' is an IFUNC, and its resolver names no code of {}", symbol.name,
+                       target_.title()),
+           "probe the function that it resolves to");
+    }
+  }
+}
+
+void Finder::keep_file(Function& function, std::set<std::string>& others) const {
+  dwarf::DebugInfo& info = target_.require_debug_info(point_.file.span, "@FILE");
+  const auto is_elsewhere = [&](const dwarf::Die& die) {
+    const dwarf::SourceFile* file = info.lines().file_of(die);
+    const std::string unit(die.unit().name());
+    if (file != nullptr) others.insert(file->path);
+    return !(file != nullptr && file->is_named(point_.file.text)) &&
+           !dwarf::SourceFile{unit, unit}.is_named(point_.file.text);
+  };
+  std::erase_if(function.instances, [&](const auto& each) { return is_elsewhere(each.die); });
+  std::erase_if(function.symbols,
+                [&](const auto& each) { return is_elsewhere(info.function_at(each.address)); });
+}
+
+void Finder::keep_signature(Function& function) const {
+  const std::string& typed = point_.signature.text;
+  std::set<std::string> offered;
+  bool with_scopes = true;
+  const auto fits = [&](const std::vector<std::string>& forms) {
+    offered.insert(function.name + forms.front());
+    return std::ranges::any_of(forms, [&](const std::string& form) {
+      return !form.empty() &&
+             parameter_words(form, with_scopes) == parameter_words(typed, with_scopes) &&
+             (!typed.ends_with("const") || form.ends_with("const"));
+    });
+  };
+  for (const bool is_exact : {true, false}) {
+    with_scopes = is_exact;
+    Function kept = function;
+    std::erase_if(kept.instances, [&](const auto& each) { return !fits(signatures(each)); });
+    std::erase_if(kept.symbols, [&](const auto& each) { return !fits({signature_in(each.name)}); });
+    if (kept.instances.empty() && kept.symbols.empty()) continue;
+    function = kept;
+    return;
+  }
+  if (typed != "()") {  // That is how prose marks any function.
+    fail(point_.signature.span, fmt::format("no '{}' has these parameters", function.name),
+         fmt::format("leave them out, or write the types alone: {}", fmt::join(offered, " or ")));
+  }
+}
+
+void Finder::fail_unknown() const {
+  const std::string& name = point_.name.text;
+  const std::string_view own = dwarf::last_component(name);
+  std::vector<std::string_view> known;
+  if (info_ != nullptr) known = info_->index().names(dwarf::NameKind::function);
+  const bool was_defined = std::ranges::binary_search(known, name);
+  for (const elf::Symbol& symbol : target_.symbols().all()) {
+    if (is_way_in(symbol)) known.push_back(elf::source_name(symbol.name));
+  }
+  std::string hint = base::did_you_mean(own, known);
+  if (info_ != nullptr && !info_->units().missing_files().empty()) {
+    hint =
+        fmt::format("part of the debuginfo is missing: {}", info_->units().missing_files().front());
+  } else if (info_ != nullptr && own != name && !info_->index().instances(own).empty()) {
+    hint =
+        fmt::format("did you mean '{}'?", spellings(info_->index().instances(own).front()).back());
+  } else if (hint.empty() && info_ == nullptr) {
+    hint = "an inlined or stripped function needs debuginfo: " + target_.no_debuginfo_hint();
+  } else if (hint.empty() && target_.image().kind == Image::Kind::kernel) {
+    hint = "if it belongs to a module that is not loaded, name that with -m";
+  }
+  const bool is_variable =
+      !target_.symbols().named(name).empty() && !target_.symbols().named(name)[0].is_function();
+  if (is_variable) hint = "a variable goes after the function, as in 'FUNC " + name + "'";
+  for (const char* prefix : {"__x64_sys_", "__x64_", "__arm64_sys_", "__arm64_"}) {
+    if (!target_.symbols().named(prefix + name).empty())
+      hint = fmt::format("the system call is '{}{}'", prefix, name);
+  }
+  if (is_variable) fail(point_.name.span, fmt::format("'{}' is not a function", name), hint);
+  if (was_defined)
+    fail(point_.name.span,
+         fmt::format("'{}' was optimized away: it has no code in {}", name, target_.title()));
+  fail(point_.name.span, fmt::format("{} has no function '{}'", target_.title(), name), hint);
+}
+
+Function Finder::by_name() {
+  const std::string& name = point_.name.text;
+  Function function{.name = name};
+  if (info_ != nullptr) {
+    const std::string_view own = dwarf::without_template_arguments(dwarf::last_component(name));
+    function.instances = info_->index().instances(own);
+    std::erase_if(function.instances, [&](const dwarf::Instance& instance) {
+      const auto matches = [&](const std::string& each) { return dwarf::names_match(name, each); };
+      return !target_.is_live_code(instance.function.entry().value_or(0)) ||
+             (own != name && std::ranges::none_of(spellings(instance), matches));
+    });
+  }
+  add_symbols(function, symbols_named(name));
+  if (function.instances.empty() && function.symbols.empty()) fail_unknown();
+  if (point_.file) {
+    std::set<std::string> others;
+    keep_file(function, others);
+    if (function.instances.empty() && function.symbols.empty()) {
+      std::vector<std::string> shown(others.begin(), others.end());
+      shown.resize(std::min<std::size_t>(shown.size(), 8));
+      fail(point_.file.span, fmt::format("'{}' is not defined in {}", name, point_.file.text),
+           fmt::format("it is defined in {}", fmt::join(shown, ", ")));
+    }
+  }
+  if (point_.signature) keep_signature(function);
+  return function;
+}
+
+std::vector<Function> Finder::by_glob() {
+  const std::string& glob = point_.name.text;
+  const bool is_qualified = glob.find("::") != std::string::npos;
+  const auto matches = [&](std::string_view name) {
+    if (!is_qualified) return base::glob_match(glob, dwarf::last_component(name));
+    return base::glob_match(glob, name) || base::glob_match("*::" + glob, name);
+  };
+  std::map<std::string, Function> found;
+  if (info_ != nullptr) {
+    const auto may_match = [&](std::string_view own) {
+      return is_qualified || base::glob_match(glob, own);
+    };
+    for (const auto& [own, instances] : info_->index().instances_if(may_match)) {
+      for (const dwarf::Instance& instance : instances) {
+        const std::vector<std::string> names = spellings(instance);
+        if ((!is_qualified || std::ranges::any_of(names, matches)) &&
+            target_.is_live_code(instance.function.entry().value_or(0))) {
+          found[names.back()].instances.push_back(instance);
+        }
+      }
+    }
+  }
+  std::map<std::string, std::vector<elf::Symbol>> symbols;
+  for (const elf::Symbol& symbol : target_.symbols().all()) {
+    if (!is_way_in(symbol) ||
+        (!is_mangled(symbol.name) && !base::glob_match(glob, elf::source_name(symbol.name))))
+      continue;
+    const std::string name = source_spelling(symbol);
+    if (matches(name)) symbols[name].push_back(symbol);
+  }
+  for (const auto& [name, named] : symbols) add_symbols(found[name], named);
+
+  std::vector<Function> functions;
+  std::vector<Function> inline_only;
+  std::set<std::string> other_files;
+  for (auto& [name, function] : found) {
+    function.name = name;
+    if (point_.file) keep_file(function, other_files);
+    if (function.instances.empty() && function.symbols.empty()) continue;
+    (symbols.contains(name) || target_.is_program() ? functions : inline_only)
+        .push_back(std::move(function));
+  }
+  if (functions.empty()) return inline_only;
+  // The kernel's inline helpers have thousands of copies, and each takes a grace period to remove.
+  if (!inline_only.empty() && !search_.no_inlines && !point_.is_return) {
+    search_.warnings.push_back(
+        {.message = fmt::format("'{}' leaves out {} that exist only inlined, such as {}", glob,
+                                base::counted(inline_only.size(), "function"), inline_only[0].name),
+         .hint = "name such a function to probe its copies"});
+  }
+  return functions;
+}
+
+}  // namespace
+
+std::string source_spelling(const elf::Symbol& symbol) {
+  std::string name = elf::demangle(elf::source_name(symbol.name), elf::Parameters::omit);
+  // Rust writes a trait's method as "<Type as Trait>::method".
+  const std::size_t as = name.find(" as ");
+  const std::size_t end = name.rfind(">::");
+  if (name.starts_with('<') && end != std::string::npos)
+    return name.substr(1, std::min(as, end) - 1) + name.substr(end + 1);
+  for (std::size_t tag = 0; (tag = name.find("[abi:")) != std::string::npos;)
+    name.erase(tag, name.find(']', tag) + 1 - tag);
+  return name;
+}
+
+bool is_way_in(const elf::Symbol& symbol) {
+  return symbol.is_function() && !symbol.name.starts_with("__pfx_") &&
+         !symbol.name.starts_with("__cfi_") && !elf::is_continuation(symbol.name);
+}
+
+std::vector<Function> find_functions(const Point& point, const SiteSearch& search) {
+  Finder finder(point, search);
+  if (!names_many(point)) return {finder.by_name()};
+  std::vector<Function> functions = finder.by_glob();
+  if (functions.empty()) {
+    fail(point.name.span, fmt::format("no function of {} matches '{}'{}", search.target.title(),
+                                      point.name.text, point.file ? " in " + point.file.text : ""));
+  }
+  return functions;
+}
+
+}  // namespace probe

@@ -1,0 +1,254 @@
+#include "probe/site/line_sites.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <set>
+
+namespace probe {
+namespace {
+
+/// Whether the copy has code at `address` or up to it. A statement without code lies at an edge.
+bool touches(const dwarf::Die& copy, std::uint64_t address) {
+  return copy.entry() == address || copy.contains(address - 1);
+}
+
+}  // namespace
+
+LineSites::LineSites(Target& target, const dwarf::Die& function)
+    : target_(target),
+      function_(function),
+      is_optimized_(dwarf::is_optimized(function)),
+      has_views_(is_optimized_ && function.unit().text(DW_AT_producer).starts_with("GNU")) {
+  dwarf::Lines& lines = target.debug_info()->lines();
+  for (const elf::Range& range : function.ranges()) {
+    for (const dwarf::Row& row : lines.rows(function.unit(), range)) {
+      if (row.is_statement && row.line != 0) statements_.push_back(&row);
+    }
+  }
+  for (const dwarf::Instance& instance : dwarf::instances_in(function)) {
+    const auto [file, line] = lines.declaration_of(instance.die);
+    copies_.push_back({instance, file, line});
+  }
+  if (!has_views_) add_continued_rows();
+}
+
+/// clang marks a statement only where the line changes, and so not where one inlined call ends on
+/// the line on which the next begins.
+void LineSites::add_continued_rows() {
+  dwarf::Lines& lines = target_.debug_info()->lines();
+  for (const Copy& copy : copies_) {
+    const auto entry = copy.instance.is_inlined() ? copy.instance.die.entry() : std::nullopt;
+    const dwarf::Row* row = entry ? lines.row_at(function_.unit(), *entry) : nullptr;
+    const dwarf::Row* before = entry ? lines.row_at(function_.unit(), *entry - 1) : nullptr;
+    if (row == nullptr || before == nullptr || (row != before && row->is_statement) ||
+        row->line == 0 || row->file != before->file || row->line != before->line)
+      continue;
+    dwarf::Row again = *row;
+    again.address = *entry;
+    if (owner_of(again) == &copy && owner_of(*before) != &copy)
+      statements_.push_back(&continued_.emplace_back(again));
+  }
+}
+
+/// gcc can lose the marks of a function's first statements. Their code may lie anywhere, but a call
+/// or a branch runs only if its line does.
+void LineSites::add_opening_rows() {
+  const auto entry = function_.entry();
+  if (std::exchange(has_opening_rows_, true) || !has_views_ || !entry) return;
+  constexpr std::uint64_t kFarthest = 256;
+  for (const elf::Instruction& each : decode(*target_.code(), {*entry, *entry + kFarthest})) {
+    if (each.flow == elf::Flow::next) continue;
+    const dwarf::Row* row = target_.debug_info()->lines().row_at(function_.unit(), each.address);
+    const auto is_same_line = [&](const dwarf::Row* other) {
+      return other->file == row->file && other->line == row->line;
+    };
+    const bool is_own = (each.flow == elf::Flow::call || each.flow == elf::Flow::branch) &&
+                        row != nullptr && function_.contains(each.address);
+    if (is_own && row->line != 0 && std::ranges::none_of(statements_, is_same_line))
+      statements_.push_back(row);
+    if (each.flow != elf::Flow::call) break;
+  }
+}
+
+unsigned LineSites::enclosing(const dwarf::SourceFile* file, unsigned line) const {
+  unsigned best = 0;
+  for (const Copy& copy : copies_) {
+    if (copy.file == file && copy.first_line <= line) best = std::max(best, copy.first_line);
+  }
+  return best;
+}
+
+const LineSites::Copy* LineSites::owner_of(const dwarf::Row& row) const {
+  // Where functions can nest, the last one declared before a line may have ended already.
+  const int language = dwarf_srclang(function_.unit().raw());
+  const bool can_nest =
+      language != DW_LANG_C11 && language != DW_LANG_C99 && language != DW_LANG_C89;
+  const unsigned first_line = enclosing(row.file, row.line);
+  const Copy* holding = nullptr;
+  const Copy* touching = nullptr;
+  const Copy* around = nullptr;
+  std::vector<const Copy*> all;
+  for (const Copy& copy : copies_) {  // Inner ones come later.
+    if (copy.file != row.file || copy.first_line > row.line) continue;
+    const bool holds = copy.instance.die.contains(row.address);
+    if (holds) around = &copy;
+    if (copy.first_line != first_line) continue;
+    all.push_back(&copy);
+    if (holds) holding = &copy;
+    if (touches(copy.instance.die, row.address)) touching = &copy;
+  }
+  if (holding != nullptr) return holding;
+  if (can_nest && around != nullptr &&
+      !(has_views_ && touching != nullptr && touching->instance.die.entry() == row.address))
+    return around;
+  if (touching != nullptr) return touching;
+  return all.size() == 1 ? all[0] : nullptr;
+}
+
+/// Drops the rows that are only ever reached through another one of them, without the function
+/// having gone on to another line in between. Unoptimized code has one copy of each line, so there
+/// the first row stands for it, as in gdb.
+void LineSites::keep_entering(std::vector<const dwarf::Row*>& rows, const Copy& owner) {
+  if (rows.size() < 2) return;
+  if (!graph_) graph_.emplace(*target_.code(), function_.ranges());
+  if (!graph_->is_complete()) return;
+  std::set<std::uint64_t> own;
+  std::set<std::uint64_t> others;
+  for (const dwarf::Row* row : rows) own.insert(row->address);
+  for (const dwarf::Row* row : statements_) {
+    if (is_optimized_ && row->file == owner.file && row->line != rows[0]->line &&
+        enclosing(row->file, row->line) == owner.first_line) {
+      others.insert(row->address);
+    }
+  }
+  const auto is_entered = [&](const dwarf::Row* row) {
+    const auto start = graph_->find(row->address);
+    if (!start) return true;
+    std::set<std::size_t> seen = {*start};
+    for (std::vector<std::size_t> open = {*start}; !open.empty();) {
+      const std::size_t at = open.back();
+      open.pop_back();
+      const std::uint64_t address = graph_->instructions()[at].address;
+      if (at != *start && own.contains(address)) continue;
+      if (others.contains(address) || address == function_.entry()) return true;
+      // Nothing leads to the target of a jump table, but neither to padding.
+      if (graph_->predecessors(at).empty() &&
+          !is_padding(*target_.code(), graph_->instructions()[at]))
+        return true;
+      for (const std::size_t before : graph_->predecessors(at)) {
+        if (seen.insert(before).second) open.push_back(before);
+      }
+    }
+    return false;
+  };
+  std::vector<const dwarf::Row*> kept;
+  std::ranges::copy_if(rows, std::back_inserter(kept), is_entered);
+  if (!kept.empty()) rows = kept;
+}
+
+Site LineSites::make_site(const dwarf::Row& row, const Copy& owner) const {
+  const dwarf::Die& copy = owner.instance.die;
+  Site site{.kind = Site::Kind::line, .address = row.address, .moment = {row.address, row.view}};
+  site.is_entry = row.address == function_.entry();
+  site.line = row.line;
+  site.function = target_.debug_info()->index().qualified_name(copy);
+  site.label = label_of(copy, fmt::format(":{}", row.line - owner.first_line), target_);
+  site.scopes = dwarf::scopes_of(owner.instance);
+  const dwarf::Scopes inner = dwarf::scopes_at(copy, row.address);
+  std::copy(inner.begin() + 1, std::find_if(inner.begin() + 1, inner.end(), dwarf::is_function),
+            std::back_inserter(site.scopes));
+  if (row.line == owner.first_line && row.address == copy.entry()) {
+    if (const auto start = start_of(owner.instance, target_)) {
+      site.kind = Site::Kind::start;
+      site.address = start->address;
+      site.moment = start->moment;
+      site.is_entry = start->is_entry;
+    }
+  }
+  return site;
+}
+
+std::vector<Site> LineSites::of_line(const dwarf::SourceFile* file, unsigned line,
+                                     unsigned column) {
+  if (std::ranges::none_of(statements_, [&](const dwarf::Row* row) {
+        return row->file == file && row->line == line;
+      }))
+    add_opening_rows();
+  std::map<const Copy*, std::vector<const dwarf::Row*>> by_owner;
+  for (const dwarf::Row* row : statements_) {
+    if (row->file == file && row->line == line) by_owner[owner_of(*row)].push_back(row);
+  }
+  std::vector<Site> sites;
+  for (auto& [owner, rows] : by_owner) {
+    // gcc marks each statement, also where it has copied the code. The leftmost runs first.
+    unsigned wanted = std::ranges::min(rows, {}, &dwarf::Row::column)->column;
+    for (const dwarf::Row* row : rows) {
+      if (row->column <= column) wanted = std::max(wanted, row->column);
+    }
+    if (has_views_ || column != 0)
+      std::erase_if(rows, [&](const dwarf::Row* row) { return row->column != wanted; });
+    rows.erase(std::unique(rows.begin(), rows.end(),
+                           [](auto* left, auto* right) { return left->address == right->address; }),
+               rows.end());
+    if (owner != nullptr) keep_entering(rows, *owner);
+    for (const dwarf::Row* row : rows) {
+      if (owner != nullptr) {
+        sites.push_back(make_site(*row, *owner));
+        continue;
+      }
+      // Nothing says which copy this is, so only globals are in scope.
+      sites.push_back({.kind = Site::Kind::line,
+                       .address = row->address,
+                       .moment = {row->address, row->view},
+                       .function = std::string(function_.name()),
+                       .line = line,
+                       .label = fmt::format("{}:{}", file->path, line)});
+    }
+  }
+  return sites;
+}
+
+std::vector<unsigned> LineSites::lines_of(const dwarf::Die& copy) {
+  const auto own =
+      std::ranges::find(copies_, copy, [](const Copy& each) { return each.instance.die; });
+  add_opening_rows();
+  std::set<unsigned> lines;
+  for (const dwarf::Row* row : statements_) {
+    if (own == copies_.end() || row->file != own->file || row->line < own->first_line ||
+        lines.contains(row->line))
+      continue;
+    const Copy* owner = owner_of(*row);
+    if (owner != nullptr && owner->instance.die.origin() == copy.origin()) lines.insert(row->line);
+  }
+  return {lines.begin(), lines.end()};
+}
+
+std::vector<Site> repeated_starts(const Site& start, Target& target) {
+  const dwarf::Die& copy = start.scopes.back();
+  std::vector<Site> sites;
+  const std::vector<elf::Range> ranges = copy.ranges();
+  if (!copy.has_own(DW_AT_entry_pc) || ranges.size() < 2) return sites;
+  dwarf::Lines& lines = target.debug_info()->lines();
+  const auto [file, line] = lines.declaration_of(copy);
+  const auto column = copy.number(DW_AT_decl_column);
+  for (const elf::Range& range : ranges) {
+    for (const dwarf::Row& row : lines.rows(copy.unit(), range)) {
+      if (!row.is_statement || row.file != file || row.line != line || row.column != column)
+        continue;
+      const auto is_other = [&](const dwarf::Instance& each) {
+        return each.die.origin() == copy.origin() && each.die.entry() == row.address;
+      };
+      if (row.address == start.address ||
+          std::ranges::any_of(dwarf::instances_in(start.scopes[0]), is_other))
+        continue;
+      sites.push_back(start);
+      sites.back().address = row.address;
+      sites.back().moment = {row.address, row.view};
+      sites.back().is_entry = false;
+    }
+  }
+  return sites;
+}
+
+}  // namespace probe

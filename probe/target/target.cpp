@@ -1,0 +1,183 @@
+#include "probe/target/target.h"
+
+#include <elf.h>
+#include <fmt/core.h>
+#include <gelf.h>
+
+#include <algorithm>
+
+#include "base/text.h"
+#include "elf/instructions.h"
+#include "probe/spec/spec.h"
+#include "tracefs/definition.h"
+
+namespace probe {
+namespace {
+
+std::string with_offset(std::string_view symbol, std::uint64_t offset) {
+  const auto distance = static_cast<std::int64_t>(offset);
+  return distance == 0 ? std::string(symbol) : fmt::format("{}{:+}", symbol, distance);
+}
+
+Piece per_cpu() {
+  return missing("is a per-CPU variable, and a probe cannot add its CPU's base to the address",
+                 "probe a place where a local variable points to this CPU's copy");
+}
+
+}  // namespace
+
+Target::Target(Parts parts) : parts_(std::move(parts)), symbols_(std::move(parts_.symbols)) {
+  if (parts_.debug_file)
+    debug_info_ = std::make_unique<dwarf::DebugInfo>(parts_.debug_file, parts_.code);
+}
+
+std::string Target::title() const {
+  return is_program() ? image().name : is_module() ? "module " + image().name : "the kernel";
+}
+
+dwarf::TypeSource* Target::types() const {
+  if (debug_info_) return debug_info_.get();
+  return parts_.btf.get();
+}
+
+dwarf::DebugInfo& Target::require_debug_info(const base::Span& span, std::string_view need) const {
+  if (!debug_info_) {
+    fail(span, fmt::format("{} needs debuginfo, and none was found for {}", need, title()),
+         parts_.no_debuginfo_hint);
+  }
+  return *debug_info_;
+}
+
+bool Target::is_live_code(std::uint64_t address) const {
+  if (!is_program()) return symbols_.function_at(address).has_value();
+  const elf::Section* section = code()->section_at(address);
+  return section != nullptr && (section->flags & SHF_EXECINSTR) != 0;
+}
+
+std::uint64_t Target::slide_of(std::uint64_t address) const {
+  if (image().kind != Image::Kind::kernel || !is_running() || code() == nullptr || !text_start())
+    return 0;
+  const elf::Kallsyms& running = parts_.kallsyms();
+  if (!running.has_addresses() || !running.modules().contains("")) return 0;
+  const std::vector<elf::Symbol>& symbols = running.modules().at("");
+  const auto start = std::ranges::find(symbols, text_start()->name, &elf::Symbol::name);
+  const std::uint64_t slide = start == symbols.end() ? 0 : start->address - text_start()->address;
+  return is_live_code(address - slide) ? slide : 0;
+}
+
+std::string Target::describe(std::uint64_t address) const {
+  const auto symbol = symbols_.function_at(address);
+  return symbol ? with_offset(symbol->name, address - symbol->address)
+                : fmt::format("{:#x}", address);
+}
+
+const std::optional<elf::Symbol>& Target::text_start() const {
+  if (text_start_) return *text_start_;
+  // On arm64 _text lies before the part of the image that kallsyms can look up.
+  const std::vector<elf::Symbol> found =
+      symbols_.named(machine() == EM_X86_64 ? "_text" : "_stext");
+  return text_start_.emplace(found.empty() || !has_addresses() ? std::nullopt
+                                                               : std::optional(found[0]));
+}
+
+/// The nearest symbol that the kernel cannot take for another, in the same section: each section is
+/// loaded on its own. A place names its module, but a fetch cannot.
+std::optional<elf::Symbol> Target::module_anchor(std::uint64_t address, bool for_data) const {
+  const elf::Section* section = code() == nullptr ? nullptr : code()->section_at(address);
+  std::vector<elf::Symbol> candidates;
+  for (const elf::Symbol& symbol : symbols_.all()) {
+    const bool is_near = section == nullptr || section->contains(symbol.address);
+    const bool fits = for_data ? base::is_identifier(symbol.name)
+                               : symbol.is_function() && symbol.address <= address &&
+                                     !symbol.name.starts_with("__pfx_");
+    if (is_near && fits) candidates.push_back(symbol);
+  }
+  std::ranges::stable_sort(candidates, {}, [&](const elf::Symbol& symbol) {
+    return std::pair(std::max(symbol.address, address) - std::min(symbol.address, address),
+                     symbol.name == "init_module" || symbol.name == "cleanup_module");
+  });
+  const auto is_elsewhere = [&](std::string_view name) {
+    return std::ranges::any_of(parts_.kallsyms().modules(), [&](const auto& module) {
+      return module.first != image().name &&
+             std::ranges::count(module.second, name, &elf::Symbol::name) > 0;
+    });
+  };
+  for (const elf::Symbol& symbol : candidates) {
+    if (symbols_.named(symbol.name).size() == 1 && !(for_data && is_elsewhere(symbol.name)))
+      return symbol;
+  }
+  return std::nullopt;
+}
+
+std::string Target::place(std::uint64_t address, std::uint64_t semaphore) const {
+  if (is_program()) {
+    const auto offset = code()->offset_of(address);
+    const auto counter =
+        semaphore == 0 ? std::optional<std::uint64_t>(0) : code()->offset_of(semaphore);
+    if (!offset || !counter)
+      fail({}, fmt::format("{:#x} lies outside {}", offset ? semaphore : address, title()));
+    return fmt::format("{}:{:#x}{}", tracefs::escape_path(image().name), *offset,
+                       semaphore == 0 ? "" : fmt::format("({:#x})", *counter));
+  }
+  if (is_module()) {
+    const auto anchor = module_anchor(address, false);
+    if (!anchor)
+      fail({}, fmt::format("no symbol of {} names {} alone", title(), describe(address)));
+    return fmt::format("{}:{}+{}", image().name, anchor->name, address - anchor->address);
+  }
+  const auto symbol =
+      code() != nullptr && text_start() ? std::nullopt : symbols_.function_at(address);
+  if (symbol && symbols_.named(symbol->name).size() == 1) {
+    return fmt::format("{}+{}", symbol->name, address - symbol->address);
+  }
+  if (!text_start()) {
+    fail({},
+         fmt::format("the kernel has several '{}' and hides their addresses", describe(address)),
+         "run as root, with kernel.kptr_restrict below 2");
+  }
+  return fmt::format("{}+{}", text_start()->name, address - text_start()->address);
+}
+
+Piece Target::storage_at(std::uint64_t address) const {
+  if (is_program()) return in_memory(probe::address("", address));
+  const elf::Section* section = code() == nullptr ? nullptr : code()->section_at(address);
+  if (section != nullptr && section->name == ".data..percpu") return per_cpu();
+  if (section != nullptr && section->name.starts_with(".init")) {
+    return missing("is init data, which the kernel has freed");
+  }
+  if (is_module()) {
+    const auto anchor = module_anchor(address, true);
+    if (!anchor) return missing("lies near no symbol that only this module has");
+    return in_memory(probe::address(std::string(anchor->name), address - anchor->address));
+  }
+  if (!text_start())
+    return missing("has no known address", "run as root, with kernel.kptr_restrict below 2");
+  const auto first = symbols_.address_of("__per_cpu_start");
+  const auto end = symbols_.address_of("__per_cpu_end");
+  if (first && end && elf::Range{*first, *end}.contains(address)) return per_cpu();
+  if (address < text_start()->address) return missing("is optimized out");
+  return in_memory(
+      probe::address(std::string(text_start()->name), address - text_start()->address));
+}
+
+std::string Target::fetch_from(const Expr& address, std::uint64_t site) const {
+  if (!address.text.empty()) return '@' + with_offset(address.text, address.number);
+  // The kernel adds this to the probe's address less the probe's offset in the file.
+  return fmt::format("@+{:#x}", static_cast<std::int64_t>(address.number - site +
+                                                          code()->offset_of(site).value_or(0)));
+}
+
+std::optional<Expr> Target::locate(const Expr& address, std::uint64_t site, Expr probe_ip) const {
+  if (is_program()) {
+    GElf_Ehdr header;
+    if (gelf_getehdr(code()->handle(), &header)->e_type == ET_EXEC) return constant(address.number);
+    return plus(std::move(probe_ip), address.number - site);
+  }
+  if (is_module() || code() == nullptr || !text_start() || address.text != text_start()->name)
+    return std::nullopt;
+  // The kernel moves a probe past the landing pad at the start of a function.
+  return plus(std::move(probe_ip),
+              text_start()->address + address.number - site - landing_pad_size(*code(), site));
+}
+
+}  // namespace probe

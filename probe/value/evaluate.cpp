@@ -1,0 +1,411 @@
+#include "probe/value/evaluate.h"
+
+#include <elf.h>
+#include <fmt/ranges.h>
+
+#include <algorithm>
+
+#include "base/suggest.h"
+#include "base/text.h"
+#include "elf/registers.h"
+#include "probe/value/abi.h"
+#include "probe/value/globals.h"
+
+namespace probe {
+namespace {
+
+using dwarf::TypePtr;
+using TypeKind = dwarf::Type::Kind;
+using Kind = Term::Kind;
+
+bool selects_all(const Term& term) {
+  return (term.kind == Kind::member || term.kind == Kind::arrow) && term.name.text == "*";
+}
+
+bool is_list(const Term& term) {
+  const std::string& name = term.name.text;
+  return term.kind == Kind::special && (name == "params" || name == "vars" || name == "locals");
+}
+
+/// What a value is named after: its last member, or all of its steps. `*p` is not named "p", which
+/// it does not hold.
+std::string name_of(const Term& term, bool is_long) {
+  std::string inner = term.operands.empty() ? "" : name_of(term.operands[0], is_long);
+  const auto after = [&](const std::string& last) {
+    return is_long && !inner.empty() ? inner + '_' + last : last;
+  };
+  switch (term.kind) {
+    case Kind::variable:
+      return std::string(dwarf::last_component(term.name.text));
+    case Kind::special:
+      return term.name.text.starts_with("stack") ? "" : term.name.text;
+    case Kind::member:
+    case Kind::arrow:
+      return after(term.name.text);
+    case Kind::index:
+      if (!is_long) return inner;
+      return after(term.operands[1].kind == Kind::number ? std::to_string(term.operands[1].number)
+                                                         : name_of(term.operands[1], false));
+    case Kind::dereference:
+      return inner.empty() || is_long ? inner : "deref_" + inner;
+    case Kind::address_of:
+      return inner.empty() ? inner : "addr_" + inner;
+    case Kind::cast:
+      return inner;
+    case Kind::container_of:
+      return term.type.name.text;
+    default:
+      return {};
+  }
+}
+
+Object value_of(TypePtr type, Expr word) {
+  return {.type = std::move(type), .pieces = {in_word(std::move(word))}};
+}
+
+[[noreturn]] void fail_type(const Object& object, std::string_view expected,
+                            std::string hint = {}) {
+  if (!object.type) {
+    const bool is_symbol = base::is_identifier(object.name);
+    fail(object.span, fmt::format("{} has no type, so it is not {}", object.name, expected),
+         fmt::format("give it one, as in ((struct file *){}{})->f_mode", is_symbol ? "&" : "",
+                     object.name));
+  }
+  fail(object.span,
+       fmt::format("{} is not {}: its type is '{}'", object.name, expected, spell(object.type)),
+       std::move(hint));
+}
+
+std::vector<Wanted> scalar_members(const Object& record, const std::string& prefix) {
+  std::vector<Wanted> all;
+  for (const dwarf::Member& each : visible_members(record.type)) {
+    Object object = record.part(each.type, each.bit_offset, each.bit_size);
+    object.name = each.name;
+    const TypePtr type = underlying(each.type);
+    const bool is_text =
+        type->kind == TypeKind::array && underlying(type->target())->name == "char" && type->length;
+    if (is_text || is_wrapper(type) || (type->kind != TypeKind::array && !type->is_record())) {
+      all.push_back({object, each.name, prefix + each.name, true});
+    }
+  }
+  return all;
+}
+
+}  // namespace
+
+Expr word_of(const Object& object) {
+  if (!object.type) return object.read(8);
+  const TypePtr type = underlying(object.type);
+  if (type->kind == TypeKind::array) return object.address();
+  if (!type->is_scalar() || type->size == 0 || type->size > 8)
+    fail_type(object, "an integer or a pointer");
+  const auto size = static_cast<unsigned>(type->size);
+  return object.bit_size != 0 ? object.read(size)
+                              : extend(object.read(size), 8 * size, type->is_signed);
+}
+
+Evaluator::Evaluator(Target& target, const Site& site)
+    : target_(target),
+      site_(site),
+      variables_(target, site),
+      types_(target, site.scopes.empty() ? dwarf::Die() : site.owner().origin().unit()) {}
+
+Object Evaluator::variable(const Word& name) {
+  if (auto found = variables_.find(name)) {
+    if (found->is_out_of_scope) out_of_scope_.push_back(name.text);
+    return std::move(*found);
+  }
+  // In a method, a member needs no "this->".
+  const auto self = target_.is_program() && site_.function.find("::") != std::string::npos
+                        ? variables_.find({"this", name.span})
+                        : std::nullopt;
+  if (self && self->type && underlying(self->type)->kind == TypeKind::pointer) {
+    const TypePtr record = types_.complete(underlying(self->type)->target(), name.span);
+    if (std::ranges::count(visible_members(record), name.text, &dwarf::Member::name) > 0)
+      return member(self->target(record), name);
+  }
+  variables_.fail_unknown(name);
+}
+
+Object Evaluator::special(const Term& term) {
+  const std::string& name = term.name.text;
+  if (name == "retval") return variables_.return_value(term.span);
+  if (name == "comm" || name == "COMM") return value_of(nullptr, fetch("$comm"));
+  if (name.starts_with("stack") &&
+      (name.size() == 5 || base::parse_integer<std::uint16_t>(name.substr(5)))) {
+    return value_of(nullptr, fetch('$' + name));
+  }
+  const unsigned index =
+      name.starts_with("arg") ? base::parse_integer<std::uint8_t>(name.substr(3)).value_or(0) : 0;
+  if (is_list(term))
+    fail(term.span, fmt::format("${} stands for many values, so it must stand alone", name));
+  if (index == 0) {
+    const std::vector<std::string_view> known = {"$retval", "$params", "$vars",
+                                                 "$comm",   "$stack",  "$arg1"};
+    const std::string hint = base::did_you_mean('$' + name, known);
+    fail(term.span, fmt::format("there is no ${}", name),
+         hint.empty() ? fmt::format("there are {}; a variable needs no $", fmt::join(known, ", "))
+                      : hint);
+  }
+  if (site_.marker) return variable({name, term.span});
+  if (!site_.is_entry || site_.kind == Site::Kind::return_) {
+    fail(term.span,
+         fmt::format("${} is known only at the entry of a call that is not inlined", name),
+         "name the parameter");
+  }
+  // The kernel knows $argN only in kprobes, at the very start, and on arm64 only up to the eighth.
+  const auto symbol = target_.symbols().function_at(site_.address);
+  const bool is_native = !target_.is_program() && symbol && symbol->address == site_.address &&
+                         (index <= 8 || target_.machine() == EM_X86_64);
+  if (is_native) return value_of(nullptr, fetch('$' + name));
+  return value_of(nullptr, Object{.pieces = {passed_word(index - 1, target_.machine())}}.read(8));
+}
+
+Object Evaluator::raw(const Term& term) {
+  const std::string& name = term.name.text;
+  const unsigned machine = target_.machine();
+  if (term.kind == Kind::machine) {
+    const std::vector<std::string_view> own =
+        machine == EM_X86_64 ? std::vector<std::string_view>{"ip", "flags", "orig_ax", "cs", "ss"}
+                             : std::vector<std::string_view>{"pc", "pstate"};
+    if (std::ranges::count(own, name) > 0 || (machine == EM_X86_64 && name == "rip"))
+      return value_of(nullptr, fetch(name == "rip" ? "%ip" : '%' + name));
+    const auto found = elf::find_register(machine, name);
+    const std::string whole = found ? elf::register_name(machine, found->number) : "";
+    if (whole.empty()) {
+      fail(term.span, found ? "a probe cannot read a vector register"
+                            : fmt::format("{} has no register %{}",
+                                          machine == EM_X86_64 ? "x86-64" : "arm64", name));
+    }
+    if (whole == name || found->size == 8) return value_of(nullptr, fetch('%' + whole));
+    return value_of(dwarf::integer_type(fmt::format("u{}", 8 * found->size), found->size, false),
+                    bits(fetch('%' + whole), found->shift, 8 * found->size));
+  }
+  if (term.kind == Kind::number) return value_of(nullptr, constant(term.number));
+  if (term.kind == Kind::text) {
+    const auto is_odd = [](unsigned char c) {
+      return c <= ' ' || c >= 0x7f ||
+             std::string_view("#:=()").find(static_cast<char>(c)) != std::string_view::npos;
+    };
+    if (std::ranges::any_of(name, is_odd))
+      fail(term.span, "the kernel takes only ASCII text without spaces and # : = ( )");
+    return value_of(nullptr, fetch(name));
+  }
+  if (term.kind == Kind::file_offset) {
+    if (!target_.is_program()) fail(term.span, "@+OFFSET is for programs", "write @SYMBOL");
+    return {.pieces = {
+                in_memory(address("", term.number + site_.address -
+                                          target_.code()->offset_of(site_.address).value_or(0)))}};
+  }
+  if (!term.name) return {.pieces = {in_memory(constant(term.number))}};
+  const auto storage =
+      target_.has_addresses() ? symbol_storage(term.name, target_) : in_memory(address(name, 0));
+  if (!storage) fail(term.name.span, fmt::format("{} has no symbol '{}'", target_.title(), name));
+  return {.pieces = {*storage}, .bit_offset = 8 * static_cast<std::uint64_t>(term.number)};
+}
+
+Object Evaluator::pointee(const Object& pointer) const {
+  const TypePtr type = pointer.type ? underlying(pointer.type) : nullptr;
+  if (type && type->kind == TypeKind::array) return pointer.part(type->target(), 0);
+  if (!type || type->kind != TypeKind::pointer) fail_type(pointer, "a pointer");
+  if (underlying(type->target())->kind == TypeKind::nothing) {
+    fail(pointer.span, fmt::format("{} points to void", pointer.name),
+         fmt::format("cast it, as in ((struct file *){})->f_mode", pointer.name));
+  }
+  Object object = pointer.target(type->target());
+  object.is_user = false;
+  return object;
+}
+
+Object Evaluator::record_of(const Term& term) {
+  Object object = evaluate(term.operands[0]);
+  if (!object.type) fail_type(object, "a struct or union");
+  const TypePtr type = underlying(object.type);
+  const bool is_indirect = type->kind == TypeKind::pointer || type->kind == TypeKind::array;
+  const TypePtr inner = is_indirect ? underlying(type->target()) : type;
+  if (!inner->is_record() && inner->kind != TypeKind::nothing)
+    fail_type(object, "a struct or union");
+  // Rust and Go have no arrow.
+  const int language = site_.scopes.empty() ? 0 : dwarf_srclang(site_.scopes[0].unit().raw());
+  const bool is_dot_enough = language == DW_LANG_Rust || language == DW_LANG_Go;
+  if (is_indirect != (term.kind == Kind::arrow) && !is_dot_enough && inner->is_record()) {
+    const char* right = is_indirect ? "->" : ".";
+    fail(term.span,
+         fmt::format("{} is {}", object.name, is_indirect ? "a pointer" : "not a pointer"),
+         fmt::format("use {}, as in {}{}{}", right, object.name, right, term.name.text));
+  }
+  if (is_indirect) object = pointee(object);
+  object.type = types_.complete(object.type, object.span);
+  return object;
+}
+
+Object Evaluator::member(const Object& record, const Word& name) const {
+  const std::vector<dwarf::Member> members = visible_members(record.type);
+  std::vector<std::string_view> names;
+  const dwarf::Member* found = nullptr;
+  for (const dwarf::Member& each : members) {
+    names.push_back(each.name);
+    // Rust's tuples have the members "__0" and so on.
+    if (each.name != name.text &&
+        (std::isdigit(name.text[0]) == 0 || each.name != "__" + name.text))
+      continue;
+    if (found != nullptr)
+      fail(name.span, fmt::format("'{}' inherits '{}' twice", spell(record.type), name.text));
+    found = &each;
+  }
+  if (found != nullptr) return record.part(found->type, found->bit_offset, found->bit_size);
+  std::string hint = base::did_you_mean(name.text, names);
+  for (const dwarf::Member& each : members) {
+    if (!underlying(each.type)->is_record() || !hint.empty()) continue;
+    if (std::ranges::count(visible_members(each.type), name.text, &dwarf::Member::name) > 0)
+      hint = fmt::format("did you mean '{}.{}'?", each.name, name.text);
+  }
+  // The kernel's macros give such members a name of the outer struct's, as sk_daddr to skc_daddr.
+  for (const dwarf::Member& each : members) {
+    if (!underlying(each.type)->is_record() || !hint.empty()) continue;
+    std::vector<std::string> inner;
+    for (const dwarf::Member& part : visible_members(each.type)) inner.emplace_back(part.name);
+    const std::string near = base::did_you_mean(name.text, inner);
+    if (!near.empty()) hint = fmt::format("in its member '{}', {}", each.name, near);
+  }
+  if (hint.empty() && !record.type->name.empty())
+    hint = fmt::format("'kprobe type {}' lists its members", record.type->name);
+  fail(name.span, fmt::format("'{}' has no member '{}'", spell(record.type), name.text), hint);
+}
+
+Object Evaluator::element(const Term& term) {
+  const Object base = evaluate(term.operands[0]);
+  const TypePtr type = base.type ? underlying(base.type) : nullptr;
+  if (!type || (type->kind != TypeKind::array && type->kind != TypeKind::pointer)) {
+    const bool is_flattened =
+        target_.debug_info() == nullptr && term.operands[0].kind == Kind::index;
+    fail_type(
+        base, "an array or a pointer",
+        is_flattened
+            ? "BTF gives an array of arrays one dimension: count through its rows with one index"
+            : "");
+  }
+  const Expr index = word_of(evaluate(term.operands[1]));
+  // Old code ends a struct with an array of no or one element that stands for more.
+  if (index.is_constant() && type->length.value_or(0) > 1 && index.number >= *type->length) {
+    fail(term.operands[1].span, fmt::format("{} has only {} elements", base.name, *type->length));
+  }
+  Object first = pointee(base);
+  const std::uint64_t size = size_of(types_.complete(first.type, base.span));
+  if (size == 0) fail(term.span, fmt::format("the elements of {} have no fixed size", base.name));
+  if (index.is_constant()) return first.part(first.type, 8 * size * index.number);
+  return {.type = first.type,
+          .pieces = {in_memory(binary(Operator::add, first.address(),
+                                      binary(Operator::mul, index, constant(size))))}};
+}
+
+Object Evaluator::cast(const Term& term) {
+  const Object operand = evaluate(term.operands[0]);
+  const TypePtr type = types_.find(term.type);
+  const TypePtr plain = underlying(type);
+  if (!plain->is_scalar()) {
+    fail(term.type.name.span, fmt::format("nothing can be cast to '{}'", spell(type)),
+         "cast to a pointer, with a *");
+  }
+  // A symbol without a type is read at the size of the cast.
+  if (!operand.type && operand.is_in_memory()) return operand.part(type, 0);
+  const Expr word = word_of(operand);
+  return value_of(type,
+                  plain->kind == TypeKind::boolean ? select(word, constant(1), constant(0)) : word);
+}
+
+Object Evaluator::container(const Term& term) {
+  const Expr pointer = word_of(evaluate(term.operands[0]));
+  const TypePtr type = types_.find(term.type);
+  Object part{.type = type, .span = term.type.name.span, .name = term.type.name.text};
+  for (const std::string_view name : base::split(term.name.text, '.')) {
+    if (!underlying(part.type)->is_record()) fail_type(part, "a struct or union");
+    part.type = types_.complete(part.type, part.span);
+    part = member(part, {std::string(name), term.name.span});
+    part.name = name;
+  }
+  return value_of(dwarf::pointer_to(type), plus(pointer, -(part.bit_offset / 8)));
+}
+
+Object Evaluator::step(const Term& term) {
+  switch (term.kind) {
+    case Kind::variable:
+      return variable(term.name);
+    case Kind::special:
+      return special(term);
+    case Kind::load:
+    case Kind::user_load:
+      return {.pieces = {in_memory(plus(word_of(evaluate(term.operands[0])), term.number))},
+              .is_user = term.kind == Kind::user_load && !target_.is_program()};
+    case Kind::member:
+    case Kind::arrow:
+      if (selects_all(term))
+        fail(term.name.span, "* stands for many members, so it must come last");
+      // Go's globals have their package in their name.
+      if (const Term& first = term.operands[0];
+          first.kind == Kind::variable && target_.is_program() && !variables_.find(first.name)) {
+        if (auto global = variables_.find({first.name.text + '.' + term.name.text, term.span}))
+          return std::move(*global);
+      }
+      return member(record_of(term), term.name);
+    case Kind::index:
+      return element(term);
+    case Kind::dereference:
+      return pointee(evaluate(term.operands[0]));
+    case Kind::address_of: {
+      const Object operand = evaluate(term.operands[0]);
+      return value_of(dwarf::pointer_to(operand.type ? operand.type : dwarf::void_type()),
+                      operand.address());
+    }
+    case Kind::cast:
+      return cast(term);
+    case Kind::container_of:
+      return container(term);
+    default:
+      return raw(term);
+  }
+}
+
+Object Evaluator::evaluate(const Term& term) {
+  Object object = step(term);
+  object.span = term.span;
+  object.name = term.span.text();
+  if (object.type && underlying(object.type)->kind == TypeKind::reference)
+    return object.target(underlying(object.type)->target());
+  return object;
+}
+
+std::vector<Wanted> Evaluator::expand(const Argument& argument) {
+  const Term& term = argument.value;
+  std::vector<Wanted> all;
+  if (selects_all(term)) {
+    Object record = record_of(term);
+    record.span = term.span;
+    all = scalar_members(record, name_of(term.operands[0], true) + '_');
+    if (all.empty()) fail(term.span, fmt::format("'{}' has no scalar members", spell(record.type)));
+  } else if (is_list(term)) {
+    std::vector<Object> objects =
+        term.name.text == "locals" ? std::vector<Object>() : variables_.parameters(term.span);
+    if (term.name.text != "params") {
+      for (Object& local : variables_.locals()) {
+        std::erase_if(objects, [&](const Object& hidden) { return hidden.name == local.name; });
+        objects.push_back(std::move(local));
+      }
+    }
+    for (Object& object : objects) {
+      object.span = term.span;
+      if (!object.name.empty()) all.push_back({object, object.name, object.name, true});
+    }
+  } else {
+    all.push_back({evaluate(term), name_of(term, false), name_of(term, true)});
+  }
+  for (Wanted& wanted : all) {
+    wanted.object.is_user = wanted.object.is_user || (argument.is_user && !target_.is_program());
+    if (!argument.name) continue;
+    wanted.name = wanted.long_name =
+        wanted.is_optional ? argument.name.text + '_' + wanted.name : argument.name.text;
+  }
+  return all;
+}
+
+}  // namespace probe

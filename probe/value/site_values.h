@@ -1,0 +1,32 @@
+#pragma once
+#include <map>
+#include <string>
+#include <vector>
+
+#include "probe/value/recipe.h"
+
+namespace probe {
+
+struct SiteValue {
+  std::string name;  // Of its field.
+  Recipe recipe;
+  bool is_optional = false;
+};
+
+/// What one site can record of a spec's arguments.
+struct SiteValues {
+  std::vector<SiteValue> values;
+  /// Why each of the others that $vars, $params and ->* stand for is not among them.
+  std::map<std::string, std::string> left_out;
+  std::vector<std::string> out_of_scope;  // See Evaluator::out_of_scope.
+};
+
+/// Throws if an argument that names one value cannot be recorded at the site.
+[[nodiscard]] SiteValues values_at(const Site& site, const std::vector<Argument>& arguments,
+                                   Target& target, bool with_entry_values);
+
+/// The same for one object. Throws if it cannot be recorded.
+[[nodiscard]] Recipe recipe_for(const Object& object, const Format& format, Evaluator& evaluator,
+                                bool with_entry_values);
+
+}  // namespace probe

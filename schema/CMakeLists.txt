@@ -1,0 +1,5 @@
+add_folder_library(schema
+  SOURCES
+    formula.cpp
+    value.cpp
+  USES base)

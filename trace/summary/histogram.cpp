@@ -1,0 +1,107 @@
+#include "trace/summary/histogram.h"
+
+#include <fmt/ranges.h>
+
+#include <algorithm>
+#include <bit>
+
+namespace trace::summary {
+
+Wide Histogram::index_of(Wide value) const {
+  if (step_ != 0) return (value < 0 ? value - step_ + 1 : value) / step_;
+  const auto width =
+      static_cast<Wide>(std::bit_width(static_cast<std::uint64_t>(value < 0 ? -value : value)));
+  return value < 0 ? -width : width;
+}
+
+Histogram::Bucket Histogram::bucket(Wide index) const {
+  const auto found = counts_.find(index);
+  const std::uint64_t count = found == counts_.end() ? 0 : found->second;
+  if (step_ != 0) return {index * step_, (index + 1) * step_ - 1, count};
+  const Wide limit = Wide{1} << (index < 0 ? -index : index);
+  return index < 0 ? Bucket{1 - limit, -limit / 2, count} : Bucket{limit / 2, limit - 1, count};
+}
+
+std::vector<Histogram::Bucket> Histogram::buckets() const {
+  std::vector<Bucket> all;
+  for (const auto& [index, count] : counts_) all.push_back(bucket(index));
+  return all;
+}
+
+std::string Histogram::draw(std::string_view indent,
+                            const std::function<std::string(Wide)>& label) const {
+  constexpr Wide kMaxEmptyRun = 8;
+  constexpr std::uint64_t kBarWidth = 40;
+  std::vector<std::pair<std::string, std::optional<std::uint64_t>>> rows;
+  std::uint64_t most = 1;
+  for (auto entry = counts_.begin(); entry != counts_.end(); ++entry) {
+    Wide index = entry == counts_.begin() ? entry->first : std::prev(entry)->first + 1;
+    if (entry->first - index > kMaxEmptyRun) {
+      rows.emplace_back("...", std::nullopt);
+      index = entry->first;
+    }
+    for (; index <= entry->first; ++index) {
+      const Bucket range = bucket(index);
+      rows.emplace_back(range.first == range.last ? label(range.first)
+                                                  : label(range.first) + " .. " + label(range.last),
+                        range.count);
+    }
+    most = std::max(most, entry->second);
+  }
+  std::size_t width = 0;
+  for (const auto& [name, count] : rows) width = std::max(width, name.size());
+  std::string text;
+  for (const auto& [name, count] : rows) {
+    text += fmt::format("{}{:>{}}", indent, name, width);
+    if (count) {
+      const auto length = static_cast<std::size_t>((Wide{*count} * kBarWidth + most - 1) / most);
+      text += fmt::format(" {:>9} |{:<{}}|", *count, std::string(length, '#'), kBarWidth);
+    }
+    text += '\n';
+  }
+  return text;
+}
+
+std::string Histogram::json() const {
+  std::vector<std::string> items;
+  for (const Bucket& range : buckets()) {
+    items.push_back(
+        fmt::format(R"({{"from":{},"to":{},"count":{}}})", range.first, range.last, range.count));
+  }
+  return fmt::format("[{}]", fmt::join(items, ","));
+}
+
+void Percentiles::add(std::uint64_t value) {
+  const std::uint64_t shift =
+      std::max<int>(static_cast<int>(std::bit_width(value)) - kPrecision - 1, 0);
+  const std::size_t index = (shift << kPrecision) + (value >> shift);
+  if (index >= counts_.size()) counts_.resize(index + 1);
+  ++counts_[index];
+  ++count_;
+  min_ = std::min(min_, value);
+  max_ = std::max(max_, value);
+  sum_ += value;
+}
+
+std::uint64_t Percentiles::at(unsigned percent) const {
+  const Wide rank = (Wide{count_} * percent + 99) / 100;
+  std::size_t index = 0;
+  for (Wide seen = counts_[0]; seen < rank;) seen += counts_[++index];
+  const std::uint64_t shift = std::max<std::size_t>(index >> kPrecision, 1) - 1;
+  const std::uint64_t highest = ((index - (shift << kPrecision) + 1) << shift) - 1;
+  return std::clamp(highest, min_, max_);
+}
+
+std::string duration_text(std::uint64_t nanoseconds) {
+  if (nanoseconds < 1000) return fmt::format("{}ns", nanoseconds);
+  auto value = static_cast<double>(nanoseconds) / 1000;
+  const char* unit = "us";
+  for (const char* larger : {"ms", "s"}) {
+    if (value < 999.5) break;
+    value /= 1000;
+    unit = larger;
+  }
+  return fmt::format("{:.{}f}{}", value, value < 9.995 ? 2 : value < 99.95 ? 1 : 0, unit);
+}
+
+}  // namespace trace::summary

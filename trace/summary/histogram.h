@@ -1,0 +1,72 @@
+#pragma once
+#include <cstdint>
+#include <functional>
+#include <map>
+#include <string>
+#include <vector>
+
+#include "trace/format/field.h"
+
+namespace trace::summary {
+
+using format::Wide;
+
+/// How many values fall in each of a row of ranges.
+class Histogram {
+ public:
+  struct Bucket {
+    Wide first = 0;
+    Wide last = 0;
+    std::uint64_t count = 0;
+  };
+
+  /// Ranges are `step` wide; with 0, they double: 0, 1, 2 to 3, 4 to 7, and likewise below 0.
+  explicit Histogram(std::uint64_t step = 0) : step_(step) {}
+
+  /// Whether adding `value` would take no more memory.
+  [[nodiscard]] bool has_bucket(Wide value) const { return counts_.contains(index_of(value)); }
+  void add(Wide value) { ++counts_[index_of(value)]; }
+
+  /// Those that are not empty, ascending.
+  [[nodiscard]] std::vector<Bucket> buckets() const;
+  /// A line with a bar for each range, each after `indent`. `label` names one end of a range.
+  [[nodiscard]] std::string draw(std::string_view indent,
+                                 const std::function<std::string(Wide)>& label) const;
+  /// [{"from":4,"to":7,"count":2}]
+  [[nodiscard]] std::string json() const;
+
+ private:
+  [[nodiscard]] Wide index_of(Wide value) const;
+  [[nodiscard]] Bucket bucket(Wide index) const;
+
+  std::uint64_t step_;
+  std::map<Wide, std::uint64_t> counts_;
+};
+
+/// Percentiles of any number of values in fixed memory, each within 0.1% of the true one.
+class Percentiles {
+ public:
+  void add(std::uint64_t value);
+
+  [[nodiscard]] std::uint64_t count() const { return count_; }
+  // These need at least one value.
+  [[nodiscard]] std::uint64_t min() const { return min_; }
+  [[nodiscard]] std::uint64_t max() const { return max_; }
+  [[nodiscard]] std::uint64_t mean() const { return static_cast<std::uint64_t>(sum_ / count_); }
+  /// The least value that `percent` of all do not exceed.
+  [[nodiscard]] std::uint64_t at(unsigned percent) const;
+
+ private:
+  static constexpr int kPrecision = 10;  // The bits that are kept below the highest.
+
+  std::vector<std::uint64_t> counts_;
+  std::uint64_t count_ = 0;
+  std::uint64_t min_ = UINT64_MAX;
+  std::uint64_t max_ = 0;
+  Wide sum_ = 0;
+};
+
+/// "512ns", "1.05ms", "2.00s"
+[[nodiscard]] std::string duration_text(std::uint64_t nanoseconds);
+
+}  // namespace trace::summary

@@ -1,0 +1,40 @@
+#pragma once
+#include <cstddef>
+#include <unordered_map>
+#include <utility>
+
+namespace trace::summary {
+
+/// Things that wait for their other half. Some never meet it, so those that have waited longest are
+/// dropped once there are many.
+template <typename Key, typename Item, typename Hash = std::hash<Key>>
+class Pending {
+ public:
+  /// At least `capacity` are kept, and at most twice that.
+  explicit Pending(std::size_t capacity) : capacity_(capacity) {}
+
+  /// The place for `key`, which may hold an earlier item. Valid until the next change.
+  Item& put(const Key& key) {
+    if (!old_.empty()) old_.erase(key);
+    if (young_.size() >= capacity_) old_ = std::exchange(young_, {});
+    return young_[key];
+  }
+
+  [[nodiscard]] Item* find(const Key& key) {
+    for (auto* items : {&young_, &old_}) {
+      if (const auto found = items->find(key); found != items->end()) return &found->second;
+    }
+    return nullptr;
+  }
+
+  void erase(const Key& key) {
+    if (young_.erase(key) == 0) old_.erase(key);
+  }
+
+ private:
+  std::size_t capacity_;
+  std::unordered_map<Key, Item, Hash> young_;
+  std::unordered_map<Key, Item, Hash> old_;
+};
+
+}  // namespace trace::summary

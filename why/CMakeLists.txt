@@ -1,0 +1,15 @@
+add_folder_library(why
+  SOURCES
+    code.cpp
+    explain.cpp
+    follower.cpp
+    functions.cpp
+    guards.cpp
+    lines.cpp
+    report.cpp
+    route.cpp
+    shared_exit.cpp
+    state.cpp
+    statements.cpp
+    verdict.cpp
+  USES live)

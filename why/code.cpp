@@ -1,0 +1,162 @@
+#include "why/code.h"
+
+#include <elf.h>
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <array>
+#include <set>
+
+#include "base/error.h"
+#include "elf/registers.h"
+
+namespace why {
+namespace {
+
+using elf::Flow;
+
+constexpr std::string_view kReturnThunk = "__x86_return_thunk";
+constexpr std::string_view kIndirectThunk = "__x86_indirect_thunk_";
+
+// Debuginfo says nothing of these: compilers and assembly code make the calls.
+constexpr auto kNeverReturn = std::to_array<std::string_view>(
+    {"__stack_chk_fail", "fortify_panic", "__fortify_panic", "panic", "do_exit", "abort", "exit",
+     "_exit", "__assert_fail", "err", "errx", "__cxa_throw", "_Unwind_Resume"});
+constexpr auto kKeepRegisters = std::to_array<std::string_view>(
+    {"__fentry__", "mcount", "__SCT__preempt_schedule", "preempt_schedule"});
+
+void name_callee(Node& node, const std::function<Callee(std::uint64_t)>& callee_at, bool& returns) {
+  const Callee callee = node.target ? callee_at(*node.target) : Callee{std::string(node.callee)};
+  node.callee_name = callee.name;
+  if (node.destination.kind == elf::Operand::Kind::in_register)
+    node.callee_register = node.destination.base;
+  if (callee.name.starts_with(kIndirectThunk)) {
+    const auto holder = elf::find_register(EM_X86_64, callee.name.substr(kIndirectThunk.size()));
+    // The table of thunks starts with the one for rax, and has a symbol there too.
+    node.callee_register = holder ? holder->number : 0;
+    node.callee_name.clear();
+    node.target.reset();
+  }
+  const auto starts_name = [&](std::string_view start) { return callee.name.starts_with(start); };
+  node.keeps_result = !callee.has_result || std::ranges::any_of(kKeepRegisters, starts_name);
+  returns = callee.returns && std::ranges::count(kNeverReturn, callee.name) == 0;
+}
+
+void link(Node& node, const elf::FlowGraph& graph,
+          const std::function<Callee(std::uint64_t)>& callee_at) {
+  const bool jumps = node.flow == Flow::jump || node.flow == Flow::branch;
+  const auto target = jumps && node.target ? graph.find(*node.target) : std::nullopt;
+  bool returns = true;
+  if (node.flow == Flow::call || (jumps && !target)) name_callee(node, callee_at, returns);
+  const auto following =
+      node.falls_through() && (returns || jumps) ? graph.find(node.end()) : std::nullopt;
+  for (const auto& place : {following, target}) {
+    if (place) node.next.push_back(static_cast<Place>(*place));
+  }
+  node.can_leave = node.flow == Flow::leave || (jumps && !target && returns);
+}
+
+/// A test of the CPU's features jumps to code that is needed only at boot, when the kernel rewrites
+/// the jump to lead to one of that code's two targets.
+void link_feature_test(Node& node, const elf::File& file, const elf::FlowGraph& graph) {
+  const elf::Section* section =
+      node.can_leave && node.target ? file.section_at(*node.target) : nullptr;
+  if (section == nullptr || section->name != ".altinstr_aux") return;
+  constexpr std::uint64_t kLongest = 24;
+  node.can_leave = false;
+  for (const elf::Instruction& each : elf::decode(file, {*node.target, *node.target + kLongest})) {
+    if (const auto to = graph.find(each.target.value_or(0)))
+      node.next.push_back(static_cast<Place>(*to));
+    if (!each.falls_through()) break;
+  }
+}
+
+/// A computed jump may lead to the start of any block, or past the padding before one.
+void link_jump_tables(std::vector<Node>& nodes) {
+  std::set<Place> starts;
+  for (Place place = 0; place < nodes.size(); ++place) {
+    const Node& node = nodes[place];
+    if (node.flow == Flow::jump || node.flow == Flow::branch)
+      starts.insert(node.next.begin(), node.next.end());
+    if (node.falls_through()) continue;
+    Place next = place + 1;
+    while (next < nodes.size() && nodes[next].is_nop) ++next;
+    if (next < nodes.size()) starts.insert(next);
+  }
+  for (Node& node : nodes) {
+    if (node.is_computed_jump()) node.next.assign(starts.begin(), starts.end());
+  }
+}
+
+/// The stack protector's branch is no decision of the program's.
+void cut_canary_checks(std::vector<Node>& nodes) {
+  bool from_canary = false;
+  for (Node& node : nodes) {
+    if (node.writes_flags) from_canary = node.reads_canary;
+    if (node.flow != Flow::branch || !std::exchange(from_canary, false) || node.next.size() != 2)
+      continue;
+    const bool jumps_if_intact = elf::condition_holds(
+        node.condition.value_or(0), elf::flags_after(Node::Kind::compare, 0, 0, 8));
+    node.next = {node.next[jumps_if_intact ? 1 : 0]};
+    node.condition.reset();
+  }
+}
+
+/// QEMU 7.2 leaves junk in the flags after cmpxchg16b, and a trap there crashes its guest. The
+/// kernel patches that instruction in over a call of its emulation.
+void spare_wide_exchanges(std::vector<Node>& nodes) {
+  bool is_junk = false;
+  for (Node& node : nodes) {
+    if (node.writes_flags || node.flow == Flow::call || node.is_wide_exchange ||
+        !node.falls_through()) {
+      is_junk = node.is_wide_exchange ||
+                (node.flow == Flow::call && node.callee_name.find("cmpxchg") != std::string::npos);
+    }
+    node.shuns_probe = is_junk;
+  }
+}
+
+}  // namespace
+
+bool Node::is_return() const {
+  return flow == Flow::leave || callee_name == kReturnThunk;
+}
+
+bool Node::wants_probe() const {
+  return (condition || callee_register) && !shuns_probe;
+}
+
+Code::Code(const elf::File& file, std::uint64_t entry_address,
+           const std::vector<elf::Range>& ranges, std::span<const elf::HiddenEdge> edges,
+           const std::function<Callee(std::uint64_t)>& callee_at) {
+  const elf::FlowGraph graph(file, ranges);
+  const std::optional<std::size_t> start = graph.find(entry_address);
+  if (!graph.is_complete() || !start) {
+    throw base::Error({.message = fmt::format("{} has instructions that cannot be decoded",
+                                              callee_at(entry_address).name)});
+  }
+  entry = static_cast<Place>(*start);
+  for (elf::Operation& operation : elf::decode_operations(file, graph)) {
+    Node& node = nodes.emplace_back();
+    static_cast<elf::Operation&>(node) = std::move(operation);
+    link(node, graph, callee_at);
+    link_feature_test(node, file, graph);
+    for (const elf::HiddenEdge& edge :
+         std::span(std::ranges::lower_bound(edges, node.address, {}, &elf::HiddenEdge::from),
+                   std::ranges::upper_bound(edges, node.address, {}, &elf::HiddenEdge::from))) {
+      const auto to = graph.find(edge.to);
+      const auto following = graph.find(node.end());
+      if (!to || !following) continue;
+      if (!edge.is_fault) node.next = {static_cast<Place>(*following), static_cast<Place>(*to)};
+      if (edge.is_fault && to != following) node.after_fault = static_cast<Place>(*to);
+    }
+  }
+  link_jump_tables(nodes);
+  cut_canary_checks(nodes);
+  spare_wide_exchanges(nodes);
+  for (Place place = 0; place < nodes.size(); ++place) {
+    for (const Place next : nodes[place].next) nodes[next].previous.push_back(place);
+  }
+}
+
+}  // namespace why

@@ -1,0 +1,32 @@
+#pragma once
+#include <string_view>
+#include <vector>
+
+#include "why/statements.h"
+
+// What a function's source text says where compiled code has blurred its conditions. The results
+// point into `body`.
+namespace why {
+
+using Body = std::vector<Statement>;
+using Guards = std::vector<const Statement*>;
+
+[[nodiscard]] bool mentions(const Statement& statement, std::string_view word);
+
+/// The first condition that has a part on `line`, or null.
+[[nodiscard]] const Statement* condition_at(const Body& body, unsigned line);
+
+/// `guard`, and the "if"s just before and after it that lead to the same statement. A compiler may
+/// have merged them into one condition.
+[[nodiscard]] Guards twin_guards(const Body& body, const Statement& guard);
+
+/// If `line` assigns to a variable that the next condition tests, that condition. Otherwise null.
+[[nodiscard]] const Statement* test_after(const Body& body, unsigned line);
+
+/// The conditions that can have chosen `error`, such as "EINVAL", if `guard` was the last that the
+/// code tested. That is mostly `guard` itself. But a compiler that knows how a later one will turn
+/// out, having tested it earlier, leaves no branch for it.
+[[nodiscard]] Guards choosers_from(const Body& body, const Statement& guard,
+                                   std::string_view error);
+
+}  // namespace why

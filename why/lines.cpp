@@ -1,0 +1,159 @@
+#include "why/lines.h"
+
+#include <algorithm>
+
+#include "base/text.h"
+
+namespace why {
+namespace {
+
+/// The variables whose registers lead to the flags that the node at `place` looks at.
+std::vector<std::string_view> tested_variables(const Function& function, Place place) {
+  const std::vector<Node>& nodes = function.code.nodes;
+  std::vector<std::string_view> names;
+  std::optional<std::vector<unsigned>> wanted;  // Registers; nothing until the comparison is found.
+  while (nodes[place].previous.size() == 1 && nodes[place].flow != elf::Flow::call &&
+         !(wanted && wanted->empty())) {
+    place = nodes[place].previous[0];
+    const Node& node = nodes[place];
+    const auto is_written = [&](unsigned number) {
+      return std::ranges::count(node.written, number) > 0;
+    };
+    if (wanted ? std::erase_if(*wanted, is_written) == 0 : !node.writes_flags) continue;
+    if (!wanted) wanted.emplace();
+    for (const unsigned number : node.read) {
+      const std::size_t before = names.size();
+      for (const dwarf::Die& scope : dwarf::scopes_at(function.die, node.address)) {
+        for (const dwarf::Die& variable : dwarf::variables_in(scope)) {
+          const auto location = dwarf::location_at(variable, DW_AT_location, {node.address});
+          const bool is_there = location && location->expression.size() == 1 &&
+                                location->expression[0].code == DW_OP_reg0 + number;
+          if (is_there && !variable.name().empty()) names.push_back(variable.name());
+        }
+      }
+      if (names.size() == before) wanted->push_back(number);
+    }
+  }
+  return names;
+}
+
+}  // namespace
+
+/// Innermost first.
+const std::vector<Lines::Frame>& Lines::frames_at(const dwarf::Die& function,
+                                                  std::uint64_t address) {
+  const auto [known, is_new] = frames_.try_emplace(address);
+  if (!is_new) return known->second;
+  dwarf::Lines& lines = search_.target.debug_info()->lines();
+  const dwarf::Row* row = lines.row_at(function.unit(), address);
+  Frame frame{.file = row != nullptr ? row->file : nullptr, .line = row != nullptr ? row->line : 0};
+  const dwarf::Scopes scopes = dwarf::scopes_at(function, address);
+  for (auto scope = scopes.rbegin(); scope != scopes.rend(); ++scope) {
+    if (!dwarf::is_function(*scope)) continue;
+    frame.function = *scope;
+    if (frame.file != nullptr && frame.line != 0) known->second.push_back(frame);
+    frame = {.file = lines.file_of(*scope, DW_AT_call_file),
+             .line = static_cast<unsigned>(scope->number(DW_AT_call_line).value_or(0))};
+  }
+  return known->second;
+}
+
+const std::vector<std::string>& Lines::source_of(const Frame& frame) {
+  const auto [known, is_new] = sources_.try_emplace(frame.file);
+  try {
+    if (is_new) known->second = read_source(*frame.file, frame.function.unit(), search_, {}).lines;
+  } catch (const base::Error& error) {
+    if (!std::exchange(has_warned_, true)) search_.warnings.push_back(error.diagnostic());
+  }
+  return known->second;
+}
+
+const Body& Lines::body_of(const Frame& frame) {
+  const unsigned start = frame.function.declared_line();
+  const auto [known, is_new] = bodies_.try_emplace({frame.file, start});
+  if (is_new) known->second = statements_of(source_of(frame), start);
+  return known->second;
+}
+
+Line Lines::line_of(const Frame& frame, unsigned number) {
+  const std::vector<std::string>& source = source_of(frame);
+  const Statement* condition = condition_at(body_of(frame), number);
+  Line line{frame.file->path, condition != nullptr ? condition->first : number,
+            std::string(frame.function.name())};
+  const unsigned last = condition != nullptr ? condition->last : number;
+  for (unsigned each = line.number; each <= last && each <= source.size(); ++each)
+    line.text.append(line.text.empty() ? "" : " ").append(base::trim(source[each - 1]));
+  return line;
+}
+
+Line Lines::at(const Function& function, Place place) {
+  const std::uint64_t address = function.code.nodes[place].address;
+  const std::vector<Frame>& frames = frames_at(function.die, address);
+  if (frames.empty()) return {.file = search_.target.describe(address), .function = function.name};
+  const auto frame = std::find_if(frames.begin(), frames.end() - 1, [](const Frame& each) {
+    return !each.file->path.ends_with(".h");
+  });
+  return line_of(*frame, frame->line);
+}
+
+bool Lines::has_branch(const Function& function, const Frame& frame, const Statement& guard) {
+  const auto is_guard = [&](const Frame& each) {
+    return each.function == frame.function && guard.first <= each.line && each.line <= guard.last;
+  };
+  return std::ranges::any_of(function.code.nodes, [&](const Node& node) {
+    return node.condition && std::ranges::any_of(frames_at(function.die, node.address), is_guard);
+  });
+}
+
+/// gcc turns "if (a) return -E; if (b) return -E;" into "if (a || b)", and gives all of its
+/// branches one of the two lines. The variables that a branch tests can still tell.
+Guards Lines::merged_guards(const Function& function, Place place, const Frame& frame,
+                            const Statement& own) {
+  const auto was_absorbed = [&](const Statement* guard) {
+    const auto is_marked = [&](const elf::Range& range) {
+      return std::ranges::any_of(
+          search_.target.debug_info()->lines().rows(function.die.unit(), range),
+          [&](const dwarf::Row& row) {
+            return row.file == frame.file && row.line == guard->first;
+          });
+    };
+    return !has_branch(function, frame, *guard) &&
+           std::ranges::any_of(function.die.ranges(), is_marked);
+  };
+  const Guards twins = twin_guards(body_of(frame), own);
+  const auto middle = std::ranges::find(twins, &own);
+  Guards all(
+      std::find_if_not(std::make_reverse_iterator(middle), twins.rend(), was_absorbed).base(),
+      std::find_if_not(middle + 1, twins.end(), was_absorbed));
+  if (all.size() == 1) return all;
+  const std::vector<std::string_view> tested = tested_variables(function, place);
+  Guards fitting = all;
+  std::erase_if(fitting, [&](const Statement* guard) {
+    return std::ranges::none_of(tested,
+                                [&](std::string_view name) { return mentions(*guard, name); });
+  });
+  return fitting.empty() ? all : fitting;
+}
+
+std::vector<Line> Lines::of_decision(const Function& function, Place place, std::string_view word) {
+  const Node& node = function.code.nodes[place];
+  const std::vector<Frame>& frames = frames_at(function.die, node.address);
+  if (node.calls() || frames.empty() || word.empty()) return {at(function, place)};
+  const auto frame = std::ranges::find_if(frames, [&](const Frame& each) {
+    return std::ranges::any_of(
+        body_of(each), [&](const Statement& statement) { return mentions(statement, word); });
+  });
+  if (frame == frames.end()) return {at(function, place)};
+  const Body& body = body_of(*frame);
+  const Statement* own = condition_at(body, frame->line);
+  // A branch within an assignment, or within its inlined call, stands for the test of its result.
+  const Statement* test = node.condition ? test_after(body, frame->line) : nullptr;
+  if (own == nullptr && test == nullptr) return {line_of(*frame, frame->line)};
+  Guards guards = own != nullptr ? merged_guards(function, place, *frame, *own) : Guards{test};
+  if (guards.size() == 1) guards = choosers_from(body, *guards.front(), word);
+  std::vector<Line> lines;
+  for (const Statement* guard : guards) lines.push_back(line_of(*frame, guard->first));
+  return lines;
+}
+
+}  // namespace why

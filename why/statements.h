@@ -1,0 +1,26 @@
+#pragma once
+#include <cstddef>
+#include <optional>
+#include <string>
+#include <vector>
+
+namespace why {
+
+/// A statement of a C function, or the head of one that controls others. Lines count from 1.
+struct Statement {
+  enum class Kind { plain, condition, jump, exit };
+
+  Kind kind = Kind::plain;
+  unsigned first = 0;
+  unsigned last = 0;
+  std::vector<std::string> tokens;
+  std::optional<std::size_t> parent;  // The innermost condition that controls it.
+  std::vector<std::size_t> next;
+};
+
+/// The flow of the function that is declared at `line`, from its first statement on. Macros are not
+/// expanded, and both sides of an #if count. Empty if the text cannot be followed.
+[[nodiscard]] std::vector<Statement> statements_of(const std::vector<std::string>& source,
+                                                   unsigned line);
+
+}  // namespace why
