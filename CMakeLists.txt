@@ -16,6 +16,11 @@ set(SANITIZE "" CACHE STRING "What to give -fsanitize, such as address,undefined
 option(FUZZ "Link the fuzzers with libFuzzer; needs clang" OFF)
 include(GNUInstallDirs)
 
+# Most of a file's time goes into headers and templates that its neighbours compile too, so the
+# files of a library are compiled a few at a time. Larger batches would make small edits slow.
+option(CMAKE_UNITY_BUILD "Compile several source files as one" ON)
+set(CMAKE_UNITY_BUILD_BATCH_SIZE 10 CACHE STRING "How many")
+
 find_package(PkgConfig REQUIRED)
 find_package(Threads REQUIRED)
 find_package(fmt REQUIRED)

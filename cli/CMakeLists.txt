@@ -7,6 +7,8 @@ add_folder_library(cli
 set_property(SOURCE command.cpp manual.cpp
   PROPERTY COMPILE_DEFINITIONS "PROJECT_VERSION=\"${PROJECT_VERSION}\"")
 add_folder_library(cli_targets SOURCES spec_completion.cpp target_options.cpp USES cli probe)
+optimize_lightly(cli)
+optimize_lightly(cli_targets)
 
 # Under /usr, Debian's zsh looks only in the second.
 foreach(folder site-functions vendor-completions)
@@ -22,8 +24,13 @@ function(add_tool name)
   target_link_libraries(${name} PRIVATE cli ${arg_USES})
   set_target_properties(${name} PROPERTIES RUNTIME_OUTPUT_DIRECTORY "${PROJECT_BINARY_DIR}/bin")
   install(TARGETS ${name})
-  add_custom_command(TARGET ${name} POST_BUILD COMMAND ${name} --manual > ${name}.1)
-  install(FILES "${CMAKE_CURRENT_BINARY_DIR}/${name}.1" DESTINATION ${CMAKE_INSTALL_MANDIR}/man1)
+  optimize_lightly(${name})
+  if(CMAKE_CROSSCOMPILING AND NOT CMAKE_CROSSCOMPILING_EMULATOR)
+    message(STATUS "No manual page for ${name}: run '${name} --manual' on the target to get it")
+  else()
+    add_custom_command(TARGET ${name} POST_BUILD COMMAND ${name} --manual > ${name}.1)
+    install(FILES "${CMAKE_CURRENT_BINARY_DIR}/${name}.1" DESTINATION ${CMAKE_INSTALL_MANDIR}/man1)
+  endif()
   install(FILES ../shells/completion.bash RENAME ${name}
     DESTINATION ${CMAKE_INSTALL_DATADIR}/bash-completion/completions)
 endfunction()

@@ -17,6 +17,22 @@ if(FUZZ)
   target_compile_options(project_options INTERFACE -fsanitize=fuzzer-no-link)
 endif()
 
+# optimize_lightly(TARGET)
+#
+# For code that runs once for a command and not once for a sample, where -O2 only costs build time.
+function(optimize_lightly target)
+  target_compile_options(${target} PRIVATE $<$<CONFIG:Release>:-O1>)
+endfunction()
+
+# compile_alone(FILE...)
+#
+# Keeps files out of the batches: those with a grammar or a large header-only library, which would
+# slow every edit of a neighbour; those whose headers define common words as macros; and those in
+# which a class of a header has a member of a file-local type, of which gcc warns in a batch.
+function(compile_alone)
+  set_source_files_properties(${ARGN} PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
+endfunction()
+
 # add_folder_library(NAME SOURCES file... [USES target...] [PRIVATE target...])
 #
 # The library of one folder. USES names what its headers need, PRIVATE what only its sources do.

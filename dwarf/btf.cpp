@@ -136,7 +136,7 @@ TypePtr to_type(const btf* file, std::uint32_t id) {
   return std::make_shared<BtfType>(file, raw);
 }
 
-bool is_named_type(const btf_type* raw) {
+bool is_named_btf_type(const btf_type* raw) {
   return btf_is_composite(raw) || btf_is_any_enum(raw) || btf_is_typedef(raw) || btf_is_int(raw);
 }
 
@@ -240,7 +240,7 @@ std::vector<TypePtr> Btf::find_types(std::string_view name) {
   std::vector<TypePtr> found;
   // A module's own types hide the kernel's.
   for (const unsigned first : {first_own_, 1U}) {
-    for (const std::uint32_t id : select(handle_.get(), first, is_named_type, name)) {
+    for (const std::uint32_t id : select(handle_.get(), first, is_named_btf_type, name)) {
       found.push_back(to_type(handle_.get(), id));
     }
     if (!found.empty()) break;
@@ -259,7 +259,7 @@ TypePtr Btf::find_enum_with(std::string_view enumerator) {
 }
 
 std::vector<std::string_view> Btf::type_names() {
-  return names_of(handle_.get(), select(handle_.get(), 1, is_named_type));
+  return names_of(handle_.get(), select(handle_.get(), 1, is_named_btf_type));
 }
 
 }  // namespace dwarf

@@ -23,13 +23,13 @@ bool is_c(const Die& die) {
   return language == DW_LANG_C11 || language == DW_LANG_C99 || language == DW_LANG_C89;
 }
 
-void check_depth(std::size_t depth) {
+void check_scope_depth(std::size_t depth) {
   if (depth > kMaxDepth) fail_damaged("its entries nest too deeply");
 }
 
 void collect(const Die& parent, const Die& function, bool in_c, unsigned depth,
              std::vector<Instance>& found) {
-  check_depth(depth);
+  check_scope_depth(depth);
   for (const Die& child : parent) {
     const int tag = child.tag();
     if (tag == DW_TAG_subprogram) {
@@ -45,7 +45,7 @@ void collect(const Die& parent, const Die& function, bool in_c, unsigned depth,
 }
 
 Die find_function(const Die& parent, std::uint64_t address, unsigned depth) {
-  check_depth(depth);
+  check_scope_depth(depth);
   for (const Die& child : parent) {
     const int tag = child.tag();
     if (tag == DW_TAG_subprogram && child.contains(address)) return child;
@@ -56,7 +56,7 @@ Die find_function(const Die& parent, std::uint64_t address, unsigned depth) {
 }
 
 bool descend(Scopes& scopes, std::uint64_t address) {
-  check_depth(scopes.size());
+  check_scope_depth(scopes.size());
   const Die parent = scopes.back();
   for (const Die& child : parent) {
     if (!is_scope(child.tag())) continue;
@@ -70,7 +70,7 @@ bool descend(Scopes& scopes, std::uint64_t address) {
 }
 
 void add_variables(const Die& scope, std::vector<Die>& found, unsigned depth) {
-  check_depth(depth);
+  check_scope_depth(depth);
   for (const Die& child : scope) {
     const int tag = child.tag();
     if (tag == DW_TAG_formal_parameter || tag == DW_TAG_variable) found.push_back(child);
@@ -79,7 +79,7 @@ void add_variables(const Die& scope, std::vector<Die>& found, unsigned depth) {
 }
 
 bool any_list_in(const Die& scope, unsigned depth) {
-  check_depth(depth);
+  check_scope_depth(depth);
   for (const Die& child : scope) {
     if (is_scope(child.tag()) ? any_list_in(child, depth + 1) : has_location_list(child))
       return true;

@@ -13,3 +13,4 @@ add_folder_library(elf
   USES base
   PRIVATE PkgConfig::libdw ZLIB::ZLIB ${IBERTY_LIBRARY})
 target_include_directories(elf SYSTEM PRIVATE ${IBERTY_INCLUDE_DIR} ${capstone_INCLUDE_DIRS})
+compile_alone(demangle.cpp)

@@ -44,3 +44,5 @@ add_folder_library(probe
   USES dwarf tracefs
   PRIVATE taocpp::pegtl)
 target_include_directories(probe SYSTEM PRIVATE ${libkmod_INCLUDE_DIRS})
+compile_alone(spec/spec.cpp)
+optimize_lightly(probe)

@@ -5,3 +5,4 @@ add_folder_library(tracefs
     notes.cpp
     tracefs.cpp
   USES schema)
+optimize_lightly(tracefs)

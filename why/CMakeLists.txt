@@ -13,3 +13,4 @@ add_folder_library(why
     statements.cpp
     verdict.cpp
   USES live)
+optimize_lightly(why)

@@ -8,9 +8,9 @@ namespace {
 
 using Stretch = std::vector<Place>;
 
-constexpr std::size_t kMaxWays = 32;         // Through one stretch.
-constexpr std::size_t kMaxVisits = 200'000;  // In looking for them.
-constexpr std::size_t kMaxVaried = 16;       // The last stretches with several ways are tried.
+constexpr std::size_t kMaxWays = 32;              // Through one stretch.
+constexpr std::size_t kMaxRouteVisits = 200'000;  // In looking for them.
+constexpr std::size_t kMaxVaried = 16;            // The last stretches with several ways are tried.
 
 /// Finds the ways to the next sighting, or to an exit, that pass no probe.
 class Search {
@@ -26,7 +26,7 @@ class Search {
  private:
   void walk(Place place) {
     const std::size_t length = way_.size();
-    while (!is_on_way_[place] && found_.size() < kMaxWays && ++visits_ < kMaxVisits) {
+    while (!is_on_way_[place] && found_.size() < kMaxWays && ++visits_ < kMaxRouteVisits) {
       const Node& node = code_.nodes[place];
       if (node.is_probed) {
         if (place == goal_) found_.push_back(way_);

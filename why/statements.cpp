@@ -12,7 +12,7 @@ namespace {
 using Kind = Statement::Kind;
 using Indexes = std::vector<std::size_t>;
 
-constexpr unsigned kMaxNesting = 200;
+constexpr unsigned kMaxStatementNesting = 200;
 
 struct Token {
   std::string_view text;
@@ -167,7 +167,7 @@ class Parser {
 
   void statement(Scope scope) {
     const std::string_view word = peek();
-    has_failed_ = has_failed_ || word.empty() || ++scope.depth > kMaxNesting;
+    has_failed_ = has_failed_ || word.empty() || ++scope.depth > kMaxStatementNesting;
     if (has_failed_ || word == "}") return;
     if (word == "{") {
       for (++at_; !has_failed_ && peek() != "}";) statement(scope);

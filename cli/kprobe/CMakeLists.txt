@@ -5,3 +5,4 @@ add_tool(kprobe
     add.cpp del.cpp doctor.cpp funcs.cpp json.cpp lines.cpp list.cpp load.cpp main.cpp markers.cpp
     name_filter.cpp output.cpp perf_spelling.cpp save.cpp type.cpp vars.cpp
   USES cli_targets nlohmann_json::nlohmann_json)
+compile_alone(json.cpp)

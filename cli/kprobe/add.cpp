@@ -11,7 +11,7 @@
 namespace cli::kprobe {
 namespace {
 
-struct Flags : AddFlags {
+struct AddCommandFlags : AddFlags {
   probe::TargetChoice target;
   probe::Options options;
   std::optional<std::uint64_t> max_active;
@@ -20,7 +20,7 @@ struct Flags : AddFlags {
   std::vector<std::string> specs;
 };
 
-int add(Flags& flags) {
+int add(AddCommandFlags& flags) {
   constexpr std::uint64_t kMostActive = 4096;  // The kernel's limit.
   if (flags.max_active && (*flags.max_active == 0 || *flags.max_active > kMostActive)) {
     throw UsageError({.message = fmt::format("--max-active takes 1 to {}", kMostActive)});
@@ -47,7 +47,7 @@ int add(Flags& flags) {
 }  // namespace
 
 Command add_command() {
-  const auto flags = std::make_shared<Flags>();
+  const auto flags = std::make_shared<AddCommandFlags>();
   return {
       .name = "add",
       .summary = "Add probes: all of them, or none.",

@@ -11,13 +11,13 @@
 namespace cli::kprobe {
 namespace {
 
-struct Flags {
+struct DelFlags {
   bool dry_run = false;
   bool quiet = false;
   std::vector<std::string> globs;
 };
 
-int del(const Flags& flags) {
+int del(const DelFlags& flags) {
   std::vector<probe::EventPattern> patterns;
   for (const std::string& list : flags.globs) {
     for (const std::string_view glob : base::split(list, ',')) patterns.emplace_back(glob);
@@ -38,7 +38,7 @@ int del(const Flags& flags) {
 }  // namespace
 
 Command del_command() {
-  const auto flags = std::make_shared<Flags>();
+  const auto flags = std::make_shared<DelFlags>();
   return {.name = "del",
           .summary = "Remove probes.",
           .examples =

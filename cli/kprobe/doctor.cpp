@@ -10,12 +10,12 @@
 namespace cli::kprobe {
 namespace {
 
-struct Flags {
+struct DoctorFlags {
   probe::TargetChoice target;
   bool json = false;
 };
 
-int doctor(const Flags& flags) {
+int doctor(const DoctorFlags& flags) {
   ReportingTargets targets(flags.target, false);
   const std::vector<probe::Finding> findings = check_machine(targets);
   if (flags.json) {
@@ -32,7 +32,7 @@ int doctor(const Flags& flags) {
 }  // namespace
 
 Command doctor_command() {
-  const auto flags = std::make_shared<Flags>();
+  const auto flags = std::make_shared<DoctorFlags>();
   std::vector<Option> options =
       target_options(flags->target, {{"--json", "", "Print JSON", &flags->json}});
   std::erase_if(options, [](const Option& each) {

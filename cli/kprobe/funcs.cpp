@@ -13,7 +13,7 @@
 namespace cli::kprobe {
 namespace {
 
-struct Flags {
+struct FuncsFlags {
   probe::TargetChoice target;
   bool json = false;
   bool no_inlines = false;
@@ -21,7 +21,7 @@ struct Flags {
   std::vector<std::string> globs;
 };
 
-int funcs(const Flags& flags) {
+int funcs(const FuncsFlags& flags) {
   const NameFilter filter(flags.filter);
   const NameFilter globs(flags.globs.empty() ? "*"
                                              : fmt::format("{}", fmt::join(flags.globs, "|")));
@@ -49,7 +49,7 @@ int funcs(const Flags& flags) {
 }  // namespace
 
 Command funcs_command() {
-  const auto flags = std::make_shared<Flags>();
+  const auto flags = std::make_shared<FuncsFlags>();
   return {.name = "funcs",
           .summary = "Show the functions that can be probed.",
           .examples =

@@ -12,7 +12,7 @@
 namespace cli::kprobe {
 namespace {
 
-struct Flags {
+struct LinesFlags {
   probe::TargetChoice target;
   bool json = false;
   std::vector<std::string> words;
@@ -25,7 +25,7 @@ std::string without_tabs(std::string_view text) {
   return spaced;
 }
 
-int lines(const Flags& flags) {
+int lines(const LinesFlags& flags) {
   ReportingTargets targets(flags.target, true);
   probe::Warnings warnings;
   const auto listings =
@@ -52,7 +52,7 @@ int lines(const Flags& flags) {
 }  // namespace
 
 Command lines_command() {
-  const auto flags = std::make_shared<Flags>();
+  const auto flags = std::make_shared<LinesFlags>();
   return {.name = "lines",
           .summary = "Show source, with the lines numbered that can be probed.",
           .examples =

@@ -11,13 +11,13 @@
 namespace cli::kprobe {
 namespace {
 
-struct Flags {
+struct ListFlags {
   bool verbose = false;
   bool json = false;
   std::vector<std::string> globs;
 };
 
-int list(const Flags& flags) {
+int list(const ListFlags& flags) {
   if (flags.globs.size() > 1)
     throw UsageError({.message = "list takes one glob", .hint = "put it in quotes"});
   const tracefs::Tracefs tracefs = tracefs::Tracefs::find();
@@ -42,7 +42,7 @@ int list(const Flags& flags) {
 }  // namespace
 
 Command list_command() {
-  const auto flags = std::make_shared<Flags>();
+  const auto flags = std::make_shared<ListFlags>();
   return {
       .name = "list",
       .summary = "Show the probes that the kernel has, whoever added them.",

@@ -9,11 +9,11 @@
 namespace cli::kprobe {
 namespace {
 
-struct Flags : AddFlags {
+struct LoadFlags : AddFlags {
   std::vector<std::string> files;
 };
 
-int load(const Flags& flags) {
+int load(const LoadFlags& flags) {
   if (flags.files.size() > 1)
     throw UsageError(
         {.message = "load takes one file", .hint = "join several: cat FILE... | kprobe load -"});
@@ -27,7 +27,7 @@ int load(const Flags& flags) {
 }  // namespace
 
 Command load_command() {
-  const auto flags = std::make_shared<Flags>();
+  const auto flags = std::make_shared<LoadFlags>();
   return {
       .name = "load",
       .summary = "Add saved probes, if this machine has the build that they were made for.",

@@ -11,12 +11,12 @@
 namespace cli::kprobe {
 namespace {
 
-struct Flags {
+struct MarkersFlags {
   probe::TargetChoice target;
   bool json = false;
 };
 
-int markers(const Flags& flags) {
+int markers(const MarkersFlags& flags) {
   if (flags.target.binary.empty())
     throw UsageError({.message = "markers needs a program or library", .hint = "name it with -x"});
   ReportingTargets targets(flags.target, true);
@@ -39,7 +39,7 @@ int markers(const Flags& flags) {
 }  // namespace
 
 Command markers_command() {
-  const auto flags = std::make_shared<Flags>();
+  const auto flags = std::make_shared<MarkersFlags>();
   std::vector<Option> options =
       target_options(flags->target, {{"--json", "", "Print JSON", &flags->json}});
   std::erase_if(options, [](const Option& each) {

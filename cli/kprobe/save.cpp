@@ -11,7 +11,7 @@
 namespace cli::kprobe {
 namespace {
 
-struct Flags {
+struct SaveFlags {
   probe::TargetChoice target;
   probe::Options options;
   std::string output = "-";
@@ -19,7 +19,7 @@ struct Flags {
   std::vector<std::string> specs;
 };
 
-int save(const Flags& flags) {
+int save(const SaveFlags& flags) {
   const std::vector<probe::Spec> specs = read_specs(flags.specs, flags.files);
   ReportingTargets targets(flags.target, true);
   for (const base::Diagnostic& doubt : doubt_quotes(flags.specs, targets)) warn(doubt);
@@ -35,7 +35,7 @@ int save(const Flags& flags) {
 }  // namespace
 
 Command save_command() {
-  const auto flags = std::make_shared<Flags>();
+  const auto flags = std::make_shared<SaveFlags>();
   return {.name = "save",
           .summary = "Resolve specs into a file that machines without debuginfo can load.",
           .examples =

@@ -11,7 +11,7 @@
 namespace cli::kprobe {
 namespace {
 
-struct Flags {
+struct TypeFlags {
   probe::TargetChoice target;
   bool json = false;
   std::vector<std::string> words;
@@ -49,7 +49,7 @@ void print_type(const dwarf::TypePtr& declared) {
   }
 }
 
-int type(const Flags& flags) {
+int type(const TypeFlags& flags) {
   const probe::TypeName name = probe::parse_type(fmt::format("{}", fmt::join(flags.words, " ")));
   ReportingTargets targets(flags.target, true);
   const probe::Types types(targets.chosen(), {});
@@ -64,7 +64,7 @@ int type(const Flags& flags) {
 }  // namespace
 
 Command type_command() {
-  const auto flags = std::make_shared<Flags>();
+  const auto flags = std::make_shared<TypeFlags>();
   return {.name = "type",
           .summary = "Show a type's members, with their offsets, sizes and signs.",
           .examples = "  kprobe type struct file\n  kprobe type -m tun tun_struct",

@@ -12,7 +12,7 @@
 namespace cli::kprobe {
 namespace {
 
-struct Flags {
+struct VarsFlags {
   probe::TargetChoice target;
   bool externs = false;
   bool json = false;
@@ -39,7 +39,7 @@ void print_site(const probe::SiteVariables& site) {
   if (site.variables.empty()) print_line("    (no variables)");
 }
 
-int vars(const Flags& flags) {
+int vars(const VarsFlags& flags) {
   const NameFilter filter(flags.filter);
   const probe::Spec spec = probe::parse_spec(fmt::format("{}", fmt::join(flags.words, " ")));
   if (!spec.arguments.empty())
@@ -60,7 +60,7 @@ int vars(const Flags& flags) {
 }  // namespace
 
 Command vars_command() {
-  const auto flags = std::make_shared<Flags>();
+  const auto flags = std::make_shared<VarsFlags>();
   return {
       .name = "vars",
       .summary = "Show the variables at a point, and why any of them cannot be fetched.",

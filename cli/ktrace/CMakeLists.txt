@@ -33,4 +33,4 @@ add_tool(ktrace
     trace_tui
     trace_record
 )
-add_dependencies(ktrace python_plug_in perl_plug_in)
+add_dependencies(ktrace plug_ins)

@@ -19,7 +19,7 @@ namespace {
 
 namespace analysis = trace::analysis;
 
-struct Flags {
+struct AnalysisFlags {
   InputFlags input;
   bool json = false;
   std::string order;
@@ -61,9 +61,9 @@ Command recorder(const Needs& needs) {
 
 /// A subcommand that reads a recording. `more` gives its own options.
 Command reader(std::string name, std::string summary,
-               const std::function<std::vector<Option>(Flags&)>& more,
-               std::function<void(const Flags&, Input&)> analyse) {
-  const auto flags = std::make_shared<Flags>();
+               const std::function<std::vector<Option>(AnalysisFlags&)>& more,
+               std::function<void(const AnalysisFlags&, Input&)> analyse) {
+  const auto flags = std::make_shared<AnalysisFlags>();
   InputFlags& input = flags->input;
   return {.name = std::move(name),
           .summary = std::move(summary),
@@ -83,32 +83,32 @@ Command reader(std::string name, std::string summary,
           }};
 }
 
-void print(const Flags& flags, const analysis::Findings& findings) {
+void print(const AnalysisFlags& flags, const analysis::Findings& findings) {
   fmt::print("{}", flags.json ? findings.json() : findings.text());
 }
 
 /// The first of `keys` is the default.
 template <typename Order>
-Order order_of(const Flags& flags, const std::vector<std::string_view>& keys) {
+Order order_of(const AnalysisFlags& flags, const std::vector<std::string_view>& keys) {
   return static_cast<Order>(flags.order.empty() ? 0 : choose("the order", flags.order, keys));
 }
 
-analysis::LockOrder lock_order(const Flags& flags) {
+analysis::LockOrder lock_order(const AnalysisFlags& flags) {
   return order_of<analysis::LockOrder>(flags, {"wait_total", "wait_max", "avg_wait", "contended"});
 }
 
-Option lock_order_option(Flags& flags) {
+Option lock_order_option(AnalysisFlags& flags) {
   return {"-k,--key", "KEY", "Order by wait_total, wait_max, avg_wait or contended", &flags.order};
 }
 
 template <typename Printer>
-void print_switches(const Flags& flags, Input& input) {
+void print_switches(const AnalysisFlags& flags, Input& input) {
   trace::format::Output out;
   Printer printer(input.session(), out, flags.json);
   input.read(printer);
 }
 
-void sched_latency(const Flags& flags, Input& input) {
+void sched_latency(const AnalysisFlags& flags, Input& input) {
   const auto order =
       order_of<analysis::SchedLatency::Order>(flags, {"max", "avg", "runtime", "switch"});
   analysis::SchedLatency latency(input.session());
@@ -116,7 +116,7 @@ void sched_latency(const Flags& flags, Input& input) {
   print(flags, latency.findings(order));
 }
 
-void lock_contention(const Flags& flags, Input& input) {
+void lock_contention(const AnalysisFlags& flags, Input& input) {
   using By = analysis::LockContention::By;
   if (flags.by_thread && flags.by_address)
     throw UsageError({.message = "--threads and --lock-addr exclude each other"});
@@ -128,14 +128,14 @@ void lock_contention(const Flags& flags, Input& input) {
   print(flags, contention.findings(order));
 }
 
-void lock_report(const Flags& flags, Input& input) {
+void lock_report(const AnalysisFlags& flags, Input& input) {
   const analysis::LockOrder order = lock_order(flags);
   analysis::LockUse use(input.session());
   input.load(use);
   print(flags, use.findings(order));
 }
 
-void lock_info(const Flags& flags, Input& input) {
+void lock_info(const AnalysisFlags& flags, Input& input) {
   analysis::LockUse use(input.session());
   input.load(use);
   analysis::Findings findings = flags.by_thread || !flags.by_address ? use.threads() : use.locks();
@@ -143,7 +143,7 @@ void lock_info(const Flags& flags, Input& input) {
   print(flags, findings);
 }
 
-void kmem_stat(const Flags& flags, Input& input) {
+void kmem_stat(const AnalysisFlags& flags, Input& input) {
   const auto order =
       order_of<analysis::SlabUse::Options::Order>(flags, {"bytes", "hit", "frag", "pingpong"});
   analysis::SlabUse use(input.session(), {flags.by_caller || !flags.by_address, flags.by_address,
@@ -152,7 +152,7 @@ void kmem_stat(const Flags& flags, Input& input) {
   print(flags, use.findings());
 }
 
-void timechart(const Flags& flags, Input& input) {
+void timechart(const AnalysisFlags& flags, Input& input) {
   analysis::Timeline timeline(input.session());
   input.load(timeline);
   const std::string text =
@@ -169,7 +169,7 @@ constexpr const char* kNeedsTracing = "it must be built with CONFIG_EVENT_TRACIN
 }  // namespace
 
 Command sched_command() {
-  const auto latency_options = [](Flags& flags) {
+  const auto latency_options = [](AnalysisFlags& flags) {
     return std::vector<Option>{
         {"-s,--sort", "KEY", "Order by max, avg, runtime or switch", &flags.order}};
   };
@@ -186,15 +186,15 @@ Command sched_command() {
 }
 
 Command lock_command() {
-  const auto contention_options = [](Flags& flags) {
+  const auto contention_options = [](AnalysisFlags& flags) {
     return std::vector<Option>{lock_order_option(flags),
                                {"-t,--threads", "", "By thread, not by caller", &flags.by_thread},
                                {"-l,--lock-addr", "", "By lock, not by caller", &flags.by_address}};
   };
-  const auto report_options = [](Flags& flags) {
+  const auto report_options = [](AnalysisFlags& flags) {
     return std::vector<Option>{lock_order_option(flags)};
   };
-  const auto info_options = [](Flags& flags) {
+  const auto info_options = [](AnalysisFlags& flags) {
     return std::vector<Option>{{"-t,--threads", "", "Only the threads", &flags.by_thread},
                                {"-m,--map", "", "Only the locks", &flags.by_address}};
   };
@@ -218,7 +218,7 @@ Command lock_command() {
 }
 
 Command kmem_command() {
-  const auto options = [](Flags& flags) {
+  const auto options = [](AnalysisFlags& flags) {
     return std::vector<Option>{
         {"--caller", "", "By caller (the default)", &flags.by_caller},
         {"--alloc", "", "By address", &flags.by_address},
@@ -241,7 +241,7 @@ Command kmem_command() {
 }
 
 Command timechart_command() {
-  const auto options = [](Flags& flags) {
+  const auto options = [](AnalysisFlags& flags) {
     return std::vector<Option>{
         {"-o,--output", "FILE", "Where to write (default: output.svg)", &flags.output},
         {"-w,--width", "PIXELS", "The picture's width (default: 1400)",

@@ -14,7 +14,7 @@ namespace {
 
 namespace profile = trace::profile;
 
-struct Flags {
+struct AnnotateFlags {
   InputFlags input;
   std::vector<std::string> symbols;
   std::vector<std::string> operands;
@@ -24,7 +24,7 @@ struct Flags {
   bool json = false;
 };
 
-[[noreturn]] void explain_absence(const Flags& flags, const profile::Profile& sampled) {
+[[noreturn]] void explain_absence(const AnnotateFlags& flags, const profile::Profile& sampled) {
   if (flags.symbols.empty())
     throw base::Error({.message = "no function with samples can be annotated"});
   std::vector<std::string_view> names;
@@ -36,7 +36,7 @@ struct Flags {
                             : hint});
 }
 
-int run(const Flags& flags) {
+int run(const AnnotateFlags& flags) {
   profile::View view{.keys = profile::parse_sort_keys({"symbol"}),
                      .filter = flags.input.selection()};
   view.filter.symbols.insert(view.filter.symbols.end(), flags.symbols.begin(), flags.symbols.end());
@@ -75,7 +75,7 @@ int run(const Flags& flags) {
 }  // namespace
 
 Command annotate_command() {
-  const auto flags = std::make_shared<Flags>();
+  const auto flags = std::make_shared<AnnotateFlags>();
   return {
       .name = "annotate",
       .summary = "Show functions' source and code, with each line's share of the samples.",

@@ -13,14 +13,14 @@
 namespace cli::ktrace {
 namespace {
 
-struct Flags {
+struct DiffFlags {
   InputFlags input;
   ViewFlags view{.children = false};
   std::vector<std::string> paths;
   bool json = false;
 };
 
-int run(Flags& flags) {
+int run(DiffFlags& flags) {
   if (flags.paths.size() > 2) throw UsageError({.message = "diff compares two recordings"});
   if (flags.paths.size() < 2) flags.paths.insert(flags.paths.begin(), "perf.data.old");
   if (flags.paths.size() < 2) flags.paths.emplace_back("perf.data");
@@ -54,7 +54,7 @@ int run(Flags& flags) {
 }  // namespace
 
 Command diff_command() {
-  const auto flags = std::make_shared<Flags>();
+  const auto flags = std::make_shared<DiffFlags>();
   return {.name = "diff",
           .summary = "Compare the profiles of two recordings.",
           .examples =

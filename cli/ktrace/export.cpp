@@ -14,7 +14,7 @@ namespace {
 
 namespace profile = trace::profile;
 
-struct Flags {
+struct ExportFlags {
   InputFlags input;
   std::string target;
   std::string output = "-";
@@ -22,7 +22,7 @@ struct Flags {
   std::optional<std::string> title;
 };
 
-void export_stacks(const Flags& flags, bool as_picture) {
+void export_stacks(const ExportFlags& flags, bool as_picture) {
   const bool by_period = choose("--weight", flags.weight, {"samples", "period"}) == 1;
   ProfileInput input(flags.input, {});
   const profile::FoldedStacks stacks =
@@ -43,7 +43,7 @@ void export_stacks(const Flags& flags, bool as_picture) {
   input.finish();
 }
 
-int run(const Flags& flags) {
+int run(const ExportFlags& flags) {
   enum { kFolded, kFlameGraph, kPerfetto, kAggregate };
   if (flags.target.empty())
     throw UsageError({.message = "export needs --to",
@@ -73,7 +73,7 @@ int run(const Flags& flags) {
 }  // namespace
 
 Command export_command() {
-  const auto flags = std::make_shared<Flags>();
+  const auto flags = std::make_shared<ExportFlags>();
   return {
       .name = "export",
       .summary = "Convert a recording for other viewers.",

@@ -13,7 +13,7 @@
 namespace cli::ktrace {
 namespace {
 
-struct Flags {
+struct HistFlags {
   LiveFlags live;
   trace::summary::HistOptions hist;
   std::vector<std::string> keys;
@@ -21,7 +21,7 @@ struct Flags {
   std::optional<std::uint64_t> step;
 };
 
-void settle(Flags& flags) {
+void settle(HistFlags& flags) {
   trace::summary::HistOptions& hist = flags.hist;
   if (flags.linear && hist.distribution)
     throw UsageError({.message = "--log2 and --linear exclude each other"});
@@ -38,7 +38,7 @@ void settle(Flags& flags) {
   flags.live.settle();
 }
 
-int hist(Flags& flags) {
+int hist(HistFlags& flags) {
   settle(flags);
   LiveFlags& live = flags.live;
   ReportingTargets targets(live.choice, false);
@@ -62,7 +62,7 @@ int hist(Flags& flags) {
 }  // namespace
 
 Command hist_command() {
-  const auto flags = std::make_shared<Flags>();
+  const auto flags = std::make_shared<HistFlags>();
   trace::summary::HistOptions& options = flags->hist;
   const std::vector<Option> own = {
       {"-b,--by", "KEYS", "A row for each value of these: fields, comm, pid, cpu, stack, kstack",

@@ -15,7 +15,7 @@ namespace {
 using trace::model::Session;
 using trace::record::Accounts;
 
-struct Flags {
+struct LatencyFlags {
   LiveFlags live;
   std::optional<std::string> from;
   std::optional<std::string> to;
@@ -23,7 +23,7 @@ struct Flags {
   std::uint64_t slowest = 5;
 };
 
-void check_usage(const Flags& flags) {
+void check_usage(const LatencyFlags& flags) {
   const std::size_t functions = flags.live.subjects.size();
   if (flags.from || flags.to ? !flags.from || !flags.to || functions > 0 : functions != 1) {
     throw UsageError({.message = "latency takes one function, or else --from and --to",
@@ -38,7 +38,7 @@ void check_usage(const Flags& flags) {
 }
 
 /// `sources` has the index of each type's source.
-std::vector<bool> beginnings(const Flags& flags, const std::vector<std::size_t>& sources) {
+std::vector<bool> beginnings(const LatencyFlags& flags, const std::vector<std::size_t>& sources) {
   std::vector<bool> begins(sources.size() + 1);
   for (std::size_t type = 0; type < sources.size(); ++type) {
     begins[type] = flags.from && flags.live.stream.sources[sources[type]].subject == 0;
@@ -47,7 +47,7 @@ std::vector<bool> beginnings(const Flags& flags, const std::vector<std::size_t>&
 }
 
 /// "dev,sector" or "rq=request", for one of the two sides.
-std::vector<std::string> key_of(const Flags& flags, bool from) {
+std::vector<std::string> key_of(const LatencyFlags& flags, bool from) {
   std::vector<std::string> names = split_list(flags.keys);
   for (std::string& name : names) {
     const std::vector<std::string_view> sides = base::split(name, '=');
@@ -67,7 +67,7 @@ std::uint64_t unseen(const Accounts& accounts, const trace::record::Plan& plan,
   return count;
 }
 
-int latency(Flags& flags) {
+int latency(LatencyFlags& flags) {
   check_usage(flags);
   LiveFlags& live = flags.live;
   const bool json = live.wants_json();
@@ -121,7 +121,7 @@ int latency(Flags& flags) {
 }  // namespace
 
 Command latency_command() {
-  const auto flags = std::make_shared<Flags>();
+  const auto flags = std::make_shared<LatencyFlags>();
   const std::vector<Option> own = {
       {"--from", "SPEC_OR_EVENT", "Measure from this event", &flags->from},
       {"--to", "SPEC_OR_EVENT", "To this one, in any thread", &flags->to},

@@ -13,14 +13,14 @@
 namespace cli::ktrace {
 namespace {
 
-struct Flags {
+struct ListFlags {
   std::vector<std::string> patterns;
   bool verbose = false;
   bool names_only = false;
 };
 
 /// A pattern is a kind of event, a glob, or a part of a name.
-bool is_wanted(const Flags& flags, std::string_view kind, const std::string& name) {
+bool is_wanted(const ListFlags& flags, std::string_view kind, const std::string& name) {
   return flags.patterns.empty() ||
          std::ranges::any_of(flags.patterns, [&](const std::string& text) {
            const bool is_kind =
@@ -32,7 +32,7 @@ bool is_wanted(const Flags& flags, std::string_view kind, const std::string& nam
          });
 }
 
-void show(const Flags& flags, const std::string& name, const std::string& alias,
+void show(const ListFlags& flags, const std::string& name, const std::string& alias,
           std::string_view kind) {
   if (flags.names_only) {
     fmt::print("{}\n", name);
@@ -41,7 +41,7 @@ void show(const Flags& flags, const std::string& name, const std::string& alias,
   }
 }
 
-std::size_t list_counters(const Flags& flags) {
+std::size_t list_counters(const ListFlags& flags) {
   std::size_t shown = 0;
   for (const trace::record::Counter& counter : trace::record::known_counters()) {
     const auto [kind, label] = counter.type == PERF_TYPE_SOFTWARE ? std::pair("sw", "Software")
@@ -66,7 +66,7 @@ void show_fields(const std::string& format) {
   }
 }
 
-std::size_t list_tracepoints(const Flags& flags) {
+std::size_t list_tracepoints(const ListFlags& flags) {
   const tracefs::Tracefs tracefs = tracefs::Tracefs::find();
   std::size_t shown = 0;
   for (const tracefs::EventName& event : tracefs.events()) {
@@ -78,7 +78,7 @@ std::size_t list_tracepoints(const Flags& flags) {
   return shown;
 }
 
-int list(const Flags& flags) {
+int list(const ListFlags& flags) {
   std::size_t shown = list_counters(flags);
   try {
     shown += list_tracepoints(flags);
@@ -97,7 +97,7 @@ int list(const Flags& flags) {
 }  // namespace
 
 Command list_command() {
-  const auto flags = std::make_shared<Flags>();
+  const auto flags = std::make_shared<ListFlags>();
   return {.name = "list",
           .summary = "List the events that can be recorded.",
           .examples =

@@ -20,7 +20,7 @@ namespace {
 using trace::record::CaptureOptions;
 using trace::record::Recorder;
 
-struct Flags {
+struct RecordFlags {
   trace::record::RecorderOptions options;
   AggregateFlags aggregate;
   std::optional<std::uint64_t> max_files;
@@ -66,7 +66,7 @@ trace::record::Switching parse_switching(const std::string& text) {
   return {.size = parse_size(kFlag, text)};
 }
 
-std::vector<Option> sample_options(Flags& flags) {
+std::vector<Option> sample_options(RecordFlags& flags) {
   CaptureOptions& capture = flags.options.capture;
   trace::record::Sampling& sampling = capture.sampling;
   const auto take_call_graph = [&](const std::string& text) {
@@ -108,7 +108,7 @@ std::vector<Option> sample_options(Flags& flags) {
   };
 }
 
-std::vector<Option> output_options(Flags& flags) {
+std::vector<Option> output_options(RecordFlags& flags) {
   trace::record::RecordingOptions& file = flags.options.file;
   return {
       {"-o,--output", "FILE", "Where to write (default: perf.data); '-' streams", &file.path},
@@ -135,7 +135,7 @@ std::vector<Option> output_options(Flags& flags) {
   };
 }
 
-void settle(Flags& flags) {
+void settle(RecordFlags& flags) {
   trace::record::RecorderOptions& options = flags.options;
   CaptureOptions& capture = options.capture;
   const auto forbid = [](bool wrong, const char* message) {
@@ -173,7 +173,7 @@ void show_events(const trace::data::Metadata& metadata) {
 }
 
 void show_summary(const Recorder::Summary& summary, const trace::data::Metadata& metadata,
-                  const Flags& flags) {
+                  const RecordFlags& flags) {
   const trace::record::Accounts& accounts = summary.accounts;
   for (const base::Diagnostic& warning : accounts.warnings) warn(warning);
   if (flags.quiet && accounts.lost == 0 && !summary.reached_max_size) return;
@@ -195,7 +195,7 @@ void show_summary(const Recorder::Summary& summary, const trace::data::Metadata&
                    static_cast<double>(summary.bytes) / (1 << 20), losses_text(accounts)));
 }
 
-void record(Recorder& recorder, const Flags& flags) {
+void record(Recorder& recorder, const RecordFlags& flags) {
   trace::record::Capture& capture = recorder.capture();
   if (!flags.quiet) std::ranges::for_each(capture.warnings(), warn);
   if (flags.verbose) show_events(capture.metadata());
@@ -214,7 +214,7 @@ void record(Recorder& recorder, const Flags& flags) {
 }  // namespace
 
 Command record_command_with(std::string summary, std::function<void(CaptureOptions&)> prepare) {
-  const auto flags = std::make_shared<Flags>();
+  const auto flags = std::make_shared<RecordFlags>();
   CaptureOptions& capture = flags->options.capture;
   Command command{.name = "record",
                   .summary = std::move(summary),

@@ -12,7 +12,7 @@ namespace {
 
 namespace profile = trace::profile;
 
-struct Flags {
+struct ReportFlags {
   InputFlags input;
   ViewFlags view;
   std::string source_folder;
@@ -42,7 +42,7 @@ trace::format::Sheet thread_counts(ProfileInput& input) {
   return sheet;
 }
 
-int run(Flags& flags) {
+int run(ReportFlags& flags) {
   trace::format::Output out;
   if (flags.json && (flags.stats || flags.header))
     throw UsageError({.message = "--stats and --header are only for --format text"});
@@ -80,8 +80,8 @@ int run(Flags& flags) {
 }  // namespace
 
 Command report_command() {
-  const auto flags = std::make_shared<Flags>();
-  Flags& own = *flags;
+  const auto flags = std::make_shared<ReportFlags>();
+  ReportFlags& own = *flags;
   const auto take_graph = [&own](const std::string& text) {
     try {
       if (text != "true") own.view.report.graph = profile::parse_graph_options(text);

@@ -19,7 +19,7 @@ namespace {
 
 namespace script = trace::script;
 
-struct Flags {
+struct ScriptFlags {
   InputFlags input;
   std::string format = "text";
   std::vector<std::string> fields;
@@ -40,7 +40,7 @@ struct Flags {
   bool list = false;
 };
 
-script::TextOptions text_options(const Flags& flags) {
+script::TextOptions text_options(const ScriptFlags& flags) {
   using Clock = script::TextOptions::Clock;
   if (flags.relative_time && flags.delta_time)
     throw UsageError({.message = "--reltime and --deltatime exclude each other"});
@@ -79,7 +79,7 @@ class HeaderPrinter final : public trace::model::Consumer {
   Consumer& next_;
 };
 
-void print_text(const Flags& flags, script::TextOptions options, Input& input,
+void print_text(const ScriptFlags& flags, script::TextOptions options, Input& input,
                 trace::format::Output& out) {
   trace::model::Session& session = input.session();
   if (flags.show_tasks)
@@ -113,7 +113,7 @@ void write_skeleton(Input& input, std::string_view language) {
   note(fmt::format("wrote {0}; run it with 'ktrace script -s {0}'", path));
 }
 
-int run(Flags& flags) {
+int run(ScriptFlags& flags) {
   if (flags.list) {
     for (const auto& [name, summary] : script::bundled_scripts())
       fmt::print("{:<16}{}\n", name, summary);
@@ -167,7 +167,7 @@ int run(Flags& flags) {
 }  // namespace
 
 Command script_command() {
-  const auto flags = std::make_shared<Flags>();
+  const auto flags = std::make_shared<ScriptFlags>();
   return {.name = "script",
           .summary = "Print a recording's samples, or run handlers on them.",
           .examples =

@@ -18,7 +18,7 @@ namespace profile = trace::profile;
 using namespace std::chrono_literals;
 using trace::record::Capture;
 
-struct Flags {
+struct TopFlags {
   trace::record::CaptureOptions capture;
   InputFlags input;
   ViewFlags view;
@@ -33,7 +33,7 @@ struct Flags {
 /// A new profile for each interval, so that memory stays bounded however long it runs.
 class Intervals {
  public:
-  Intervals(Capture& capture, const Flags& flags, std::vector<profile::SortKey> keys)
+  Intervals(Capture& capture, const TopFlags& flags, std::vector<profile::SortKey> keys)
       : capture_(capture),
         session_(capture.metadata(), flags.input.session_options()),
         feed_(session_),
@@ -84,7 +84,7 @@ class Intervals {
   bool has_ended_ = false;
 };
 
-void show(Capture& capture, const Flags& flags, const profile::View& view) {
+void show(Capture& capture, const TopFlags& flags, const profile::View& view) {
   std::ranges::for_each(capture.warnings(), warn);
   Intervals intervals(capture, flags, view.keys);
   profile::ReportOptions options = flags.view.report;
@@ -108,7 +108,7 @@ void show(Capture& capture, const Flags& flags, const profile::View& view) {
   std::ranges::for_each(intervals.session().warnings(), warn);
 }
 
-int run(Flags& flags) {
+int run(TopFlags& flags) {
   flags.view.children = !flags.no_children;
   const profile::View view = flags.view.view(flags.input, {"dso", "symbol"});
   if (flags.capture.events.empty()) flags.capture.events.push_back({.list = "cycles"});
@@ -120,8 +120,8 @@ int run(Flags& flags) {
 }  // namespace
 
 Command top_command() {
-  const auto flags = std::make_shared<Flags>();
-  Flags& own = *flags;
+  const auto flags = std::make_shared<TopFlags>();
+  TopFlags& own = *flags;
   return {
       .name = "top",
       .summary = "Show a live profile.",

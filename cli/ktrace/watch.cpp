@@ -20,7 +20,7 @@ namespace {
 
 using trace::model::Consumer;
 
-struct Flags {
+struct WatchFlags {
   LiveFlags live;
   std::uint64_t limit = UINT64_MAX;
   bool nanoseconds = false;
@@ -51,7 +51,7 @@ class Shown final : public Consumer {
   std::uint64_t count_ = 0;
 };
 
-int watch(Flags& flags) {
+int watch(WatchFlags& flags) {
   enum { kText, kJson, kCsv };
   LiveFlags& live = flags.live;
   const std::size_t format = choose("--format", live.format, {"text", "json", "csv"});
@@ -91,7 +91,7 @@ int watch(Flags& flags) {
 }  // namespace
 
 Command watch_command() {
-  const auto flags = std::make_shared<Flags>();
+  const auto flags = std::make_shared<WatchFlags>();
   LiveFlags& live = flags->live;
   const std::vector<Option> own = {
       live.where_option(),

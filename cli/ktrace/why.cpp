@@ -18,7 +18,7 @@
 namespace cli::ktrace {
 namespace {
 
-struct Flags {
+struct WhyFlags {
   LiveFlags live;
   std::optional<std::int64_t> wanted;
   std::uint64_t depth = 0;
@@ -69,7 +69,7 @@ std::vector<std::uint64_t> copies_of(probe::Spec spec, probe::Targets& targets,
   return addresses;
 }
 
-void gather(why::Functions& functions, const probe::Spec& root, const Flags& flags,
+void gather(why::Functions& functions, const probe::Spec& root, const WhyFlags& flags,
             probe::Targets& targets, probe::Warnings& warnings) {
   for (const std::uint64_t address : copies_of(root, targets, warnings))
     functions.add_root(address);
@@ -96,7 +96,7 @@ void gather(why::Functions& functions, const probe::Spec& root, const Flags& fla
                : "raise --max-probes; each probe slows the calls, and takes time to remove"});
 }
 
-int explain_failures(Flags& flags) {
+int explain_failures(WhyFlags& flags) {
   LiveFlags& live = flags.live;
   if (live.subjects.size() != 1)
     throw UsageError({.message = "why takes one function", .hint = "a command goes after --"});
@@ -156,7 +156,7 @@ int explain_failures(Flags& flags) {
 }  // namespace
 
 Command why_command() {
-  const auto flags = std::make_shared<Flags>();
+  const auto flags = std::make_shared<WhyFlags>();
   const auto number = [](std::string_view flag, std::uint64_t& target, std::uint64_t least,
                          std::uint64_t most) {
     return

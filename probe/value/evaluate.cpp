@@ -16,15 +16,16 @@ namespace {
 
 using dwarf::TypePtr;
 using TypeKind = dwarf::Type::Kind;
-using Kind = Term::Kind;
 
 bool selects_all(const Term& term) {
-  return (term.kind == Kind::member || term.kind == Kind::arrow) && term.name.text == "*";
+  return (term.kind == Term::Kind::member || term.kind == Term::Kind::arrow) &&
+         term.name.text == "*";
 }
 
 bool is_list(const Term& term) {
   const std::string& name = term.name.text;
-  return term.kind == Kind::special && (name == "params" || name == "vars" || name == "locals");
+  return term.kind == Term::Kind::special &&
+         (name == "params" || name == "vars" || name == "locals");
 }
 
 /// What a value is named after: its last member, or all of its steps. `*p` is not named "p", which
@@ -35,24 +36,25 @@ std::string name_of(const Term& term, bool is_long) {
     return is_long && !inner.empty() ? inner + '_' + last : last;
   };
   switch (term.kind) {
-    case Kind::variable:
+    case Term::Kind::variable:
       return std::string(dwarf::last_component(term.name.text));
-    case Kind::special:
+    case Term::Kind::special:
       return term.name.text.starts_with("stack") ? "" : term.name.text;
-    case Kind::member:
-    case Kind::arrow:
+    case Term::Kind::member:
+    case Term::Kind::arrow:
       return after(term.name.text);
-    case Kind::index:
+    case Term::Kind::index:
       if (!is_long) return inner;
-      return after(term.operands[1].kind == Kind::number ? std::to_string(term.operands[1].number)
-                                                         : name_of(term.operands[1], false));
-    case Kind::dereference:
+      return after(term.operands[1].kind == Term::Kind::number
+                       ? std::to_string(term.operands[1].number)
+                       : name_of(term.operands[1], false));
+    case Term::Kind::dereference:
       return inner.empty() || is_long ? inner : "deref_" + inner;
-    case Kind::address_of:
+    case Term::Kind::address_of:
       return inner.empty() ? inner : "addr_" + inner;
-    case Kind::cast:
+    case Term::Kind::cast:
       return inner;
-    case Kind::container_of:
+    case Term::Kind::container_of:
       return term.type.name.text;
     default:
       return {};
@@ -164,7 +166,7 @@ Object Evaluator::special(const Term& term) {
 Object Evaluator::raw(const Term& term) {
   const std::string& name = term.name.text;
   const unsigned machine = target_.machine();
-  if (term.kind == Kind::machine) {
+  if (term.kind == Term::Kind::machine) {
     const std::vector<std::string_view> own =
         machine == EM_X86_64 ? std::vector<std::string_view>{"ip", "flags", "orig_ax", "cs", "ss"}
                              : std::vector<std::string_view>{"pc", "pstate"};
@@ -181,8 +183,8 @@ Object Evaluator::raw(const Term& term) {
     return value_of(dwarf::integer_type(fmt::format("u{}", 8 * found->size), found->size, false),
                     bits(fetch('%' + whole), found->shift, 8 * found->size));
   }
-  if (term.kind == Kind::number) return value_of(nullptr, constant(term.number));
-  if (term.kind == Kind::text) {
+  if (term.kind == Term::Kind::number) return value_of(nullptr, constant(term.number));
+  if (term.kind == Term::Kind::text) {
     const auto is_odd = [](unsigned char c) {
       return c <= ' ' || c >= 0x7f ||
              std::string_view("#:=()").find(static_cast<char>(c)) != std::string_view::npos;
@@ -191,7 +193,7 @@ Object Evaluator::raw(const Term& term) {
       fail(term.span, "the kernel takes only ASCII text without spaces and # : = ( )");
     return value_of(nullptr, fetch(name));
   }
-  if (term.kind == Kind::file_offset) {
+  if (term.kind == Term::Kind::file_offset) {
     if (!target_.is_program()) fail(term.span, "@+OFFSET is for programs", "write @SYMBOL");
     return {.pieces = {
                 in_memory(address("", term.number + site_.address -
@@ -228,7 +230,7 @@ Object Evaluator::record_of(const Term& term) {
   // Rust and Go have no arrow.
   const int language = site_.scopes.empty() ? 0 : dwarf_srclang(site_.scopes[0].unit().raw());
   const bool is_dot_enough = language == DW_LANG_Rust || language == DW_LANG_Go;
-  if (is_indirect != (term.kind == Kind::arrow) && !is_dot_enough && inner->is_record()) {
+  if (is_indirect != (term.kind == Term::Kind::arrow) && !is_dot_enough && inner->is_record()) {
     const char* right = is_indirect ? "->" : ".";
     fail(term.span,
          fmt::format("{} is {}", object.name, is_indirect ? "a pointer" : "not a pointer"),
@@ -278,7 +280,7 @@ Object Evaluator::element(const Term& term) {
   const TypePtr type = base.type ? underlying(base.type) : nullptr;
   if (!type || (type->kind != TypeKind::array && type->kind != TypeKind::pointer)) {
     const bool is_flattened =
-        target_.debug_info() == nullptr && term.operands[0].kind == Kind::index;
+        target_.debug_info() == nullptr && term.operands[0].kind == Term::Kind::index;
     fail_type(
         base, "an array or a pointer",
         is_flattened
@@ -329,37 +331,38 @@ Object Evaluator::container(const Term& term) {
 
 Object Evaluator::step(const Term& term) {
   switch (term.kind) {
-    case Kind::variable:
+    case Term::Kind::variable:
       return variable(term.name);
-    case Kind::special:
+    case Term::Kind::special:
       return special(term);
-    case Kind::load:
-    case Kind::user_load:
+    case Term::Kind::load:
+    case Term::Kind::user_load:
       return {.pieces = {in_memory(plus(word_of(evaluate(term.operands[0])), term.number))},
-              .is_user = term.kind == Kind::user_load && !target_.is_program()};
-    case Kind::member:
-    case Kind::arrow:
+              .is_user = term.kind == Term::Kind::user_load && !target_.is_program()};
+    case Term::Kind::member:
+    case Term::Kind::arrow:
       if (selects_all(term))
         fail(term.name.span, "* stands for many members, so it must come last");
       // Go's globals have their package in their name.
-      if (const Term& first = term.operands[0];
-          first.kind == Kind::variable && target_.is_program() && !variables_.find(first.name)) {
+      if (const Term& first = term.operands[0]; first.kind == Term::Kind::variable &&
+                                                target_.is_program() &&
+                                                !variables_.find(first.name)) {
         if (auto global = variables_.find({first.name.text + '.' + term.name.text, term.span}))
           return std::move(*global);
       }
       return member(record_of(term), term.name);
-    case Kind::index:
+    case Term::Kind::index:
       return element(term);
-    case Kind::dereference:
+    case Term::Kind::dereference:
       return pointee(evaluate(term.operands[0]));
-    case Kind::address_of: {
+    case Term::Kind::address_of: {
       const Object operand = evaluate(term.operands[0]);
       return value_of(dwarf::pointer_to(operand.type ? operand.type : dwarf::void_type()),
                       operand.address());
     }
-    case Kind::cast:
+    case Term::Kind::cast:
       return cast(term);
-    case Kind::container_of:
+    case Term::Kind::container_of:
       return container(term);
     default:
       return raw(term);

@@ -6,25 +6,25 @@
 namespace probe {
 namespace {
 
-using Kind = Expr::Kind;
-
 std::uint64_t mask(unsigned width) {
   return width >= 64 ? ~std::uint64_t{0} : (std::uint64_t{1} << width) - 1;
 }
 
 bool is_with_constant(const Expr& word, Operator op) {
-  return word.kind == Kind::binary && word.op == op && word.operands[1].is_constant();
+  return word.kind == Expr::Kind::binary && word.op == op && word.operands[1].is_constant();
 }
 
 /// Above how many bits the word is known to be zero.
 unsigned known_width(const Expr& word) {
-  return word.kind == Kind::load ? 8 * word.size : word.kind == Kind::bits ? word.size : 64;
+  return word.kind == Expr::Kind::load   ? 8 * word.size
+         : word.kind == Expr::Kind::bits ? word.size
+                                         : 64;
 }
 
 }  // namespace
 
 bool Expr::needs_entry() const {
-  return kind == Kind::at_entry || std::ranges::any_of(operands, &Expr::needs_entry);
+  return kind == Expr::Kind::at_entry || std::ranges::any_of(operands, &Expr::needs_entry);
 }
 
 std::size_t Expr::weight() const {
@@ -47,36 +47,38 @@ Expr constant(std::uint64_t number) {
 }
 
 Expr fetch(std::string text) {
-  return {.kind = Kind::fetch, .text = std::move(text)};
+  return {.kind = Expr::Kind::fetch, .text = std::move(text)};
 }
 
 Expr address(std::string symbol, std::uint64_t offset) {
-  return {.kind = Kind::address, .number = offset, .text = std::move(symbol)};
+  return {.kind = Expr::Kind::address, .number = offset, .text = std::move(symbol)};
 }
 
 Expr load(Expr from, unsigned size, bool is_user) {
-  return {.kind = Kind::load, .size = size, .is_user = is_user, .operands = {std::move(from)}};
+  return {
+      .kind = Expr::Kind::load, .size = size, .is_user = is_user, .operands = {std::move(from)}};
 }
 
 Expr bits(Expr word, unsigned first, unsigned count) {
   if (word.is_constant()) return constant(word.number >> first & mask(count));
   if (first == 0 && count >= known_width(word)) return word;
-  if (word.kind == Kind::bits && first + count <= word.size) {
+  if (word.kind == Expr::Kind::bits && first + count <= word.size) {
     return bits(word.operands[0], first + static_cast<unsigned>(word.number), count);
   }
-  return {.kind = Kind::bits, .number = first, .size = count, .operands = {std::move(word)}};
+  return {.kind = Expr::Kind::bits, .number = first, .size = count, .operands = {std::move(word)}};
 }
 
 Expr plus(Expr word, std::uint64_t offset) {
-  if (word.is_constant() || word.kind == Kind::address) {
+  if (word.is_constant() || word.kind == Expr::Kind::address) {
     word.number += offset;
     return word;
   }
   if (is_with_constant(word, Operator::add))
     return plus(word.operands[0], word.operands[1].number + offset);
   if (offset == 0) return word;
-  return {
-      .kind = Kind::binary, .op = Operator::add, .operands = {std::move(word), constant(offset)}};
+  return {.kind = Expr::Kind::binary,
+          .op = Operator::add,
+          .operands = {std::move(word), constant(offset)}};
 }
 
 Expr binary(Operator op, Expr left, Expr right) {
@@ -93,12 +95,12 @@ Expr binary(Operator op, Expr left, Expr right) {
     if ((op == Operator::shl || op == Operator::shr || op == Operator::sar) && number == 0)
       return left;
   }
-  return {.kind = Kind::binary, .op = op, .operands = {std::move(left), std::move(right)}};
+  return {.kind = Expr::Kind::binary, .op = op, .operands = {std::move(left), std::move(right)}};
 }
 
 Expr select(Expr condition, Expr if_true, Expr if_false) {
   if (condition.is_constant()) return condition.number != 0 ? if_true : if_false;
-  return {.kind = Kind::select,
+  return {.kind = Expr::Kind::select,
           .operands = {std::move(condition), std::move(if_true), std::move(if_false)}};
 }
 
@@ -111,7 +113,7 @@ Expr extend(Expr word, unsigned width, bool is_signed) {
 }
 
 Expr low_bits(Expr word, unsigned width) {
-  if (word.kind == Kind::bits && word.number == 0 && word.size >= width) {
+  if (word.kind == Expr::Kind::bits && word.number == 0 && word.size >= width) {
     return low_bits(word.operands[0], width);
   }
   if (is_with_constant(word, Operator::bit_and) &&

@@ -8,20 +8,18 @@
 namespace probe {
 namespace {
 
-using Kind = Expr::Kind;
-
 std::string decimal(std::uint64_t number) {
   return std::to_string(static_cast<std::int64_t>(number));
 }
 
 bool is_binary(const Expr& word, Operator op) {
-  return word.kind == Kind::binary && word.op == op;
+  return word.kind == Expr::Kind::binary && word.op == op;
 }
 
 /// The index, if `word` is one times `size`.
 std::optional<Expr> unscaled(const Expr& word, unsigned size) {
   if (size == 1) return word;
-  if (word.kind != Kind::binary || !word.operands[1].is_constant()) return std::nullopt;
+  if (word.kind != Expr::Kind::binary || !word.operands[1].is_constant()) return std::nullopt;
   const std::uint64_t factor = word.operands[1].number;
   const bool fits = word.op == Operator::mul
                         ? factor == size
@@ -32,17 +30,17 @@ std::optional<Expr> unscaled(const Expr& word, unsigned size) {
 }  // namespace
 
 std::optional<std::string> Lowering::word_fetch(const Expr& word) {
-  if (word.kind == Kind::constant) return '\\' + decimal(word.number);
-  if (word.kind == Kind::fetch) return word.text;
-  if (word.kind == Kind::load && word.size == 8)
+  if (word.kind == Expr::Kind::constant) return '\\' + decimal(word.number);
+  if (word.kind == Expr::Kind::fetch) return word.text;
+  if (word.kind == Expr::Kind::load && word.size == 8)
     return memory_fetch(word.operands[0], word.is_user);
   return std::nullopt;
 }
 
 std::optional<std::string> Lowering::memory_fetch(const Expr& address, bool is_user) {
-  if (address.kind == Kind::address)
+  if (address.kind == Expr::Kind::address)
     return frame_.target().fetch_from(address, frame_.site().address);
-  if (address.kind == Kind::constant) {
+  if (address.kind == Expr::Kind::constant) {
     if (address.number < 4096)
       fail(object_.span,
            fmt::format("'{}' lies behind a pointer that is always NULL here", object_.name));
@@ -116,14 +114,14 @@ std::optional<Expr> Lowering::locate(const Expr& address) const {
 std::string Lowering::formula(const Expr& word) {
   std::string text;
   switch (word.kind) {
-    case Kind::constant:
+    case Expr::Kind::constant:
       return decimal(word.number);
-    case Kind::fetch:
+    case Expr::Kind::fetch:
       return operand_word({word.text, "x64"});
-    case Kind::at_entry:
+    case Expr::Kind::at_entry:
       recipe_.entry_registers.push_back(word.text);
       return '$' + entry_field(word.text);
-    case Kind::address: {
+    case Expr::Kind::address: {
       const auto located = locate(word);
       if (!located) {
         fail(object_.span, fmt::format("'{}' is an address that depends on where {} is loaded",
@@ -134,42 +132,42 @@ std::string Lowering::formula(const Expr& word) {
         return formula(*located);
       return fmt::format("$__probe_func {} add", split_offset(*located).second);
     }
-    case Kind::load: {
+    case Expr::Kind::load: {
       const unsigned size = std::bit_ceil(word.size);
       if (size != word.size)
         return formula(bits(load(word.operands[0], size, word.is_user), 0, 8 * word.size));
       const auto source = memory_fetch(word.operands[0], word.is_user);
       return source ? operand_word({*source, fmt::format("x{}", 8 * size)}) : window(word);
     }
-    case Kind::bits:
+    case Expr::Kind::bits:
       text = formula(word.operands[0]);
       if (word.number != 0) text += fmt::format(" {} shr", word.number);
       return word.number + word.size >= 64
                  ? text
                  : fmt::format("{} {} and", text, (std::uint64_t{1} << word.size) - 1);
-    case Kind::binary:
-    case Kind::select:
+    case Expr::Kind::binary:
+    case Expr::Kind::select:
       break;
   }
   for (const Expr& operand : word.operands) text += formula(operand) + ' ';
-  return text + std::string(word.kind == Kind::select ? "select" : spelling(word.op));
+  return text + std::string(word.kind == Expr::Kind::select ? "select" : spelling(word.op));
 }
 
 std::optional<Operand> Lowering::direct(const Expr& word, unsigned size) {
   std::optional<std::string> source;
-  if (word.kind == Kind::bits && recipe_.type.starts_with('u')) {
+  if (word.kind == Expr::Kind::bits && recipe_.type.starts_with('u')) {
     const Expr& whole = word.operands[0];
-    const unsigned unit = whole.kind == Kind::load ? whole.size : 8;
-    source = whole.kind == Kind::load ? memory_fetch(whole.operands[0], whole.is_user)
-                                      : word_fetch(whole);
+    const unsigned unit = whole.kind == Expr::Kind::load ? whole.size : 8;
+    source = whole.kind == Expr::Kind::load ? memory_fetch(whole.operands[0], whole.is_user)
+                                            : word_fetch(whole);
     const unsigned width = std::min(word.size, 8 * size);
     if (!source || !std::has_single_bit(unit) || word.number + width > 8 * unit)
       return std::nullopt;
     return Operand{*source, fmt::format("b{}@{}/{}", width, word.number, 8 * unit)};
   }
-  if (word.kind == Kind::load && word.size >= size) {
+  if (word.kind == Expr::Kind::load && word.size >= size) {
     source = memory_fetch(word.operands[0], word.is_user);
-  } else if (word.kind == Kind::address) {
+  } else if (word.kind == Expr::Kind::address) {
     const auto located = locate(word);
     if (located && located->is_constant()) source = word_fetch(*located);
   } else {

@@ -13,7 +13,7 @@ namespace {
 
 namespace fs = std::filesystem;
 
-constexpr const char* kArmed = "recording until";
+constexpr const char* kRecording = "recording until";
 
 /// perf.data.DATE, oldest first.
 Words dated_files() {
@@ -63,7 +63,7 @@ KERNEL_CASE("SIGINT, SIGTERM and SIGHUP finish the file and end the command", "[
 KERNEL_CASE("a killed recorder leaves every sample", "[record]") {
   const Words compression = GENERATE(Words{}, Words{"-z"});
   Background recorder(record_seeks(compression));
-  recorder.await_message(kArmed);
+  recorder.await_message(kRecording);
   // A file that an overlay has copied up is mapped under another inode number, so it gets no id.
   must_shell("cp $(command -v seek) seeker && ./seeker 5000");
   await([] { return Recorded().offsets.size() == 5000; }, "the rings to be drained");
@@ -93,7 +93,7 @@ KERNEL_CASE("a finished file that is cut keeps its formats and its whole samples
 
 KERNEL_CASE("recorded plus lost is what happened, to a starved recorder too", "[record]") {
   Background recorder(record_seeks({"-m", "1"}));
-  recorder.await_message(kArmed);
+  recorder.await_message(kRecording);
   must({"seek", "-t", "2", "25000"});
   recorder.send(SIGSTOP);
   must({"seek", "50000"});  // These losses are the last, so the kernel writes no LOST for them.
@@ -139,7 +139,7 @@ KERNEL_CASE("-A continues a recording of the same events only", "[record]") {
 KERNEL_CASE("a flight recorder writes the last events on SIGUSR2 and at its end", "[record]") {
   constexpr std::size_t kFit = 2 * 4096 / 104;  // A sample of this event takes 104 bytes.
   Background recorder(record_seeks({"--overwrite", "-m", "2"}));
-  recorder.await_message(kArmed);
+  recorder.await_message(kRecording);
   must({"seek", "-c", "1", "1000"});
   CHECK(Recorded().offsets.empty());
   recorder.send(SIGUSR2);

@@ -12,7 +12,7 @@
 namespace tests {
 namespace {
 
-constexpr const char* kArmed = "watching";
+constexpr const char* kWatching = "watching";
 constexpr const char* kSeeks = "ksys_lseek fd offset";
 
 Words watch_seeks(const Words& arguments) {
@@ -117,7 +117,7 @@ KERNEL_CASE("a slow reader gets exact losses", "[live]") {
 KERNEL_CASE("a return stays unpaired if events were lost since its entry", "[live]") {
   Background watcher({"ktrace", "watch", "--mmap-pages=1", "hrtimer_nanosleep%return rqtp $retval",
                       "syscalls:sys_enter_lseek", "--where", "comm == \"sleep\" || fd == 99"});
-  watcher.await_message(kArmed);
+  watcher.await_message(kWatching);
   Background sleeper({"sleep", "600"});
   await([&] { return base::read_file("/proc/" + sleeper.pid() + "/wchan").ends_with("nanosleep"); },
         "the sleep to begin");
@@ -139,7 +139,7 @@ KERNEL_CASE("sessions side by side follow a process, a CPU, a cgroup or all", "[
   Background cpu(watch_seeks({"-C", "1", "--count", "1"}));
   Background cgroup(watch_seeks({"-G", "watched", "-g"}));
   Background all(watch_seeks({"--format=csv"}));
-  for (const Background* each : {&process, &cpu, &cgroup, &all}) each->await_message(kArmed);
+  for (const Background* each : {&process, &cpu, &cgroup, &all}) each->await_message(kWatching);
   touch("go");
   CHECK(values_of("offset", process.finish().out) == Words{"0", "1"});
   must({"seek", "-c", "1", "-f", "10", "2"});
@@ -162,12 +162,12 @@ KERNEL_CASE("watch does not trace its own output, nor what reads it", "[live]") 
 
 KERNEL_CASE("probes go after SIGKILL, or with the next run if the sweeper died too", "[live]") {
   Background first(watch_seeks({}));
-  first.await_message(kArmed);
+  first.await_message(kWatching);
   first.finish(SIGKILL);
   await_no_probes();
 
   Background second(watch_seeks({}));
-  second.await_message(kArmed);
+  second.await_message(kWatching);
   const int sweeper =
       std::stoi(base::read_file(fmt::format("/proc/{0}/task/{0}/children", second.pid())));
   ::kill(sweeper, SIGKILL);

@@ -8,3 +8,4 @@ add_folder_library(trace_format
     svg.cpp trial.cpp
   USES base tracefs
   PRIVATE PkgConfig::traceevent taocpp::pegtl)
+compile_alone(expression.cpp)

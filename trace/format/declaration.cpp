@@ -11,7 +11,6 @@
 namespace trace::format {
 namespace {
 
-using Kind = Value::Kind;
 using Notation = Field::Notation;
 
 constexpr std::size_t kMaxFields = 1024;
@@ -73,10 +72,11 @@ std::uint32_t element_width(const Declarator& declarator, std::uint32_t size, un
 void type_syscall_argument(std::string_view type, Field& field) {
   static constexpr auto kInts = std::to_array<std::string_view>(
       {"int", "pid_t", "clockid_t", "key_t", "key_serial_t", "mqd_t", "timer_t", "__s32", "s32"});
-  if (type == "long" || type == "off_t" || type == "loff_t") field.kind = Kind::signed_integer;
+  if (type == "long" || type == "off_t" || type == "loff_t")
+    field.kind = Value::Kind::signed_integer;
   if (field.size == 8 && field.order == std::endian::little &&
       std::ranges::count(kInts, type) != 0) {
-    field.kind = Kind::signed_integer;
+    field.kind = Value::Kind::signed_integer;
     field.width = 4;
   }
 }
@@ -96,25 +96,25 @@ Field read_field(std::string_view line, std::endian order, unsigned long_size, b
               .size = *size};
   const bool is_array = declarator.dimensions > 0 || field.storage != Field::Storage::fixed;
   std::uint32_t width = is_array ? element_width(declarator, *size, long_size) : *size;
-  if (after(numbers, "signed:", ';') == "1") field.kind = Kind::signed_integer;
-  if (declarator.type.ends_with('*')) field.kind = Kind::pointer;
+  if (after(numbers, "signed:", ';') == "1") field.kind = Value::Kind::signed_integer;
+  if (declarator.type.ends_with('*')) field.kind = Value::Kind::pointer;
   field.is_list = is_array;
   if (declarator.type == "char" && field.storage == Field::Storage::located &&
       declarator.dimensions == 2) {
-    field.kind = Kind::text;  // A list of locators.
+    field.kind = Value::Kind::text;  // A list of locators.
     field.storage = Field::Storage::fixed;
     width = 4;
   } else if (declarator.type == "char" && (is_array || *size == 0)) {
-    field.kind = Kind::text;
+    field.kind = Value::Kind::text;
     field.is_list = false;
     width = 1;
   } else if (width > 8 || !std::has_single_bit(width)) {
-    field.kind = Kind::unsigned_integer;  // A struct is its bytes.
+    field.kind = Value::Kind::unsigned_integer;  // A struct is its bytes.
     field.is_list = true;
     width = 1;
   }
   field.width = static_cast<std::uint8_t>(width);
-  if (field.kind == Kind::pointer) field.notation = Notation::hex;
+  if (field.kind == Value::Kind::pointer) field.notation = Notation::hex;
   if (is_syscall && !is_array) type_syscall_argument(declarator.type, field);
   return field;
 }
@@ -123,17 +123,17 @@ Field read_field(std::string_view line, std::endian order, unsigned long_size, b
 bool read_notation(std::string_view print_format, Field& field) {
   std::string_view shown = after(print_format, ' ' + field.name + '=', ' ');
   if (shown.starts_with('{')) shown.remove_prefix(1);
-  if (field.kind == Kind::text) {
+  if (field.kind == Value::Kind::text) {
     field.empty_is_fault = field.is_list || field.storage != Field::Storage::fixed;
     return shown.starts_with("\\\"%s");
   }
   if (shown.starts_with("0x%")) {
     field.notation = Notation::hex;
-    field.kind = field.width == 8 ? Kind::pointer : Kind::unsigned_integer;
+    field.kind = field.width == 8 ? Value::Kind::pointer : Value::Kind::unsigned_integer;
   } else if (shown.starts_with("%pS")) {
     field.notation = Notation::hex;
     field.display = schema::Display::symbol;
-    field.kind = Kind::pointer;
+    field.kind = Value::Kind::pointer;
   } else if (shown.starts_with("'%c'")) {
     field.notation = Notation::character;
   } else {
@@ -148,7 +148,7 @@ void describe_probe(std::string_view print_format, Declaration& declaration) {
   declaration.prints_as_fields = true;
   for (Field& field : declaration.fields) {
     if (field.name.starts_with("__probe_")) {
-      if (!field.is_list && field.kind != Kind::text) field.kind = Kind::pointer;
+      if (!field.is_list && field.kind != Value::Kind::text) field.kind = Value::Kind::pointer;
       field.notation = Notation::hex;
     } else if (print_format.find(' ' + field.name + '=') != std::string_view::npos &&
                !read_notation(print_format, field)) {

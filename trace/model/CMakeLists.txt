@@ -4,3 +4,4 @@ add_folder_library(trace_model
     session.cpp source_lines.cpp stacks.cpp symbols.cpp unwinder.cpp
   USES elf trace_data trace_format
   PRIVATE dwarf)
+compile_alone(unwinder.cpp)

@@ -17,15 +17,14 @@
 namespace trace::model {
 namespace {
 
-using Kind = Image::Kind;
-
 constexpr std::string_view kKernelName = "[kernel.kallsyms]";
 
 /// "libc.so.6"; "[nf_nat]" for ".../nf-nat.ko.xz"; "[JIT] tid 7" for "/tmp/perf-7.map".
-std::string short_name(Kind kind, std::string_view path) {
+std::string short_name(Image::Kind kind, std::string_view path) {
   std::string name(path.substr(path.starts_with('[') ? 0 : path.rfind('/') + 1));
-  if (kind == Kind::jit && name.size() > 9) return "[JIT] tid " + name.substr(5, name.size() - 9);
-  if (kind != Kind::module) return name;
+  if (kind == Image::Kind::jit && name.size() > 9)
+    return "[JIT] tid " + name.substr(5, name.size() - 9);
+  if (kind != Image::Kind::module) return name;
   if (const std::size_t end = name.rfind(".ko"); end != std::string::npos) {
     name = '[' + name.substr(0, end) + ']';
   }
@@ -106,8 +105,8 @@ void use_vmlinux(Image& kernel, std::shared_ptr<elf::File> file) {
 Images::Images(const data::Metadata& metadata, SymbolSources sources)
     : metadata_(metadata),
       sources_(std::move(sources)),
-      kernel_(&get(Kind::kernel, kKernelName)),
-      guest_kernel_(&get(Kind::guest_kernel, "[guest.kernel.kallsyms]")) {
+      kernel_(&get(Image::Kind::kernel, kKernelName)),
+      guest_kernel_(&get(Image::Kind::guest_kernel, "[guest.kernel.kallsyms]")) {
   for (const std::string& path : {sources_.vmlinux, sources_.guest_vmlinux}) {
     if (!path.empty()) elf::File{path};
   }
@@ -132,7 +131,7 @@ std::string Images::recorded_build_id(std::string_view path) const {
   return entry != nullptr ? elf::to_hex(entry->id) : "";
 }
 
-Image& Images::get(Kind kind, std::string_view path, std::string build_id) {
+Image& Images::get(Image::Kind kind, std::string_view path, std::string build_id) {
   std::unique_ptr<Image>& image = images_[{std::string(path), build_id}];
   if (!image) {
     image = std::make_unique<Image>(
@@ -166,22 +165,23 @@ void Images::load(Image& image) {
   // A pipe's build-ids may come after its maps.
   if (image.build_id.empty()) image.build_id = recorded_build_id(image.path);
   image.is_listed = !image.build_id.empty();
-  if (image.build_id.empty() && image.kind == Kind::kernel && is_running_kernel()) {
+  if (image.build_id.empty() && image.kind == Image::Kind::kernel && is_running_kernel()) {
     image.build_id = elf::running_kernel_build_id();
   }
-  if (!sources_.names_programs && (image.kind == Kind::file || image.kind == Kind::jit)) {
-    if (!image.build_id.empty() || image.kind == Kind::jit) return;
+  if (!sources_.names_programs &&
+      (image.kind == Image::Kind::file || image.kind == Image::Kind::jit)) {
+    if (!image.build_id.empty() || image.kind == Image::Kind::jit) return;
     if (const auto file = open_first(image, {image.path})) image.build_id = file->build_id();
     return;
   }
-  if (image.kind == Kind::jit) return load_jit_map(image);
-  if (image.kind == Kind::generated) {
+  if (image.kind == Image::Kind::jit) return load_jit_map(image);
+  if (image.kind == Image::Kind::generated) {
     // It is one function, which has the image's name.
     image.symbols = Symbols({{image.path, 0, UINT32_MAX, Symbol::Kind::function}});
     image.placements = {{0, UINT32_MAX, 0}};
     return;
   }
-  if (image.kind == Kind::module) {
+  if (image.kind == Image::Kind::module) {
     load_module(image);
   } else if (image.is_kernel_side()) {
     load_kernel(image);
@@ -189,13 +189,13 @@ void Images::load(Image& image) {
     load_file(image);
   }
   if (image.build_id.empty() && image.file) image.build_id = image.file->build_id();
-  if (image.kind == Kind::kernel && image.path.find("vmlinux") != std::string::npos)
+  if (image.kind == Image::Kind::kernel && image.path.find("vmlinux") != std::string::npos)
     image.name = "[kernel.vmlinux]";
   if (image.symbols.empty()) nameless_.push_back(&image);
 }
 
 void Images::load_file(Image& image) {
-  if (image.kind == Kind::vdso) {
+  if (image.kind == Image::Kind::vdso) {
     const base::Fd own = elf::copy_own_vdso();
     const bool may_be_ours = !image.build_id.empty() || is_running_kernel();
     image.file = open_first(
@@ -244,7 +244,7 @@ void Images::load_module(Image& image) {
 }
 
 void Images::load_kernel(Image& image) {
-  if (image.kind == Kind::guest_kernel) {
+  if (image.kind == Image::Kind::guest_kernel) {
     if (!sources_.guest_kallsyms.empty()) {
       guest_kallsyms_ = std::make_unique<elf::Kallsyms>(base::read_file(sources_.guest_kallsyms));
       use_kallsyms(image, *guest_kallsyms_);
@@ -295,7 +295,7 @@ std::vector<base::Diagnostic> Images::warnings() const {
       {.message =
            fmt::format("no symbols were found for {}{}", lacks_kernel ? "the kernel" : first.path,
                        others > 0 ? " and " + base::counted(others, "other image") : ""),
-       .hint = first.kind == Kind::guest_kernel ? "pass --guestkallsyms or --guestvmlinux"
+       .hint = first.kind == Image::Kind::guest_kernel ? "pass --guestkallsyms or --guestvmlinux"
                : lacks_kernel ? "run as root on that kernel, or pass -k VMLINUX or --kallsyms FILE"
                               : "pass --symfs, or bring the files along with 'ktrace archive'"});
   return result;

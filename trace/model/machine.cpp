@@ -8,8 +8,6 @@
 namespace trace::model {
 namespace {
 
-using Kind = Image::Kind;
-
 /// A thread still runs for a moment after its EXIT, and is forgotten only this many exits later.
 constexpr std::size_t kExitsRemembered = 1024;
 constexpr std::size_t kLocatedSlots = 1 << 14;
@@ -107,13 +105,13 @@ void Machine::exit(const data::TaskRecord& task) {
 void Machine::map_user(const data::MmapRecord& map) {
   Map entry{map.start, end_of(map), map.start - map.file_offset};
   if (is_anonymous(map.path) && map.executable) {
-    entry.image = &images_.get(Kind::jit, fmt::format("/tmp/perf-{}.map", map.pid));
+    entry.image = &images_.get(Image::Kind::jit, fmt::format("/tmp/perf-{}.map", map.pid));
     entry.bias = 0;
   } else if (map.path == "[vdso]") {
-    entry.image = &images_.get(Kind::vdso, map.path, elf::to_hex(map.build_id));
+    entry.image = &images_.get(Image::Kind::vdso, map.path, elf::to_hex(map.build_id));
     entry.bias = map.start;
   } else {
-    entry.image = &images_.get(Kind::file, map.path, elf::to_hex(map.build_id));
+    entry.image = &images_.get(Image::Kind::file, map.path, elf::to_hex(map.build_id));
     if (is_anonymous(map.path)) entry.bias = 0;
     if (is_anonymous(map.path) || map.path.starts_with('[')) entry.image->is_loaded = true;
   }
@@ -131,7 +129,7 @@ void Machine::map_kernel(const data::MmapRecord& map, bool is_guest) {
     if (!is_guest)
       kernel_.add({map.start, is_hidden ? UINT64_MAX : end_of(map), 0, &image}, ++versions_);
   } else if (!is_guest && (map.path.starts_with('/') || map.path.starts_with('['))) {
-    Image& image = images_.get(Kind::module, map.path, elf::to_hex(map.build_id));
+    Image& image = images_.get(Image::Kind::module, map.path, elf::to_hex(map.build_id));
     image.anchor_address = map.start;
     kernel_.add({map.start, end_of(map), map.start, &image}, ++versions_);
   }
@@ -139,16 +137,16 @@ void Machine::map_kernel(const data::MmapRecord& map, bool is_guest) {
 
 void Machine::map_generated(const data::KsymbolRecord& symbol) {
   if (symbol.removed) return;
-  Image& image = images_.get(Kind::generated, symbol.name);
+  Image& image = images_.get(Image::Kind::generated, symbol.name);
   kernel_.add({symbol.start, symbol.start + symbol.length, symbol.start, &image}, ++versions_);
 }
 
 Frame Machine::locate_in(Image& image, std::uint64_t address) {
   images_.load(image);
   Frame frame{address, address, &image};
-  frame.cpu_mode = image.kind == Kind::guest_kernel ? PERF_RECORD_MISC_GUEST_KERNEL
-                   : image.is_kernel_side()         ? PERF_RECORD_MISC_KERNEL
-                                                    : PERF_RECORD_MISC_USER;
+  frame.cpu_mode = image.kind == Image::Kind::guest_kernel ? PERF_RECORD_MISC_GUEST_KERNEL
+                   : image.is_kernel_side()                ? PERF_RECORD_MISC_KERNEL
+                                                           : PERF_RECORD_MISC_USER;
   if (const std::optional<std::uint64_t> linked = image.link_address(address)) {
     frame.symbol = image.symbols.find(*linked);
     if (frame.symbol != nullptr)

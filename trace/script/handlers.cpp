@@ -67,6 +67,12 @@ std::unique_ptr<model::Consumer> load_handlers(const std::string& path,
   }
 
   const fs::path plug_in = home() / (language + ".so");
+  if (!fs::exists(plug_in)) {
+    throw base::Error({.message = fmt::format("this ktrace was built without {}", language),
+                       .hint = language == "python"
+                                   ? "build it with -DWITH_PYTHON=ON, or use --format json"
+                                   : "build it with -DWITH_PERL=ON, or use --format json"});
+  }
   check_trust(home());
   std::error_code ignored;
   for (const auto& part : fs::recursive_directory_iterator(home(), ignored))
