@@ -5,6 +5,7 @@ add_folder_library(test_support
   USES fixture_paths Catch2::Catch2)
 if(Catch2_VERSION VERSION_LESS 3)
   target_sources(test_support PRIVATE main.cpp)
+  compile_alone(main.cpp)
 else()
   target_link_libraries(test_support PUBLIC Catch2::Catch2WithMain)
 endif()
