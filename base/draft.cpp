@@ -31,4 +31,15 @@ void Draft::publish() {
   temporary_.clear();
 }
 
+bool Draft::publish_if_absent() {
+  if (::renameat2(AT_FDCWD, temporary_.c_str(), AT_FDCWD, path_.c_str(), RENAME_NOREPLACE) == 0) {
+    temporary_.clear();
+    return true;
+  }
+  // Not every file system has that flag.
+  if (errno == EEXIST || ::access(path_.c_str(), F_OK) == 0) return false;
+  publish();
+  return true;
+}
+
 }  // namespace base

@@ -19,6 +19,8 @@ class Draft {
   [[nodiscard]] bool is_published() const { return temporary_.empty(); }
   /// Gives the file its name in one step. A symlink there is replaced, not followed.
   void publish();
+  /// The same, but false if something has that name.
+  [[nodiscard]] bool publish_if_absent();
 
  private:
   std::string path_;

@@ -20,6 +20,11 @@ class OutputFile {
   /// Whether it is a pipe or a device, in which a writer cannot go back.
   [[nodiscard]] bool is_stream() const { return !draft_; }
 
+  /// Says that this file will carry on the one that has its name now, and whether there is one.
+  /// Throws if another OutputFile is still writing or carrying on that one. publish() then throws
+  /// rather than replace any other.
+  bool claim_previous();
+
   /// Gives the file its name. What had that name becomes NAME.old, if it is kept.
   void publish(bool keep_old = true);
 
@@ -27,6 +32,7 @@ class OutputFile {
   std::string path_;
   std::optional<Draft> draft_;
   Fd stream_;
+  std::optional<Fd> claimed_;  // Holds an empty descriptor if there was no file to claim.
 };
 
 }  // namespace base

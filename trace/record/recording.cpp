@@ -1,7 +1,6 @@
 #include "trace/record/recording.h"
 
 #include <fmt/core.h>
-#include <unistd.h>
 
 #include <algorithm>
 
@@ -71,7 +70,7 @@ Recording::Recording(RecordingOptions options, const data::Metadata& metadata)
   if (options_.append && output_.is_stream()) {
     throw base::Error({.message = fmt::format("cannot append to {}", output_.name())});
   }
-  if (options_.append && ::access(options_.path.c_str(), F_OK) == 0) {
+  if (options_.append && output_.claim_previous()) {
     continue_earlier();
   } else {
     writer_.emplace(output_, metadata, options_.compression);
