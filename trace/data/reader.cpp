@@ -157,7 +157,14 @@ void Reader::open_siblings(const std::string& directory) {
 
 void Reader::check_end(Part& part) {
   const RecordStream& records = *part.records;
-  if (std::exchange(part.checked, true) || !records.ends_within_record()) return;
+  if (std::exchange(part.checked, true)) return;
+  if (!records.ends_within_record()) {
+    if (!is_pipe() || !records.lacks_end_mark()) return;
+    warnings_.push_back({.message = records.name() +
+                                    " is unfinished: its recorder was stopped, or it was cut short",
+                         .hint = std::string(kSalvageHint)});
+    return;
+  }
   if (part.whole) {
     base::ByteReader({}, records.name(), metadata_->order(), records.offset())
         .fail("a record runs past the end of the data");

@@ -35,6 +35,11 @@ enum UserRecordType : std::uint32_t {
   kRecordSimpleperfFormats = 32777,  // Android's recorder keeps its tracing data in this.
 };
 
+/// Bits in the `misc` of a FINISHED_ROUND, which perf ignores. A pipe's header says nothing of its
+/// length, so these tell a whole stream from one whose recorder died between two records.
+constexpr std::uint16_t kRoundPromisesEnd = 1U << 8;  // The stream will have a round with the next.
+constexpr std::uint16_t kRoundEndsStream = 1U << 9;
+
 /// "SAMPLE", "MMAP2"; empty for a type that this version does not know.
 [[nodiscard]] std::string_view record_name(std::uint32_t type);
 

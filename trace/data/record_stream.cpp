@@ -117,6 +117,10 @@ std::optional<Record> RecordStream::handle(std::optional<Record> record) {
       learn_feature(kFeatureTracingData, std::string(formats.rest()), formats.offset());
       break;
     }
+    case kRecordFinishedRound:
+      if ((record->misc & kRoundPromisesEnd) != 0) awaits_end_mark_ = true;
+      if ((record->misc & kRoundEndsStream) != 0) awaits_end_mark_ = false;
+      break;
     case kRecordAuxtrace:
       return take_payload(*record, in.read<std::uint64_t>(), nullptr);
     case kRecordFeature: {

@@ -42,6 +42,8 @@ class RecordStream {
   [[nodiscard]] const std::string& name() const { return outer_.name(); }
   /// After the end: whether it came in the middle of a record.
   [[nodiscard]] bool ends_within_record() const;
+  /// After the end: whether the stream promised to mark its end, and did not.
+  [[nodiscard]] bool lacks_end_mark() const { return awaits_end_mark_; }
 
  private:
   class Unpacker;
@@ -57,6 +59,7 @@ class RecordStream {
   ByteStream* current_ = &outer_;
   std::shared_ptr<Block> held_;  // Keeps a record valid while its payload is read.
   bool payload_cut_ = false;
+  bool awaits_end_mark_ = false;
 };
 
 }  // namespace trace::data

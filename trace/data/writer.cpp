@@ -123,6 +123,7 @@ Writer::Writer(base::OutputFile& output, const Metadata& metadata, int compressi
   }
   const std::string preamble = encode_preamble(metadata, features_);
   put((output.is_stream() ? start_stream(metadata) : start_file(metadata, preamble)) + preamble);
+  if (output.is_stream()) put(encode_record(kRecordFinishedRound, {}, kRoundPromisesEnd));
 }
 
 std::string Writer::start_file(const Metadata& metadata, std::string_view preamble) {
@@ -175,11 +176,11 @@ void Writer::set_feature(std::uint32_t number, std::string bytes) {
 std::uint64_t Writer::closing_size() const {
   std::uint64_t total = 0;
   for (const auto& [number, bytes] : features_) total += sizeof(Section) + bytes.size();
-  return output_.is_stream() ? 0 : total;
+  return output_.is_stream() ? Record::kHeaderSize : total;
 }
 
 void Writer::finish() {
-  if (output_.is_stream()) return;
+  if (output_.is_stream()) return put(encode_record(kRecordFinishedRound, {}, kRoundEndsStream));
   if (size_ == header_.data.offset) put(encode_record(kRecordFinishedRound));  // 0 is unfinished.
   header_.data.size = size_ - header_.data.offset;
   std::string table;

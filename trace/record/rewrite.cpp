@@ -53,6 +53,9 @@ std::optional<data::Record> Copier::next() {
       case data::kRecordCompressed:
       case data::kRecordCompressed2:
         break;
+      case data::kRecordFinishedRound:
+        if ((record->misc & (data::kRoundPromisesEnd | data::kRoundEndsStream)) != 0) break;
+        return record;
       default:
         return record;
     }
