@@ -9,6 +9,7 @@
 
 #include <array>
 #include <cerrno>
+#include <chrono>
 
 #include "base/draft.h"
 #include "base/error.h"
@@ -67,10 +68,25 @@ std::optional<std::string> try_read_file(const std::string& path) {
 }
 
 void write_all(int fd, std::string_view bytes, std::string_view name) {
+  // A reader may take as long as it likes, unless signals keep saying that it is time to end.
+  using Clock = std::chrono::steady_clock;
+  constexpr std::chrono::seconds kGrace{2};
+  constexpr Clock::time_point kNever = Clock::time_point::max();
+  Clock::time_point give_up_at = kNever;
   while (!bytes.empty()) {
-    const ssize_t count = TEMP_FAILURE_RETRY(::write(fd, bytes.data(), bytes.size()));
-    if (count < 0) fail("write", name);
-    bytes.remove_prefix(count);
+    const ssize_t count = ::write(fd, bytes.data(), bytes.size());
+    if (count >= 0) {
+      bytes.remove_prefix(count);
+      give_up_at = kNever;
+    } else if (errno != EINTR) {
+      fail("write", name);
+    } else if (give_up_at == kNever) {
+      give_up_at = Clock::now() + kGrace;
+    } else if (Clock::now() >= give_up_at) {
+      throw Error({.message = fmt::format("cannot write {}: nothing has read it for {} s", name,
+                                          kGrace.count()),
+                   .hint = "what it did not take is lost; send it to a file instead"});
+    }
   }
 }
 

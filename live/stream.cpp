@@ -14,12 +14,11 @@ namespace {
 
 using namespace std::chrono_literals;
 using trace::data::Record;
-using trace::record::Capture;
 
 /// A record is released one round after it was drained.
 constexpr std::chrono::milliseconds kRound = 20ms;
 
-/// How long Ctrl-C waits for a slow consumer. What remains then counts as lost.
+/// How long the end waits for a slow consumer. What remains then counts as lost.
 constexpr std::chrono::seconds kGrace = 2s;
 
 std::uint64_t monotonic_now() {
@@ -55,6 +54,7 @@ trace::record::Plan Stream::make_plan(const Check& check) {
   const std::vector<Source>& sources = options_.sources;
   trace::record::CaptureOptions& capture = options_.capture;
   capture.sampling.clock = CLOCK_MONOTONIC;  // The only kind that is sure to agree between CPUs.
+  capture.duration = options_.duration;
   std::vector<std::size_t> source_of_requests;
   for (std::size_t index = 0; index < sources.size(); ++index) {
     for (const std::string& list : {sources[index].entry, sources[index].events}) {
@@ -73,8 +73,9 @@ trace::record::Plan Stream::make_plan(const Check& check) {
 
   trace::record::Plan plan = trace::record::make_plan(capture);
   std::vector<std::pair<std::size_t, std::string>> shown;  // Events, with the kernel's formats.
-  for (std::size_t index = 0; index + 1 < plan.events.size(); ++index) {
+  for (std::size_t index = 0; index < plan.events.size(); ++index) {
     trace::record::Event& event = plan.events[index];
+    if (event.is_tracker) continue;
     const Source& source = sources[source_of_requests[event.request]];
     if (source.is_everywhere) event.free_from_target();
     if (event.name == source.entry) continue;
@@ -102,34 +103,37 @@ trace::record::Plan Stream::make_plan(const Check& check) {
 
 trace::record::Accounts Stream::run(trace::model::Consumer& consumer,
                                     const std::function<void()>& armed) {
-  const trace::record::Sink sink = [this](std::string_view records) { take(records); };
   consumer_ = &consumer;
+  armed_ = armed;
   session_->begin(consumer);
-  // Names of tasks take long to gather on a large machine, but the rings are not filling yet.
-  capture_->describe(sink);
-  capture_->start();
+  trace::record::Accounts accounts = capture_->run(*this, kRound);
+  // The events are off by now, so a final table may wait for a pager.
+  session_->end(consumer);
+  return accounts;
+}
+
+void Stream::started() {
   if (recording_) recording_->publish();
-  armed();
-  const Clock::time_point start = Clock::now();
-  while (!is_stopped_ && capture_->wait(kRound) != Capture::Wake::end) {
-    if (options_.duration && Clock::now() - start >= *options_.duration) break;
-    capture_->drain(sink);
-    look_for_losses();
-    sorter_->finish_round();
-    deliver_released();
-    consumer.pause();
-  }
-  trace::record::Accounts accounts = capture_->stop(sink);
+  armed_();
+}
+
+void Stream::end_round(bool /*is_requested*/) {
+  look_for_losses();
+  sorter_->finish_round();
+  deliver_released();
+  consumer_->pause();
+}
+
+void Stream::finish(trace::record::Accounts& accounts) {
   look_for_losses();
   sorter_->release(UINT64_MAX);
   deliver_released();
   if (abandoned_ > 0) {
-    consumer.lost({{.time = latest_}, abandoned_});
+    consumer_->lost({{.time = latest_}, abandoned_});
     accounts.lost += abandoned_;
   }
-  session_->end(consumer);
   if (recording_) std::ranges::move(recording_->finish(), std::back_inserter(accounts.warnings));
-  return accounts;
+  consumer_->pause();
 }
 
 void Stream::take(std::string_view records) {
@@ -169,7 +173,7 @@ void Stream::look_for_losses() {
   for (auto& [cpu, ring] : rings_) {
     const bool was_crowded = ring.bytes + ring.earlier_bytes >= capture_->events().ring_size() / 4;
     ring.earlier_bytes = std::exchange(ring.bytes, 0);
-    const std::uint64_t lost = was_crowded ? capture_->lost_on(cpu) : 0;
+    const std::uint64_t lost = was_crowded ? capture_->samples().lost_on(cpu) : 0;
     if (lost <= ring.known) continue;
     ring.known = lost;
     gaps_.add(ring.latest, monotonic_now());

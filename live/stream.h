@@ -46,7 +46,7 @@ struct StreamOptions {
 ///     rings -> sorter -> pairing -> session -> consumer
 ///
 /// A slow consumer holds all of it up, so that the kernel drops events and counts them.
-class Stream {
+class Stream : private trace::record::Receiver {
  public:
   /// Is given a session with the events' types, before anything is attached, and may throw. Its
   /// second argument is as source_of_types().
@@ -55,12 +55,12 @@ class Stream {
   Stream(StreamOptions options, const Check& check);
   Stream(const Stream&) = delete;
   Stream& operator=(const Stream&) = delete;
-  ~Stream() = default;
+  ~Stream() override = default;
 
   [[nodiscard]] trace::record::Capture& capture() { return *capture_; }
   [[nodiscard]] trace::model::Session& session() { return *session_; }
   [[nodiscard]] const trace::summary::Gaps& gaps() const { return gaps_; }
-  /// For each of the session's types but the last, which is a dummy, the index of its source.
+  /// For each of the session's types but the tracker's, the index of its source.
   [[nodiscard]] const std::vector<std::size_t>& source_of_types() const { return source_of_types_; }
   /// What the user selected. The kernel has applied only some of it.
   [[nodiscard]] const trace::model::Selection& selection() const { return selection_; }
@@ -85,7 +85,11 @@ class Stream {
   };
 
   trace::record::Plan make_plan(const Check& check);
-  void take(std::string_view records);
+  void take(std::string_view records) override;
+  void started() override;
+  void end_round(bool is_requested) override;
+  [[nodiscard]] bool is_done() const override { return is_stopped_; }
+  void finish(trace::record::Accounts& accounts) override;
   void look_for_losses();
   void deliver(const trace::data::Record& record);
   void deliver_released();
@@ -103,6 +107,7 @@ class Stream {
   std::string kept_;
   std::map<int, Progress> rings_;
   trace::model::Consumer* consumer_ = nullptr;
+  std::function<void()> armed_;
   bool is_stopped_ = false;
   std::optional<Clock::time_point> give_up_at_;
   std::uint64_t abandoned_ = 0;

@@ -1,11 +1,14 @@
 #include "cli/ktrace/capture_flags.h"
 
+#include <fcntl.h>
 #include <fmt/core.h>
+#include <poll.h>
 #include <unistd.h>
 
 #include <bit>
 
 #include "base/text.h"
+#include "cli/console.h"
 #include "cli/ktrace/options.h"
 #include "trace/record/perf_event.h"
 #include "trace/record/system.h"
@@ -24,6 +27,15 @@ std::function<void(const std::string&)> id_list(std::string_view flag, std::vect
       ids.push_back(static_cast<pid_t>(parse_number(flag, id, 1, INT32_MAX)));
     }
   };
+}
+
+/// Standard error may be the same stuck pipe as the output, and the message that says so must not
+/// hold up the end.
+void drop_messages_if_stuck() {
+  constexpr int kPatienceMs = 100;
+  pollfd messages{.fd = STDERR_FILENO, .events = POLLOUT};
+  if (::poll(&messages, 1, kPatienceMs) > 0) return;
+  ::dup2(base::open_file("/dev/null", O_WRONLY).get(), STDERR_FILENO);
 }
 
 }  // namespace
@@ -82,11 +94,26 @@ Option ring_option(std::string names, trace::record::Buffering& buffering) {
           }};
 }
 
-int run_to_end(trace::record::Capture& capture, const std::function<void()>& work) {
+void tell_start(const trace::record::Capture& capture, bool quiet) {
+  if (!quiet) std::ranges::for_each(capture.warnings(), warn);
+  std::ranges::for_each(capture.blind_spots(), warn);
+}
+
+void tell_end(const trace::record::Accounts& accounts, bool quiet) {
+  std::ranges::for_each(accounts.warnings, warn);
+  if (quiet || !accounts.saw_nothing() || accounts.checked.empty()) return;
+  note("nothing was hit; " + accounts.checked);
+}
+
+int run_to_end(trace::record::Capture& capture, const std::function<void()>& work,
+               ClosedPipe closed_pipe) {
+  using trace::record::Signals;
   try {
     work();
   } catch (const base::Error&) {
-    if (!trace::record::Signals::pipe_was_closed()) throw;
+    Signals::stop_interrupting();
+    if (Signals::end_is_pending()) drop_messages_if_stuck();
+    if (closed_pipe == ClosedPipe::fails || !Signals::pipe_was_closed()) throw;
   }
   return capture.finish_command();
 }

@@ -21,8 +21,19 @@ namespace cli::ktrace {
 /// The size of the rings, under these names.
 [[nodiscard]] Option ring_option(std::string names, trace::record::Buffering& buffering);
 
-/// Does `work`, which a closed pipe ends quietly, and returns the status of the capture's command.
-[[nodiscard]] int run_to_end(trace::record::Capture& capture, const std::function<void()>& work);
+/// Warns of what the capture will not see and, unless `quiet`, of how it differs from what was
+/// asked.
+void tell_start(const trace::record::Capture& capture, bool quiet);
+
+/// Gives the accounts' warnings. Unless `quiet`, a run that saw nothing says what was checked.
+void tell_end(const trace::record::Accounts& accounts, bool quiet);
+
+/// Whoever reads text may have seen enough, but a recording that is cut short is damaged.
+enum class ClosedPipe { ends_quietly, fails };
+
+/// Does `work`, and returns the status of the capture's command.
+[[nodiscard]] int run_to_end(trace::record::Capture& capture, const std::function<void()>& work,
+                             ClosedPipe closed_pipe = ClosedPipe::ends_quietly);
 
 /// "lost 0", or "lost 12, missed 3; CURE".
 [[nodiscard]] std::string losses_text(const trace::record::Accounts& accounts,

@@ -60,7 +60,8 @@ std::vector<std::string> key_of(const LatencyFlags& flags, bool from) {
 std::uint64_t unseen(const Accounts& accounts, const trace::record::Plan& plan,
                      const std::vector<bool>& begins, bool beginnings) {
   std::uint64_t count = 0;
-  for (std::size_t index = 0, type = 0; index + 1 < plan.events.size(); ++index) {
+  for (std::size_t index = 0, type = 0; index < plan.events.size(); ++index) {
+    if (plan.events[index].is_tracker) continue;
     if (plan.events[index].is_hidden || begins[type++] != beginnings) continue;
     count += accounts.by_event[index].lost + accounts.by_event[index].missed;
   }

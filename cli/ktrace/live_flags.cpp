@@ -78,9 +78,9 @@ int LiveFlags::run(
     live::Stream& from, trace::model::Consumer& consumer, std::string_view doing,
     const std::function<std::string(const trace::record::Accounts&)>& conclude) const {
   trace::record::Capture& capture = from.capture();
-  warn_of(capture.warnings());
+  tell_start(capture, quiet);
   for (const trace::record::Event& event : capture.plan().events) {
-    if (!verbose || &event == &capture.plan().events.back()) break;
+    if (!verbose || event.is_tracker) continue;
     note(fmt::format("{}{}", event.tracepoint ? event.tracepoint->text() : event.name,
                      event.filter.empty() ? "" : ", filtered in the kernel by " + event.filter));
   }
@@ -90,7 +90,7 @@ int LiveFlags::run(
       note(fmt::format("{}{}", doing, stream.duration ? "" : " until Ctrl-C"));
     });
     const std::string summary = conclude(accounts);
-    std::ranges::for_each(accounts.warnings, warn);
+    tell_end(accounts, quiet);
     warn_of(from.session().machine().images().warnings());
     if (!quiet || accounts.lost > 0)
       note(fmt::format("{}, {}", summary, losses_text(accounts, "--mmap-pages")));

@@ -172,16 +172,16 @@ void show_events(const trace::data::Metadata& metadata) {
   }
 }
 
-void show_summary(const Recorder::Summary& summary, const trace::data::Metadata& metadata,
+void show_summary(const Recorder::Summary& summary, const trace::record::Plan& plan,
                   const RecordFlags& flags) {
   const trace::record::Accounts& accounts = summary.accounts;
-  for (const base::Diagnostic& warning : accounts.warnings) warn(warning);
+  tell_end(accounts, flags.quiet);
   if (flags.quiet && accounts.lost == 0 && !summary.reached_max_size) return;
   const trace::record::Sampling& sampling = flags.options.capture.sampling;
   if (flags.verbose || sampling.count_only || sampling.thread_counts) {
-    for (std::size_t index = 0; index + 1 < accounts.by_event.size(); ++index) {
-      note(fmt::format("{} counted {}", metadata.events()[index].name,
-                       accounts.by_event[index].count));
+    for (std::size_t index = 0; index < plan.events.size(); ++index) {
+      if (plan.events[index].is_tracker) continue;
+      note(fmt::format("{} counted {}", plan.events[index].name, accounts.by_event[index].count));
     }
   }
   if (summary.reached_max_size) {
@@ -197,18 +197,18 @@ void show_summary(const Recorder::Summary& summary, const trace::data::Metadata&
 
 void record(Recorder& recorder, const RecordFlags& flags) {
   trace::record::Capture& capture = recorder.capture();
-  if (!flags.quiet) std::ranges::for_each(capture.warnings(), warn);
+  tell_start(capture, flags.quiet);
   if (flags.verbose) show_events(capture.metadata());
-  recorder.start();
   const trace::record::Target& target = flags.options.capture.target;
-  if (!flags.quiet && target.command.empty()) {
+  const auto armed = [&] {
+    if (flags.quiet || !target.command.empty()) return;
     note(target.is_system_wide() ? "recording until Ctrl-C"
                                  : "recording until Ctrl-C or the tasks' end");
-  }
-  const Recorder::Summary summary = recorder.run([&](const std::string& name) {
+  };
+  const auto announce = [&](const std::string& name) {
     if (!flags.quiet) note("dumped to " + name);
-  });
-  show_summary(summary, capture.metadata(), flags);
+  };
+  show_summary(recorder.run(armed, announce), capture.plan(), flags);
 }
 
 }  // namespace
@@ -226,7 +226,8 @@ Command record_command_with(std::string summary, std::function<void(CaptureOptio
                       return record_aggregate(flags->aggregate, flags->options.capture,
                                               flags->quiet);
                     Recorder recorder(flags->options);
-                    return run_to_end(recorder.capture(), [&] { record(recorder, *flags); });
+                    return run_to_end(
+                        recorder.capture(), [&] { record(recorder, *flags); }, ClosedPipe::fails);
                   }};
   for (const std::vector<Option>& options :
        {event_options(capture), target_options(capture.target), sample_options(*flags),

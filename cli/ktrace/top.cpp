@@ -7,8 +7,7 @@
 #include "cli/ktrace/commands.h"
 #include "cli/ktrace/options.h"
 #include "cli/ktrace/profile_input.h"
-#include "trace/model/feed.h"
-#include "trace/profile/collector.h"
+#include "live/rolling_profile.h"
 #include "trace/tui/browser.h"
 
 namespace cli::ktrace {
@@ -30,82 +29,41 @@ struct TopFlags {
   bool stdio = false;
 };
 
-/// A new profile for each interval, so that memory stays bounded however long it runs.
-class Intervals {
- public:
-  Intervals(Capture& capture, const TopFlags& flags, std::vector<profile::SortKey> keys)
-      : capture_(capture),
-        session_(capture.metadata(), flags.input.session_options()),
-        feed_(session_),
-        keys_(std::move(keys)),
-        interval_(flags.interval) {
-    turn();
-    capture_.describe(sink_);
-    capture_.start();
+void browse_intervals(live::RollingProfile& profiles, const TopFlags& flags,
+                      const profile::View& view) {
+  profile::ReportOptions options = flags.view.report;
+  options.max_rows = flags.entries.value_or(SIZE_MAX);
+  const auto refresh = [&]() -> const profile::Profile* {
+    if (!profiles.has_ended()) profiles.pump(0ms);
+    return profiles.has_ended() ? nullptr : &profiles.latest();
+  };
+  trace::tui::browse(profiles.latest(), {view, options, flags.source_folder, refresh});
+}
+
+void print_intervals(live::RollingProfile& profiles, const TopFlags& flags,
+                     const profile::View& view) {
+  constexpr std::uint64_t kDefaultRows = 20;
+  profile::ReportOptions options = flags.view.report;
+  options.max_rows = flags.entries.value_or(kDefaultRows);
+  trace::format::Output out;
+  std::uint64_t left = flags.iterations.value_or(UINT64_MAX);
+  while (left > 0 && !profiles.has_ended()) {
+    if (!profiles.pump(100ms)) continue;
+    profile::print_report(profiles.latest(), view, options, out);
+    --left;
   }
-
-  [[nodiscard]] const profile::Profile& shown() const { return *shown_; }
-  [[nodiscard]] bool has_ended() const { return has_ended_; }
-  [[nodiscard]] const trace::model::Session& session() const { return session_; }
-
-  /// Takes in samples, waiting at most `timeout` for them. True if shown() is new.
-  bool pump(std::chrono::milliseconds timeout) {
-    has_ended_ = capture_.wait(timeout) == Capture::Wake::end;
-    if (has_ended_) {
-      (void)capture_.stop(sink_);
-      feed_.finish(*collector_);
-    } else {
-      capture_.drain(sink_);
-      feed_.end_round(*collector_);
-      if (std::chrono::steady_clock::now() < turn_at_) return false;
-    }
-    turn();
-    return true;
-  }
-
- private:
-  void turn() {
-    const auto fresh = [&] { return std::make_unique<profile::Profile>(session_.machine()); };
-    retired_ = std::exchange(shown_, filling_ ? std::move(filling_) : fresh());
-    filling_ = fresh();
-    session_.begin(collector_.emplace(session_, *filling_, keys_));
-    turn_at_ = std::chrono::steady_clock::now() + interval_;
-  }
-
-  Capture& capture_;
-  trace::model::Session session_;
-  trace::model::Feed feed_;
-  trace::record::Sink sink_ = [this](std::string_view records) { feed_.add(records); };
-  std::vector<profile::SortKey> keys_;
-  std::chrono::milliseconds interval_;
-  std::chrono::steady_clock::time_point turn_at_;
-  std::unique_ptr<profile::Profile> filling_, shown_, retired_;
-  std::optional<profile::Collector> collector_;
-  bool has_ended_ = false;
-};
+}
 
 void show(Capture& capture, const TopFlags& flags, const profile::View& view) {
-  std::ranges::for_each(capture.warnings(), warn);
-  Intervals intervals(capture, flags, view.keys);
-  profile::ReportOptions options = flags.view.report;
+  tell_start(capture, false);
+  live::RollingProfile profiles(capture, flags.input.session_options(), view.keys, flags.interval);
   if (!flags.stdio && !flags.iterations && is_interactive()) {
-    options.max_rows = flags.entries.value_or(SIZE_MAX);
-    trace::tui::browse(intervals.shown(),
-                       {view, options, flags.source_folder, [&]() -> const profile::Profile* {
-                          if (!intervals.has_ended()) intervals.pump(0ms);
-                          return intervals.has_ended() ? nullptr : &intervals.shown();
-                        }});
+    browse_intervals(profiles, flags, view);
   } else {
-    options.max_rows = flags.entries.value_or(20);
-    trace::format::Output out;
-    for (std::uint64_t count = 0;
-         count < flags.iterations.value_or(UINT64_MAX) && !intervals.has_ended();) {
-      if (!intervals.pump(100ms)) continue;
-      profile::print_report(intervals.shown(), view, options, out);
-      ++count;
-    }
+    print_intervals(profiles, flags, view);
   }
-  std::ranges::for_each(intervals.session().warnings(), warn);
+  tell_end(profiles.end(), false);
+  std::ranges::for_each(profiles.session().warnings(), warn);
 }
 
 int run(TopFlags& flags) {

@@ -13,7 +13,9 @@ add_executable(kernel_tests
   record_files_test.cpp
   record_test.cpp
   recorded.cpp
+  silence_test.cpp
   soak_test.cpp
+  stream_end_test.cpp
   watch_test.cpp
   why_test.cpp
 )
@@ -40,6 +42,7 @@ add_workload(known)
 add_workload(seek)
 add_workload(sleepers)
 add_workload(troubles)
+add_workload(unseen)
 
 foreach(series IN LISTS KERNEL_SERIES)
   add_test(NAME kernel-${series}

@@ -121,12 +121,6 @@ KERNEL_CASE("perf reads our streams and our compressed files", "[record]") {
   CHECK((offsets_by_perf("perf.data") == sequence(0, 10000)));
 }
 
-KERNEL_CASE("a closed pipe ends the recorder quietly", "[record]") {
-  const Outcome outcome = must_shell(
-      fmt::format("ktrace record -e {} --no-delay -o - seek -h 50000 | head -c 1", kSeek));
-  CHECK(outcome.err.empty());
-}
-
 KERNEL_CASE("-A continues a recording of the same events only", "[record]") {
   must(record_seeks({"-A", "-z", "seek", "3"}));
   must(record_seeks({"-A", "seek", "-f", "3", "4"}));

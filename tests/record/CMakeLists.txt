@@ -1,1 +1,1 @@
-add_unit_tests(record SOURCES record_test.cpp USES trace_record)
+add_unit_tests(record SOURCES checks_test.cpp record_test.cpp USES trace_record)

@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "base/error.h"
+#include "trace/record/checks.h"
 #include "trace/record/options.h"
 #include "tracefs/tracefs.h"
 
@@ -22,6 +23,10 @@ struct Event {
   bool is_member = false;  // Of the group that the nearest earlier non-member leads.
   /// Whoever drains the rings takes its samples out, so readers are not told of it.
   bool is_hidden = false;
+  /// The dummy that reports threads and maps. It has rings of its own, so that a flood of samples
+  /// costs no names and the other rings lose nothing but samples.
+  bool is_tracker = false;
+  EventKind kind = EventKind::counter;
   std::size_t request = 0;  // The index of the EventRequest that named it.
   bool is_everywhere = false;
 

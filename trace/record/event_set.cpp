@@ -61,9 +61,10 @@ void set_filter(int fd, const Event& event) {
 }  // namespace
 
 EventSet::EventSet(const std::vector<Event>& events, const CaptureOptions& options, pid_t command)
-    : events_(events), is_system_wide_(options.target.is_system_wide()) {
+    : events_(events), is_system_wide_(options.target.is_system_wide()), uprobe_guard_(events) {
   const Target& target = options.target;
   if (target.names_tasks()) check_tasks_exist(target);
+  if (uprobe_guard_.warning()) warnings_.push_back(*uprobe_guard_.warning());
   base::allow_many_files();
   for (const Event& event : events) {
     cgroups_.push_back(event.cgroup.empty() ? base::Fd() : open_cgroup(event.cgroup));
@@ -72,9 +73,10 @@ EventSet::EventSet(const std::vector<Event>& events, const CaptureOptions& optio
   if (target.names_tasks()) {
     attach_to_tasks(target);
   } else if (!is_system_wide_) {
-    attach(command, instances_);
+    attach(command);
   }
-  attach(-1, instances_);
+  attach(-1);
+  judge_refusals();
   std::ranges::stable_sort(instances_, {}, &Instance::event);
 }
 
@@ -85,7 +87,19 @@ std::vector<std::vector<std::uint64_t>> EventSet::ids() const {
 }
 
 std::uint64_t EventSet::ring_size() const {
-  return sample_rings_.back().pages() * ::sysconf(_SC_PAGESIZE);
+  return sample_rings_.empty() ? 0 : sample_rings_.front().pages() * ::sysconf(_SC_PAGESIZE);
+}
+
+const Ring& EventSet::sample_ring_of(int cpu) const {
+  return *std::ranges::lower_bound(sample_rings_, cpu, {}, &Ring::cpu);
+}
+
+std::uint64_t EventSet::lost_by_tracker() const {
+  std::uint64_t lost = 0;
+  for (const Instance& instance : instances_) {
+    if (is_tracker(instance)) lost += read(instance).lost;
+  }
+  return lost;
 }
 
 void EventSet::make_rings(const CaptureOptions& options) {
@@ -98,16 +112,31 @@ void EventSet::make_rings(const CaptureOptions& options) {
         {.message = fmt::format("CPU {} is offline or does not exist", cpu),
          .hint = fmt::format("the CPUs online are {}", fmt::join(online_cpus(), ","))});
   }
+  covered_.insert(chosen.begin(), chosen.end());
+
+  constexpr std::uint64_t kSamplesPerTracker = 8;  // How the sizes of their rings compare.
   const Buffering& buffering = options.buffering;
-  const perf_event_attr& model = events_.back().attr;
-  const std::uint64_t pages = default_pages(usable.size());
-  for (const int cpu : usable) {
-    tracker_rings_.emplace_back(cpu, model, options.sampling.switches ? pages : pages / 8, true,
-                                false);
-  }
-  for (const int cpu : chosen) {
-    sample_rings_.emplace_back(cpu, model, buffering.pages.value_or(pages), !buffering.pages,
-                               buffering.immediate);
+  const perf_event_attr& model = std::ranges::find_if(events_, &Event::is_tracker)->attr;
+  const bool has_samples = !std::ranges::all_of(events_, &Event::is_tracker);
+  const auto map_all = [&](std::uint64_t pages) {
+    const std::uint64_t tracker_pages =
+        options.sampling.switches ? pages : std::max<std::uint64_t>(pages / kSamplesPerTracker, 1);
+    for (const int cpu : usable) tracker_rings_.emplace_back(cpu, model, tracker_pages, false);
+    if (!has_samples) return;
+    for (const int cpu : covered_) {
+      sample_rings_.emplace_back(cpu, model, buffering.pages.value_or(pages), buffering.immediate);
+    }
+  };
+  // All rings share one allowance of locked memory, so they shrink together until all of them fit.
+  for (std::uint64_t pages = default_pages(usable.size());; pages /= 2) {
+    try {
+      return map_all(pages);
+    } catch (const base::Error&) {
+      if (pages == 1) throw;
+      tracker_rings_.clear();
+      sample_rings_.clear();
+      rings_were_shrunk_ = !buffering.pages;
+    }
   }
 }
 
@@ -120,7 +149,7 @@ void EventSet::attach_to_tasks(const Target& target) {
     // One open copy of each event spares the kernel a slow teardown.
     std::vector<Instance> previous = std::exchange(instances_, {});
     previous.resize(std::min(previous.size(), events_.size()));
-    for (const pid_t thread : threads) attach(thread, instances_);
+    for (const pid_t thread : threads) attach(thread);
     const std::set<pid_t> attached = std::exchange(threads, named_threads(target));
     if (std::ranges::includes(attached, threads)) break;
     if (attempt == kAttempts) {
@@ -130,36 +159,47 @@ void EventSet::attach_to_tasks(const Target& target) {
       break;
     }
   }
-  if (instances_.empty()) throw base::Error({.message = "the tasks to trace have already ended"});
+  if (instances_.empty() && refusals_.empty())
+    throw base::Error({.message = "the tasks to trace have already ended"});
 }
 
-void EventSet::attach(pid_t thread, std::vector<Instance>& opened) const {
-  const std::size_t before = opened.size();
-  const std::size_t tracker = events_.size() - 1;
-  bool alive = true;
-  for (const Ring& ring : sample_rings_)
-    alive = alive && attach_on(ring, 0, tracker, thread, opened);
-  for (const Ring& ring : tracker_rings_) {
-    alive = alive && attach_on(ring, tracker, tracker + 1, thread, opened);
+/// A `thread` of -1 stands for all tasks.
+void EventSet::attach(pid_t thread) {
+  const std::size_t before = instances_.size();
+  if (thread != -1) uprobe_guard_.protect(thread);
+  bool is_alive = true;
+  for (const Ring& ring : sample_rings_) {
+    is_alive = is_alive && attach_on(ring, Role::samples, thread);
   }
-  if (!alive) opened.resize(before);
+  for (const Ring& ring : tracker_rings_) {
+    is_alive = is_alive && attach_on(ring, Role::tracker, thread);
+  }
+  if (!is_alive) instances_.resize(before);
 }
 
-/// Opens the events from `first` up to `end`. False if the thread has ended.
-bool EventSet::attach_on(const Ring& ring, std::size_t first, std::size_t end, pid_t thread,
-                         std::vector<Instance>& opened) const {
+/// False if the thread has ended.
+bool EventSet::attach_on(const Ring& ring, Role role, pid_t thread) {
   int leader = -1;
-  for (std::size_t index = first; index < end; ++index) {
+  for (std::size_t index = 0; index < events_.size(); ++index) {
     const Event& event = events_[index];
-    // It is opened with the whole system's events, or else after those of the threads.
-    if (thread == -1 ? !event.is_everywhere && !is_system_wide_ : event.is_everywhere) continue;
-    const Placement placement{thread, ring.cpu(), event.is_member ? leader : -1,
-                              cgroups_[index].get()};
-    Instance instance{open_event(event.attr, placement), 0, index, thread, ring.cpu()};
+    const bool is_for_all_tasks = event.is_everywhere || is_system_wide_;
+    if (role_of(index) != role || is_for_all_tasks != (thread == -1)) continue;
+    if (!event.is_member) leader = -1;
+    const Placement placement{thread, ring.cpu(), leader, cgroups_[index].get()};
+    // Without its leader, a member could not be turned on and off.
+    const bool lacks_leader = event.is_member && leader < 0;
+    Instance instance{lacks_leader ? base::Fd() : open_event(event.attr, placement), 0, index,
+                      thread, ring.cpu()};
     const int fd = instance.fd.get();
-    if (fd < 0 && errno == ESRCH) return false;
-    if (fd < 0 && errno == ENODEV && event.is_everywhere) continue;  // The CPU is offline.
-    if (fd < 0) throw open_error(errno, event.name, event.attr, placement);
+    if (fd < 0) {
+      const int code = lacks_leader ? ENOENT : errno;
+      if (code == ESRCH) return false;
+      const base::Error error = open_error(code, event.name, event.attr, placement);
+      // These two may be meant of this CPU alone: it is of another kind, or offline.
+      if (code != ENOENT && code != ENODEV) throw base::Error(error);
+      refusals_.try_emplace(index, Refusal{error}).first->second.cpus.insert(ring.cpu());
+      continue;
+    }
     if (::ioctl(fd, PERF_EVENT_IOC_SET_OUTPUT, ring.fd()) != 0 ||
         ::ioctl(fd, PERF_EVENT_IOC_ID, &instance.id) != 0) {
       const int code = errno;
@@ -168,34 +208,47 @@ bool EventSet::attach_on(const Ring& ring, std::size_t first, std::size_t end, p
     }
     set_filter(fd, event);
     if (!event.is_member) leader = fd;
-    opened.push_back(std::move(instance));
+    instances_.push_back(std::move(instance));
   }
   return true;
 }
 
-void EventSet::enable(bool tracker) {
+/// An event that no CPU takes is an error. An offline CPU matters only if it comes back.
+void EventSet::judge_refusals() {
+  if (refusals_.empty()) return;
+  const std::vector<int> online = online_cpus();
+  for (const auto& [event, refusal] : refusals_) {
+    if (std::ranges::count(instances_, event, &Instance::event) == 0) {
+      throw base::Error(refusal.error);
+    }
+    std::vector<int> left_out;
+    for (const int cpu : refusal.cpus) {
+      if (std::ranges::binary_search(online, cpu)) {
+        left_out.push_back(cpu);
+      } else {
+        covered_.erase(cpu);
+      }
+    }
+    if (left_out.empty() || events_[event].is_tracker) continue;
+    warnings_.push_back(
+        {.message = fmt::format("{} is not supported on CPU {}, so what runs there is left out",
+                                events_[event].name, fmt::join(left_out, ",")),
+         .hint = "keep the tasks on the other CPUs with taskset, or sample cpu-clock"});
+  }
+}
+
+void EventSet::enable(Role role) {
   for (const Instance& instance : instances_) {
     const perf_event_attr& attr = events_[instance.event].attr;
-    if (is_tracker(instance) != tracker || attr.disabled == 0 || attr.enable_on_exec != 0) continue;
+    if (role_of(instance.event) != role || attr.disabled == 0 || attr.enable_on_exec != 0) continue;
     ::ioctl(instance.fd.get(), PERF_EVENT_IOC_ENABLE, 0);
   }
 }
 
-void EventSet::enable_tracker() {
-  enable(true);
-}
-
-void EventSet::enable_samples() {
-  enable(false);
-}
-
-void EventSet::disable() {
-  // The tracker goes last, so that every sample's thread is known.
-  for (const bool tracker : {false, true}) {
-    for (auto instance = instances_.rbegin(); instance != instances_.rend(); ++instance) {
-      if (is_tracker(*instance) != tracker || events_[instance->event].is_member) continue;
-      ::ioctl(instance->fd.get(), PERF_EVENT_IOC_DISABLE, 0);
-    }
+void EventSet::disable(Role role) {
+  for (auto instance = instances_.rbegin(); instance != instances_.rend(); ++instance) {
+    if (role_of(instance->event) != role || events_[instance->event].is_member) continue;
+    ::ioctl(instance->fd.get(), PERF_EVENT_IOC_DISABLE, 0);
   }
 }
 

@@ -132,13 +132,15 @@ void add_host(data::Metadata& metadata) {
 data::Metadata describe_plan(const Plan& plan, std::vector<std::vector<std::uint64_t>> ids) {
   data::Metadata metadata("the live stream");
   ids.resize(plan.events.size());
+  // A LOST record may still bear the id of a hidden event, so the tracker takes those over.
+  std::vector<std::uint64_t> hidden_ids;
+  for (std::size_t index = 0; index < ids.size(); ++index) {
+    if (plan.events[index].is_hidden) std::ranges::copy(ids[index], std::back_inserter(hidden_ids));
+  }
   for (std::size_t index = 0; index < ids.size(); ++index) {
     const Event& event = plan.events[index];
-    if (event.is_hidden) {
-      // A LOST record may still bear its id, which the tracker takes over.
-      std::ranges::copy(ids[index], std::back_inserter(ids.back()));
-      continue;
-    }
+    if (event.is_hidden) continue;
+    if (event.is_tracker) std::ranges::copy(hidden_ids, std::back_inserter(ids[index]));
     perf_event_attr attr = event.attr;
     attr.write_backward = 0;  // The rings hand over their records oldest first.
     metadata.add_event(attr, std::move(ids[index]), event.name);
@@ -147,7 +149,7 @@ data::Metadata describe_plan(const Plan& plan, std::vector<std::vector<std::uint
   add_host(metadata);
   metadata.set_feature(data::kFeatureCmdline, command_line());
   add_groups(metadata, plan.events);
-  const perf_event_attr& attr = plan.events.back().attr;
+  const perf_event_attr& attr = plan.tracker().attr;
   if (attr.use_clockid != 0) add_clock(metadata, attr.clockid);
   return metadata;
 }

@@ -59,6 +59,7 @@ struct CaptureOptions {
   Buffering buffering;
   bool group = false;  // All events form one group.
   std::chrono::milliseconds delay{0};
+  std::optional<std::chrono::milliseconds> duration;
   std::optional<int> realtime_priority;
   bool command_output_to_stderr = false;
 };

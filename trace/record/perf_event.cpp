@@ -1,6 +1,7 @@
 #include "trace/record/perf_event.h"
 
 #include <fmt/core.h>
+#include <sys/ioctl.h>
 #include <sys/syscall.h>
 #include <unistd.h>
 
@@ -101,9 +102,9 @@ std::int64_t kernel_setting(std::string_view name, std::int64_t otherwise) {
 
 Reading read_event(int fd, const perf_event_attr& attr) {
   std::array<std::uint64_t, 5> words{};
-  if (::read(fd, words.data(), sizeof words) < 0) {
-    throw base::system_error(errno, "cannot read an event's counts");
-  }
+  const ssize_t size = ::read(fd, words.data(), sizeof words);
+  if (size < 0) throw base::system_error(errno, "cannot read an event's counts");
+  if (size == 0) return {.is_in_error = true};
   std::size_t next = 1;
   const auto take = [&](std::uint64_t bit) {
     return (attr.read_format & bit) != 0 ? words[next++] : 0;
@@ -113,6 +114,17 @@ Reading read_event(int fd, const perf_event_attr& attr) {
   take(PERF_FORMAT_ID);
   reading.lost = take(PERF_FORMAT_LOST);
   return reading;
+}
+
+std::optional<std::vector<std::uint32_t>> bpf_programs_on(int fd) {
+  constexpr std::uint32_t kMostPrograms = 64;  // The kernel's limit for one tracepoint.
+  struct Query {                               // perf_event_query_bpf, with room for its ids.
+    std::uint32_t capacity = kMostPrograms;
+    std::uint32_t count = 0;
+    std::array<std::uint32_t, kMostPrograms> ids{};
+  } query;
+  if (::ioctl(fd, PERF_EVENT_IOC_QUERY_BPF, &query) != 0) return std::nullopt;
+  return std::vector(query.ids.begin(), query.ids.begin() + query.count);
 }
 
 }  // namespace trace::record

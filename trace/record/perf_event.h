@@ -3,7 +3,9 @@
 #include <sys/types.h>
 
 #include <cstdint>
+#include <optional>
 #include <string_view>
+#include <vector>
 
 #include "base/error.h"
 #include "base/file.h"
@@ -38,8 +40,13 @@ struct Placement {
 struct Reading {
   std::uint64_t count = 0;
   std::uint64_t time_enabled = 0;
-  std::uint64_t lost = 0;  // Records for which its ring had no room.
+  std::uint64_t lost = 0;    // Records for which its ring had no room.
+  bool is_in_error = false;  // A pinned event found no free counter, and has stopped.
 };
 [[nodiscard]] Reading read_event(int fd, const perf_event_attr& attr);
+
+/// The ids of the BPF programs that anyone has put on the tracepoint or probe of this event.
+/// Nothing if this user may not ask.
+[[nodiscard]] std::optional<std::vector<std::uint32_t>> bpf_programs_on(int fd);
 
 }  // namespace trace::record

@@ -2,6 +2,7 @@
 
 #include <fmt/core.h>
 
+#include <algorithm>
 #include <cerrno>
 
 #include "base/text.h"
@@ -69,8 +70,14 @@ void configure(Event& event, const CaptureOptions& options) {
   if (event.is_member) attr.disabled = attr.enable_on_exec = attr.pinned = attr.exclusive = 0;
 }
 
-Event make_tracker(const CaptureOptions& options) {
-  Event tracker{.name = "dummy:u", .attr = dummy_attr()};
+/// A counter can interrupt any code, and a stack can lead through any.
+bool may_sample_bpf_programs(const Event& event) {
+  return event.attr.exclude_kernel == 0 &&
+         (!event.tracepoint || (event.attr.sample_type & PERF_SAMPLE_CALLCHAIN) != 0);
+}
+
+Event make_tracker(const CaptureOptions& options, const std::vector<Event>& events) {
+  Event tracker{.name = "dummy:u", .attr = dummy_attr(), .is_tracker = true};
   perf_event_attr& attr = tracker.attr;
   configure_shared(attr, options);
   attr.sample_period = 1;
@@ -78,6 +85,7 @@ Event make_tracker(const CaptureOptions& options) {
   attr.comm = attr.comm_exec = attr.task = attr.mmap = attr.mmap2 = 1;
   attr.mmap_data = options.sampling.addresses;
   attr.context_switch = options.sampling.switches;
+  attr.ksymbol = std::ranges::any_of(events, may_sample_bpf_programs);
   attr.build_id = options.sampling.identify_maps;
   if (attr.build_id != 0 && try_event(attr) == EINVAL) attr.build_id = 0;
   return tracker;
@@ -126,6 +134,17 @@ void assign_cgroups(std::vector<Event>& events, const std::vector<std::string>& 
   }
 }
 
+EventKind kind_of(const tracefs::EventName& event, const tracefs::Tracefs& tracefs) {
+  try {
+    const auto sites = tracefs.probes().find(event);
+    if (sites == tracefs.probes().end()) return EventKind::tracepoint;
+    const bool is_kprobe = sites->second.front().kind == tracefs::ProbeKind::kprobe;
+    return is_kprobe ? EventKind::kprobe : EventKind::uprobe;
+  } catch (const base::Error&) {
+    return EventKind::tracepoint;  // A user may be allowed to record events and not to list probes.
+  }
+}
+
 bool kernel_counts_losses() {
   perf_event_attr attr = dummy_attr();
   attr.read_format = PERF_FORMAT_LOST;
@@ -134,12 +153,19 @@ bool kernel_counts_losses() {
 
 }  // namespace
 
+const Event& Plan::tracker() const {
+  return *std::ranges::find_if(events, &Event::is_tracker);
+}
+
 Plan make_plan(const CaptureOptions& options) {
   Plan plan;
   for (std::size_t request = 0; request < options.events.size(); ++request) {
     for (Event& event : parse_event_list(options.events[request], plan.tracefs)) {
       event.request = request;
-      if (event.tracepoint) event.format = plan.tracefs->recorded_format(*event.tracepoint);
+      if (event.tracepoint) {
+        event.format = plan.tracefs->recorded_format(*event.tracepoint);
+        event.kind = kind_of(*event.tracepoint, *plan.tracefs);
+      }
       plan.events.push_back(std::move(event));
     }
   }
@@ -149,12 +175,9 @@ Plan make_plan(const CaptureOptions& options) {
     configure(event, options);
     settle_counter(event, plan.warnings);
   }
-  plan.events.push_back(make_tracker(options));
+  plan.events.push_back(make_tracker(options, plan.events));
   if (kernel_counts_losses()) {
     for (Event& event : plan.events) event.attr.read_format |= PERF_FORMAT_LOST;
-  } else {
-    plan.warnings.push_back(
-        {.message = "before Linux 6.0, samples that are lost at the very end cannot be counted"});
   }
   return plan;
 }

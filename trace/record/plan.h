@@ -20,11 +20,11 @@ constexpr std::size_t kSampleTimeOffset = 32;
 
 /// The events as they will be opened.
 struct Plan {
-  /// The last is the tracker: a dummy that reports threads and maps. It has rings of its own, so
-  /// that a flood of samples costs no names and the other rings lose nothing but samples.
-  std::vector<Event> events;
+  std::vector<Event> events;                // Those that were asked for, and one tracker.
   std::optional<tracefs::Tracefs> tracefs;  // Set if there are tracepoints.
   std::vector<base::Diagnostic> warnings;
+
+  [[nodiscard]] const Event& tracker() const;
 };
 
 /// Throws for an unknown event or options that contradict each other. Attaches nothing.

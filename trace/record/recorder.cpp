@@ -31,15 +31,14 @@ std::string add_date(const std::string& path) {
 }
 
 bool tells_of_tasks(std::uint32_t type) {
-  return type == PERF_RECORD_COMM || type == PERF_RECORD_MMAP2 || type == PERF_RECORD_FORK;
+  return type == PERF_RECORD_COMM || type == PERF_RECORD_MMAP2 || type == PERF_RECORD_FORK ||
+         type == PERF_RECORD_KSYMBOL;
 }
 
 }  // namespace
 
 Recorder::Recorder(RecorderOptions options)
-    : options_(std::move(options)),
-      capture_(options_.capture),
-      sink_([this](std::string_view records) { recording_->write(records); }) {}
+    : options_(std::move(options)), capture_(options_.capture) {}
 
 void Recorder::open_file() {
   RecordingOptions file = options_.file;
@@ -50,7 +49,9 @@ void Recorder::open_file() {
 
 void Recorder::close_file() {
   recording_->end_round();
-  std::ranges::move(recording_->finish(), std::back_inserter(summary_.accounts.warnings));
+  for (base::Diagnostic& warning : recording_->finish()) {
+    if (!file_warning_) file_warning_ = std::move(warning);
+  }
   summary_.name = recording_->output().name();
   summary_.bytes += recording_->size();
   summary_.dropped += recording_->dropped();
@@ -60,16 +61,6 @@ void Recorder::close_file() {
     ::unlink(dated_files_.front().c_str());
     dated_files_.pop_front();
   }
-}
-
-void Recorder::start() {
-  open_file();
-  if (options_.switching && recording_->output().is_stream()) {
-    throw base::Error({.message = "--switch-output needs a file to write to"});
-  }
-  capture_.describe(sink_);
-  capture_.start();
-  recording_->publish();
 }
 
 bool Recorder::switch_is_due() const {
@@ -90,42 +81,50 @@ std::string Recorder::switch_files() {
     }
   });
   close_file();
-  capture_.forget_reported_losses();
+  capture_.samples().forget_reported_losses();
   open_file();
   recording_->write(tasks);
   recording_->publish();
   return summary_.name;
 }
 
-void Recorder::record(const Announce& announce) {
-  const bool in_flight = options_.capture.buffering.overwrite;
-  while (!recording_->is_full()) {
-    const Capture::Wake wake = capture_.wait(kDrainInterval);
-    if (wake == Capture::Wake::end) return;
-    const bool asked = wake == Capture::Wake::request;
-    if (in_flight && !asked && !switch_is_due()) continue;
-    capture_.drain(sink_);
-    recording_->end_round();
-    if (options_.switching && (asked || switch_is_due())) {
-      if (recording_->has_room_for_another()) announce(switch_files());
-    } else if (in_flight) {
-      announce(recording_->output().name());
-    }
+/// A flight recorder leaves its rings alone until a dump is due.
+bool Recorder::wants_drain(bool is_requested) const {
+  return !options_.capture.buffering.overwrite || is_requested || switch_is_due();
+}
+
+void Recorder::end_round(bool is_requested) {
+  recording_->end_round();
+  if (options_.switching && (is_requested || switch_is_due())) {
+    if (recording_->has_room_for_another()) announce_(switch_files());
+  } else if (options_.capture.buffering.overwrite) {
+    announce_(recording_->output().name());
   }
 }
 
-Recorder::Summary Recorder::run(const Announce& announce) {
+void Recorder::finish(Accounts& accounts) {
+  summary_.reached_max_size = recording_->is_full();
+  close_file();
+  if (file_warning_) accounts.warnings.push_back(*file_warning_);
+}
+
+Recorder::Summary Recorder::run(const std::function<void()>& armed, Announce announce) {
+  announce_ = std::move(announce);
+  open_file();
+  if (options_.switching && recording_->output().is_stream()) {
+    throw base::Error({.message = "--switch-output needs a file to write to"});
+  }
+  capture_.begin(*this);
+  armed();
   try {
-    record(announce);
-    Accounts accounts = capture_.stop(sink_);
-    if (!summary_.accounts.warnings.empty()) {
-      accounts.warnings.push_back(summary_.accounts.warnings.front());
+    while (capture_.round(*this, kDrainInterval)) {
     }
-    summary_.accounts = std::move(accounts);
-    summary_.reached_max_size = recording_->is_full();
-    close_file();
+    summary_.accounts = capture_.end(*this);
   } catch (const base::Error& error) {
-    if (recording_ && recording_->output().is_stream()) throw;
+    if (recording_ && recording_->output().is_stream()) {
+      throw base::Error({.message = error.what(),
+                         .hint = "the stream is cut short, and later events are not in it"});
+    }
     throw base::Error({.message = error.what(),
                        .hint = "the recording ends here; all that was written can be read, and "
                                "'ktrace inject' makes a finished copy of it"});

@@ -25,7 +25,7 @@ struct RecorderOptions {
 };
 
 /// Joins a Capture to one Recording after another.
-class Recorder {
+class Recorder : private Receiver {
  public:
   struct Summary {
     Accounts accounts;
@@ -41,26 +41,32 @@ class Recorder {
   explicit Recorder(RecorderOptions options);
 
   [[nodiscard]] Capture& capture() { return capture_; }
-  /// When this returns, events are being taken and the file is in place.
-  void start();
-  Summary run(const Announce& announce);
+  /// Calls `armed` once events are being taken and the file is in place.
+  Summary run(const std::function<void()>& armed, Announce announce);
 
  private:
   using Clock = std::chrono::steady_clock;
+
+  void take(std::string_view records) override { recording_->write(records); }
+  void started() override { recording_->publish(); }
+  [[nodiscard]] bool wants_drain(bool is_requested) const override;
+  void end_round(bool is_requested) override;
+  [[nodiscard]] bool is_done() const override { return recording_->is_full(); }
+  void finish(Accounts& accounts) override;
 
   void open_file();
   void close_file();
   /// Returns the name of the finished one.
   std::string switch_files();
-  void record(const Announce& announce);
   [[nodiscard]] bool switch_is_due() const;
 
   RecorderOptions options_;
   Capture capture_;
   std::optional<Recording> recording_;
-  Sink sink_;
+  Announce announce_;
   Clock::time_point opened_at_;
   std::deque<std::string> dated_files_;
+  std::optional<base::Diagnostic> file_warning_;  // The first; the others would repeat it.
   Summary summary_;
 };
 

@@ -17,9 +17,6 @@ namespace {
 /// Records are handed over, and their room given back, in pieces that stay in the CPU's cache.
 constexpr std::uint64_t kPiece = 256 << 10;
 
-/// A ring that can always be had: the kernel's default allowance is 129 pages for each CPU.
-constexpr std::uint64_t kSmallestPages = 32;
-
 std::uint64_t page_size() {
   return ::sysconf(_SC_PAGESIZE);
 }
@@ -39,28 +36,28 @@ base::Fd open_owner(int cpu, const perf_event_attr& model, std::uint64_t waterma
 
 }  // namespace
 
-Ring::Ring(int cpu, const perf_event_attr& model, std::uint64_t pages, bool may_shrink,
-           bool immediate)
+Ring::Ring(int cpu, const perf_event_attr& model, std::uint64_t pages, bool immediate)
     : cpu_(cpu), backward_(model.write_backward != 0) {
-  for (;; pages /= 2) {
-    const std::uint64_t size = pages * page_size();
-    owner_ = open_owner(cpu, model, immediate ? 1 : std::min(size / 4, 4 * kPiece));
-    // The kernel overwrites a ring to which the reader cannot write its position.
-    void* address = ::mmap(nullptr, page_size() + size, PROT_READ | (backward_ ? 0 : PROT_WRITE),
-                           MAP_SHARED, owner_.get(), 0);
-    if (address != MAP_FAILED) {
-      mapping_ = base::Mapping(address, page_size() + size);
-      data_ = mapping_.bytes().substr(page_size());
-      return;
-    }
+  const std::uint64_t size = pages * page_size();
+  owner_ = open_owner(cpu, model, immediate ? 1 : std::min(size / 4, 4 * kPiece));
+  // The kernel overwrites a ring to which the reader cannot write its position.
+  const int protection = backward_ ? PROT_READ : PROT_READ | PROT_WRITE;
+  void* address = ::mmap(nullptr, page_size() + size, protection, MAP_SHARED, owner_.get(), 0);
+  if (address == MAP_FAILED) {
     const int code = errno;
-    if (may_shrink && pages > kSmallestPages) continue;
     throw base::system_error(
         code, fmt::format("cannot map a ring of {} KB for CPU {}", size >> 10, cpu),
-        code == EPERM ? "use a smaller -m, or raise the sysctl kernel.perf_event_mlock_kb or "
-                        "'ulimit -l', or run with CAP_IPC_LOCK"
-                      : "use a smaller -m");
+        code == EPERM ? "use a smaller --mmap-pages, or raise the sysctl "
+                        "kernel.perf_event_mlock_kb or 'ulimit -l', or run with CAP_IPC_LOCK"
+                      : "use a smaller --mmap-pages");
   }
+  mapping_ = base::Mapping(address, page_size() + size);
+  data_ = mapping_.bytes().substr(page_size());
+}
+
+bool Ring::may_have_overflowed() const {
+  constexpr std::uint64_t kLargestRecord = UINT16_MAX;
+  return !backward_ && std::max(most_used_, head() - drained_) + kLargestRecord >= data_.size();
 }
 
 std::uint64_t Ring::pages() const {
@@ -106,6 +103,7 @@ void Ring::drain_forward(const Sink& sink) {
       if (size == 0) throw base::Error({.message = "the kernel wrote a record of no size"});
       sink(copy(drained_, size));
     }
+    most_used_ = std::max(most_used_, head() - drained_);
     drained_ += size;
     __atomic_store_n(&control().data_tail, drained_, __ATOMIC_RELEASE);
   }

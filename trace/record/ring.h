@@ -27,9 +27,8 @@ using Sink = std::function<void(std::string_view records)>;
 /// would leave it polling as hung up for good.
 class Ring {
  public:
-  /// `model` is an event that will write here: the clock and the direction must be the same. With
-  /// `may_shrink`, fewer pages are taken where the limit on locked memory demands it.
-  Ring(int cpu, const perf_event_attr& model, std::uint64_t pages, bool may_shrink, bool immediate);
+  /// `model` is an event that will write here: the clock and the direction must be the same.
+  Ring(int cpu, const perf_event_attr& model, std::uint64_t pages, bool immediate);
 
   [[nodiscard]] int cpu() const { return cpu_; }
   /// For poll and PERF_EVENT_IOC_SET_OUTPUT.
@@ -37,6 +36,10 @@ class Ring {
   [[nodiscard]] std::uint64_t pages() const;
   /// Whether a flight recorder's ring has dropped records that were never drained.
   [[nodiscard]] bool has_overwritten() const { return has_overwritten_; }
+  /// False if it has had room for a record of any size at all times.
+  [[nodiscard]] bool may_have_overflowed() const;
+  /// A copy of what the next drain() would hand over. Not for a flight recorder.
+  [[nodiscard]] std::string peek() const { return copy(drained_, head() - drained_); }
 
   /// Hands over, oldest first, what was written since the last call.
   void drain(const Sink& sink);
@@ -54,6 +57,7 @@ class Ring {
   base::Mapping mapping_;
   std::string_view data_;
   std::uint64_t drained_ = 0;  // The head as far as it has been followed.
+  std::uint64_t most_used_ = 0;
   bool has_overwritten_ = false;
 };
 

@@ -1,0 +1,167 @@
+// The places where perf events lose or repeat a hit without an error; see docs/limits.md.
+#include <elf.h>
+#include <fmt/core.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include "base/file.h"
+#include "base/text.h"
+#include "tests/kernel/live.h"
+#include "tests/kernel/recorded.h"
+#include "trace/data/encode.h"
+
+namespace tests {
+namespace {
+
+/// Gives a file of /proc or /sys another value for as long as it lives.
+class TurnedSwitch {
+ public:
+  TurnedSwitch(std::string path, std::string_view value)
+      : path_(std::move(path)), before_(base::trim(base::read_file(path_))) {
+    poke(path_, value);
+  }
+  TurnedSwitch(const TurnedSwitch&) = delete;
+  TurnedSwitch& operator=(const TurnedSwitch&) = delete;
+  ~TurnedSwitch() { poke(path_, before_); }
+
+ private:
+  std::string path_;
+  std::string before_;
+};
+
+/// An i386 program that only exits.
+void write_32_bit_program(const std::string& path) {
+  constexpr std::uint32_t kBase = 0x8048000;
+  constexpr std::uint32_t kHeaders = sizeof(Elf32_Ehdr) + sizeof(Elf32_Phdr);
+  // xor %ebx,%ebx; xor %eax,%eax; inc %eax; int $0x80
+  constexpr std::string_view kCode = "\x31\xdb\x31\xc0\x40\xcd\x80";
+  const Elf32_Ehdr header{.e_ident = {ELFMAG0, 'E', 'L', 'F', ELFCLASS32, ELFDATA2LSB, EV_CURRENT},
+                          .e_type = ET_EXEC,
+                          .e_machine = EM_386,
+                          .e_version = EV_CURRENT,
+                          .e_entry = kBase + kHeaders,
+                          .e_phoff = sizeof(Elf32_Ehdr),
+                          .e_ehsize = sizeof(Elf32_Ehdr),
+                          .e_phentsize = sizeof(Elf32_Phdr),
+                          .e_phnum = 1};
+  const Elf32_Phdr segment{.p_type = PT_LOAD,
+                           .p_vaddr = kBase,
+                           .p_filesz = kHeaders + kCode.size(),
+                           .p_memsz = kHeaders + kCode.size(),
+                           .p_flags = PF_R | PF_X};
+  std::string bytes;
+  trace::data::append(bytes, header, segment);
+  base::replace_file(path, bytes.append(kCode));
+  ::chmod(path.c_str(), S_IRWXU);
+}
+
+KERNEL_CASE("the workers of a forking server keep their uprobes", "[silence]") {
+  const Probes probes = Probes::add({"-x", "unseen", "hit"});
+  // Under a shell, the server's own events are inherited ones too.
+  const Outcome outcome =
+      must({"ktrace", "record", "-N", "-e", probes.events(), "sh", "-c", "unseen workers; :"});
+  CHECK_THAT(outcome.err, Contains("recorded 4000 samples") && !Contains("warning"));
+}
+
+KERNEL_CASE("a privileged exec is noticed, and the cure for it works", "[silence]") {
+  const Tmpfs allows_setuid("bin");
+  must_shell("cd bin; cp $(command -v seek) raised; chown 1 raised; chmod u+s raised");
+  const Words job = {"sh", "-c", "seek 2; bin/raised 100"};
+  const Outcome followed = must(record_seeks(joined({"-N", "-o", "/dev/null"}, job)));
+  CHECK_THAT(followed.err, Contains("recorded 2 samples") &&
+                               Contains("from raised at a privileged exec") && Contains("-a"));
+  const Outcome cured = must(record_seeks(joined({"-N", "-o", "/dev/null", "-a"}, job)));
+  CHECK_THAT(cured.err, Contains("recorded 102 samples") && !Contains("warning"));
+}
+
+KERNEL_CASE("a switch that silences an event is named, even under -q", "[silence]") {
+  const Probes probes = Probes::define({"p:test/seek ksys_lseek"});
+  const auto [path, event, cure] = GENERATE(table<std::string, std::string, std::string>({
+      {"/sys/kernel/debug/kprobes/enabled", "test:seek", "echo 1 > /sys/kernel/debug/kprobes"},
+      {"/proc/sys/kernel/sched_schedstats", "sched:sched_stat_sleep", "sched_schedstats=1"},
+  }));
+  const TurnedSwitch off(path, "0");
+  const Outcome outcome = must({"ktrace", "record", "-qN", "-e", event, "troubles", "sleep", "1"});
+  CHECK(Recorded().samples.empty());
+  CHECK_THAT(outcome.err, Contains("switched off") && Contains(cure));
+}
+
+KERNEL_CASE("a run that saw nothing says what it checked", "[silence]") {
+  const Probes probes = Probes::define({"p:test/seek vfs_mknod"});
+  CHECK_THAT(must({"ktrace", "record", "-N", "-e", "test:seek", "seek", "1"}).err,
+             Contains("nothing was hit; checked that kprobes are on") &&
+                 Contains("no BPF program") && Contains("other tasks") && !Contains("warning"));
+  CHECK_THAT(must(record_seeks({"-N", "seek", "1"})).err, !Contains("nothing was hit"));
+}
+
+KERNEL_CASE("another tool's BPF program on the tracepoint is named", "[silence]") {
+  const std::string id(
+      base::trim(base::read_file("/sys/kernel/tracing/events/syscalls/sys_enter_lseek/id")));
+  const Outcome outcome = must(joined({"unseen", "hide", id}, record_seeks({"-N", "seek", "3"})));
+  CHECK_THAT(outcome.err, Contains("recorded 0 samples") &&
+                              Contains("another tool has a BPF program on " + std::string(kSeek)));
+}
+
+KERNEL_CASE("a 32-bit program under syscalls:* is named, and the cure works", "[silence]") {
+  write_32_bit_program("narrow");
+  if (run({"sh", "-c", "exec ./narrow"}).status != 0) {
+    WARN("skipped: this kernel runs no i386 programs");
+    return;
+  }
+  CHECK_THAT(must({"ktrace", "record", "-N", "-e", "syscalls:sys_enter_exit", "./narrow"}).err,
+             Contains("recorded 0 samples") && Contains("32-bit program: narrow"));
+  CHECK_THAT(must({"ktrace", "record", "-N", "-e", "raw_syscalls:sys_enter", "./narrow"}).err,
+             Contains("recorded 1 sample") && !Contains("warning"));
+}
+
+KERNEL_CASE("wakeups are said to be uncertain for a task, and the cure works", "[silence]") {
+  const Words record = {"ktrace", "record", "-N", "-e", "sched:sched_wakeup_new"};
+  const Words job = {"seek", "-t", "1", "1"};
+  CHECK_THAT(must(joined(record, job)).err, Contains("twice or not at all") && Contains("-a"));
+  CHECK_THAT(must(joined(joined(record, {"--filter", "comm == \"seek\"", "-a"}), job)).err,
+             Contains("recorded 1 sample ") && !Contains("warning"));
+}
+
+KERNEL_CASE("hidden kernel addresses are explained", "[silence]") {
+  const Words record = record_seeks({"-gN", "seek", "1"});
+  CHECK_THAT(must(joined({"setpriv", "--bounding-set=-syslog"}, record)).err,
+             Contains("without CAP_SYSLOG"));
+  const TurnedSwitch hidden("/proc/sys/kernel/kptr_restrict", "2");
+  CHECK_THAT(must(record).err, Contains("sysctl kernel.kptr_restrict=1"));
+}
+
+KERNEL_CASE("the rings fit into a small allowance of locked memory", "[silence]") {
+  const Words limited = {"prlimit", "--memlock=0", "setpriv", "--bounding-set=-ipc_lock"};
+  must(joined(limited, record_seeks({"-N", "seek", "3"})));
+  CHECK(Recorded().offsets == sequence(0, 3));
+}
+
+KERNEL_CASE("a CPU that refuses an event is left out, with a warning", "[silence]") {
+  const Outcome outcome =
+      must(joined({"unseen", "refuse-cpu", "1"}, record_seeks({"-N", "seek", "-c", "0", "3"})));
+  CHECK_THAT(outcome.err, Contains("not supported on CPU 1") && Contains("recorded 3 samples"));
+}
+
+KERNEL_CASE("losses at the very end are counted on any kernel", "[silence]") {
+  Background recorder(record_seeks({"-N", "-m", "1", "seek", "-w", "go", "-d", "done", "1000"}));
+  await_file("go.ready");
+  recorder.send(SIGSTOP);
+  touch("go");
+  await_file("done");
+  const Outcome outcome = recorder.finish(SIGCONT);
+  const Recorded recorded;
+  CHECK(recorded.lost > 0);
+  CHECK(recorded.offsets.size() + recorded.lost == 1000);
+  CHECK_THAT(outcome.err, Contains(fmt::format("lost {};", recorded.lost)));
+}
+
+KERNEL_CASE("top tells of missed hits", "[silence]") {
+  const Probes probes = Probes::define({"r4:test/woke hrtimer_nanosleep"});
+  CHECK_THAT(
+      must({"ktrace", "top", "--stdio", "-s", "comm", "-e", "test:woke", "sleepers", "40", "1000"})
+          .err,
+      Contains("test:woke missed"));
+}
+
+}  // namespace
+}  // namespace tests
