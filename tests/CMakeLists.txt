@@ -9,6 +9,9 @@ string(REGEX MATCHALL "[0-9.]+" KERNEL_SERIES "${KERNEL_SERIES}")
 add_subdirectory(fixtures)
 add_subdirectory(support)
 add_subdirectory(kernel)
+if(CMAKE_CROSSCOMPILING)
+  return()  # The other tests run on the machine that builds them.
+endif()
 
 # add_unit_tests(NAME SOURCES file... USES target...)
 #

@@ -51,9 +51,14 @@ prepare_tests() {
   export CCACHE_BASEDIR=$project CCACHE_NOHASHDIR=1
 }
 
-# Configures and builds in build/. The arguments go to CMake.
-build_project() {
+# Configures $build. The arguments go to CMake.
+configure_project() {
   say "building in $build"
   cmake -S "$project" -B "$build" -G Ninja --log-level=WARNING "$@"
+}
+
+# The same, and builds everything.
+build_project() {
+  configure_project "$@"
   cmake --build "$build" --parallel "$(nproc)"
 }

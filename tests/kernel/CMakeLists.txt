@@ -21,6 +21,7 @@ add_executable(kernel_tests
 )
 target_link_libraries(kernel_tests PRIVATE test_support trace_format trace_data)
 target_compile_options(kernel_tests PRIVATE -O0)
+add_dependencies(kernel_tests kprobe ktrace)
 set(workloads_folder "${CMAKE_CURRENT_BINARY_DIR}/workloads")
 set_source_files_properties(harness.cpp PROPERTIES COMPILE_DEFINITIONS
   "TOOLS_FOLDER=\"${PROJECT_BINARY_DIR}/bin\";WORKLOADS_FOLDER=\"${workloads_folder}\"")
@@ -44,9 +45,25 @@ add_workload(sleepers)
 add_workload(troubles)
 add_workload(unseen)
 
+# add_guest_test(NAME KERNEL [CONFIGURATIONS name] ARGUMENTS word...)
+function(add_guest_test name kernel)
+  cmake_parse_arguments(PARSE_ARGV 2 arg "" "CONFIGURATIONS" "ARGUMENTS")
+  add_test(NAME ${name} CONFIGURATIONS ${arg_CONFIGURATIONS}
+    COMMAND "${PROJECT_SOURCE_DIR}/scripts/guest" --kernel ${kernel} --timeout 3300
+            $<TARGET_FILE:kernel_tests> --min-duration 10 ${arg_ARGUMENTS})
+  set_tests_properties(${name} PROPERTIES LABELS kernel TIMEOUT 3600)
+endfunction()
+
+if(CMAKE_CROSSCOMPILING)
+  add_guest_test(kernel-arm64 arm64)
+  return()
+endif()
 foreach(series IN LISTS KERNEL_SERIES)
-  add_test(NAME kernel-${series}
-    COMMAND "${PROJECT_SOURCE_DIR}/scripts/guest" --kernel ${series} --timeout 1500
-            $<TARGET_FILE:kernel_tests> --min-duration 10)
-  set_tests_properties(kernel-${series} PROPERTIES LABELS kernel TIMEOUT 1800)
+  add_guest_test(kernel-${series} ${series})
+endforeach()
+# These run only under `ctest -C NAME`, since Debian 12 itself does not have their kernels.
+foreach(kernel 5.10 newest)
+  add_guest_test(kernel-${kernel} ${kernel} CONFIGURATIONS all-kernels)
+  add_guest_test(cross-section-${kernel} ${kernel} CONFIGURATIONS cross-section
+    ARGUMENTS --warn NoTests --input-file "${CMAKE_CURRENT_SOURCE_DIR}/cross-section.txt")
 endforeach()

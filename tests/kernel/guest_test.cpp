@@ -25,7 +25,7 @@ KERNEL_CASE("the guest loads the modules that cases probe", "[guest]") {
 }
 
 KERNEL_CASE("the kernel's own tracer sees the values that the workload chose", "[guest]") {
-  const Probes probes = Probes::define({"p:test/seek __x64_sys_lseek offset=+104(%di):s64"});
+  const Probes probes = Probes::define({kRawSeekProbe});
   CHECK(probes.events() == "test:seek");
   poke("/sys/kernel/tracing/events/test/seek/enable", "1");
   must({"seek", "-f", "-1", "3"});

@@ -4,11 +4,13 @@
 #include <fmt/core.h>
 #include <sys/mount.h>
 #include <sys/stat.h>
+#include <sys/syslog.h>
 #include <sys/utsname.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
 #include <algorithm>
+#include <array>
 #include <cerrno>
 #include <chrono>
 #include <cstdlib>
@@ -50,6 +52,46 @@ void remove_probe(const std::string& name) {
   }
 }
 
+std::string running_release() {
+  utsname names{};
+  ::uname(&names);
+  return names.release;
+}
+
+/// Whether a message only says that the emulator is slow, or comes of taking a CPU offline.
+bool is_noise(std::string_view message) {
+  constexpr std::array kNoise = {"hrtimer: interrupt took",
+                                 "perf: interrupt took too long",
+                                 "clocksource:",
+                                 "sched: RT throttling activated",
+                                 "sched: DL replenish lagged",
+                                 "workqueue: ",
+                                 "no longer affine to",
+                                 "NOHZ tick-stop error"};
+  return std::ranges::any_of(
+      kNoise, [&](const char* text) { return message.find(text) != std::string_view::npos; });
+}
+
+/// The warnings, and all about probes, that have reached /dev/kmsg since it was last read.
+Words read_complaints(const base::Fd& log) {
+  Words complaints;
+  std::array<char, 8192> buffer;
+  for (;;) {
+    const ssize_t size = ::read(log.get(), buffer.data(), buffer.size());
+    if (size < 0 && errno == EPIPE) complaints.emplace_back("(so much that the log overflowed)");
+    if (size < 0 && errno != EPIPE) return complaints;
+    if (size < 0) continue;
+    // "PRIORITY,NUMBER,TIME,FLAGS;MESSAGE"
+    const std::string_view record(buffer.data(), size);
+    const int priority = base::parse_integer<int>(record.substr(0, record.find(','))).value();
+    const std::string_view message = base::lines(record.substr(record.find(';') + 1)).at(0);
+    const bool is_about_probes = message.find("kprobe") != std::string_view::npos ||
+                                 message.find("uprobe") != std::string_view::npos;
+    if ((LOG_PRI(priority) <= LOG_WARNING || is_about_probes) && !is_noise(message))
+      complaints.emplace_back(message);
+  }
+}
+
 }  // namespace
 
 KernelCase::KernelCase() {
@@ -61,12 +103,21 @@ KernelCase::KernelCase() {
   poke("/sys/kernel/rcu_expedited", "1");
   ::setenv("PATH", TOOLS_FOLDER ":" WORKLOADS_FOLDER ":/usr/sbin:/usr/bin", 1);
   if (::chdir(folder_.path().c_str()) != 0) throw base::system_error(errno, folder_.path());
+  kernel_log_ = base::open_file("/dev/kmsg", O_RDONLY | O_NONBLOCK);
+  ::lseek(kernel_log_.get(), 0, SEEK_END);
 }
 
 KernelCase::~KernelCase() {
   const std::string left_behind = defined_probes();
   if (!left_behind.empty()) FAIL_CHECK("probes were left behind:\n" << left_behind);
   for (const std::string& name : probe_names()) remove_probe(name);
+
+  Words complaints = read_complaints(kernel_log_);
+  for (const std::string& allowed : allowed_messages_) {
+    std::erase_if(complaints,
+                  [&](const std::string& each) { return each.find(allowed) != std::string::npos; });
+  }
+  if (!complaints.empty()) FAIL_CHECK("the kernel logged:\n" << joined(complaints, '\n'));
 }
 
 Outcome must(const Words& command) {
@@ -151,9 +202,27 @@ std::string defined_probes() {
 }
 
 bool kernel_is(std::string_view series) {
-  utsname names{};
-  ::uname(&names);
-  return std::string_view(names.release).starts_with(fmt::format("{}.", series));
+  return running_release().starts_with(fmt::format("{}.", series));
+}
+
+bool kernel_has_symbol(std::string_view name) {
+  static const std::string symbols = base::read_file("/proc/kallsyms");
+  return symbols.find(fmt::format(" {}\n", name)) != std::string::npos;
+}
+
+bool kernel_has_event(std::string_view name) {
+  std::string path = fmt::format("/sys/kernel/tracing/events/{}", name);
+  std::ranges::replace(path, ':', '/');
+  return exists(path);
+}
+
+bool kernel_has_option(std::string_view name) {
+  const std::string options = base::read_file("/boot/config-" + running_release());
+  return options.find(fmt::format("\n{}=y\n", name)) != std::string::npos;
+}
+
+std::string system_call(std::string_view name) {
+  return fmt::format("{}{}", kIsArm64 ? "__arm64_sys_" : "__x64_sys_", name);
 }
 
 Words values_of(std::string_view name, std::string_view text) {

@@ -7,13 +7,22 @@
 #include <string_view>
 #include <vector>
 
+#include "base/file.h"
 #include "tests/support/process.h"
 #include "tests/support/scratch.h"
 #include "tests/support/test.h"
 
 /// A case of the kernel suite. It runs as root in the guest, in an empty folder of its own, with
-/// the tools and the workloads on its PATH. It fails if it leaves a probe behind.
+/// the tools and the workloads on its PATH. It fails if it leaves a probe behind, or if the kernel
+/// logs a warning or anything about probes meanwhile.
 #define KERNEL_CASE(...) TEST_CASE_METHOD(tests::KernelCase, __VA_ARGS__)
+
+/// Ends a case that cannot run on this kernel, and prints the reason.
+#define SKIP_IF(condition, reason) \
+  if (condition) {                 \
+    WARN("skipped: " << (reason)); \
+    return;                        \
+  }
 
 namespace tests {
 
@@ -26,8 +35,14 @@ class KernelCase {
   KernelCase& operator=(const KernelCase&) = delete;
   ~KernelCase();
 
+ protected:
+  /// Lets the kernel log messages that contain `text`, where a case cannot help causing them.
+  void allow_kernel_message(std::string text) { allowed_messages_.push_back(std::move(text)); }
+
  private:
   Scratch folder_;
+  base::Fd kernel_log_;
+  Words allowed_messages_;
 };
 
 /// Runs a command that must succeed.
@@ -74,8 +89,29 @@ void poke(const std::string& path, std::string_view text);
 /// The kernel's list of probes of all kinds.
 [[nodiscard]] std::string defined_probes();
 
-/// Whether the guest runs this series, such as "6.1".
+/// Whether the guest runs this series, such as "6.1". It is for what the kernel's source says. To
+/// learn what the kernel can do, ask the three functions that follow.
 [[nodiscard]] bool kernel_is(std::string_view series);
+[[nodiscard]] bool kernel_has_symbol(std::string_view name);
+/// Takes "sched:sched_switch".
+[[nodiscard]] bool kernel_has_event(std::string_view name);
+/// Takes "CONFIG_FPROBE", which must be built in.
+[[nodiscard]] bool kernel_has_option(std::string_view name);
+
+#ifdef __aarch64__
+constexpr bool kIsArm64 = true;
+/// How a stack names the function through which every system call passes.
+constexpr const char* kSystemCallFrame = "el0_svc+0x";
+/// test:seek, with lseek's offset, in the kernel's own syntax.
+constexpr const char* kRawSeekProbe = "p:test/seek __arm64_sys_lseek offset=+8(%x0):s64";
+#else
+constexpr bool kIsArm64 = false;
+constexpr const char* kSystemCallFrame = "do_syscall_64+0x";
+constexpr const char* kRawSeekProbe = "p:test/seek __x64_sys_lseek offset=+104(%di):s64";
+#endif
+
+/// "__x64_sys_lseek" or "__arm64_sys_lseek" for "lseek".
+[[nodiscard]] std::string system_call(std::string_view name);
 
 /// The value of each ` NAME=VALUE` in `text`, in order. A string keeps its quotes.
 [[nodiscard]] Words values_of(std::string_view name, std::string_view text);

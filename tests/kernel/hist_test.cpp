@@ -40,7 +40,7 @@ KERNEL_CASE("hist counts by command, CPU and stack, afresh in each interval", "[
   CHECK(column(rows, "/key/cpu") == Json{1, 2});
   CHECK(column(rows, "/key/comm") == Json{"seek", "seek"});
   CHECK(rows.at(0).at("interval") < rows.at(1).at("interval"));
-  CHECK_THAT(rows.at(0).at("key").at("stack").dump(), Contains("do_syscall_64+0x"));
+  CHECK_THAT(rows.at(0).at("key").at("stack").dump(), Contains(kSystemCallFrame));
 }
 
 KERNEL_CASE("latency matches known sleeps, and names the slowest", "[live]") {

@@ -21,7 +21,7 @@ std::string refusal(const Words& command) {
 
 KERNEL_CASE("if the kernel refuses one spec, none stays", "[probe]") {
   std::string saved = must({"kprobe", "save", "vfs_read", "vfs_write count", "vfs_open"}).out;
-  saved.replace(saved.find("%dx"), 3, "%zz");
+  saved.replace(saved.find(kIsArm64 ? "%x2" : "%dx"), 3, "%zz");
   base::replace_file("edited", saved);
   CHECK_THAT(refusal({"kprobe", "load", "edited"}),
              Contains("refuses the value count=%zz:u64: Invalid register name") &&

@@ -40,7 +40,8 @@ KERNEL_CASE("the main job: add, list, record, print and delete", "[probe]") {
   CHECK(values_of("count", text) == Words{"77"});
   CHECK(values_of("name", text) == Words{"\"chosen-name\""});
   CHECK(must({"perf", "script"}).out == text);
-  CHECK_THAT(must({"kprobe", "list", "-v"}).out, Contains("count=%dx:u64") && Contains("hits: "));
+  CHECK_THAT(must({"kprobe", "list", "-v"}).out,
+             Contains(kIsArm64 ? "count=%x2:u64" : "count=%dx:u64") && Contains("hits: "));
   CHECK(must({"kprobe", "del", "probe:*"}).out == "removed probe:vfs_read\n");
 }
 
@@ -102,9 +103,9 @@ KERNEL_CASE("globals and their addresses follow KASLR", "[probe]") {
 
 KERNEL_CASE("a system call's arguments come out of pt_regs, and an unread string says so",
             "[probe]") {
-  CHECK(samples_of({"__x64_sys_openat dfd filename:string"}, {"known", "untouched"}) ==
-        Words{"__x64_sys_openat: dfd=-100 filename=\"names\"",
-              "__x64_sys_openat: dfd=-100 filename=(fault)"});
+  CHECK(samples_of({system_call("openat") + " dfd filename:string"}, {"known", "untouched"}) ==
+        Words{system_call("openat") + ": dfd=-100 filename=\"names\"",
+              system_call("openat") + ": dfd=-100 filename=(fault)"});
 }
 
 KERNEL_CASE("kallsyms alone gives entries and raw values", "[probe]") {
@@ -134,6 +135,10 @@ KERNEL_CASE("probes in a program record what the program prints", "[probe]") {
     for (const std::string& program : programs) {
       // Each kernel takes about half of them: it has no part in what tells them apart.
       if (kernel_is("6.12") != (program.ends_with("O2") || program == "user-lld")) continue;
+      if (kIsArm64 && specs == "queue") {
+        WARN("skipped: " << program << ", as Debian's rustc cannot build for another machine");
+        continue;
+      }
       CAPTURE(program);
       const Probes probes = Probes::add({"-x", fixture(library.empty() ? program : library),
                                          "--file", fixture_source(specs + ".specs")});

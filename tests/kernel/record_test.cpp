@@ -47,13 +47,12 @@ KERNEL_CASE("a command and its children are recorded, and its status is returned
 }
 
 KERNEL_CASE("perf reads a probe's values, names and stacks from our file", "[record]") {
-  const Probes probes = Probes::define({"p:test/seek __x64_sys_lseek offset=+104(%di):s64"});
+  const Probes probes = Probes::define({kRawSeekProbe});
   must({"ktrace", "record", "-g", "-e", "test:*", "seek", "-f", "-1", "3"});
   const std::string text = must({"perf", "script"}).out;
   CHECK(values_of("offset", text) == Words{"-1", "0", "1"});
   CHECK(text.starts_with("seek "));
-  CHECK_THAT(text,
-             Contains("do_syscall_64+0x") && Contains("lseek") && Contains("/workloads/seek)"));
+  CHECK_THAT(text, Contains(kSystemCallFrame) && Contains("lseek") && Contains("/workloads/seek)"));
 }
 
 KERNEL_CASE("each filter goes with the events before it", "[record]") {
@@ -230,7 +229,7 @@ KERNEL_CASE("a CPU that comes online is covered for a command, and else reported
 }
 
 KERNEL_CASE("missed returns are counted", "[record]") {
-  const Probes probes = Probes::define({"r4:test/woke __x64_sys_clock_nanosleep"});
+  const Probes probes = Probes::define({"r4:test/woke " + system_call("clock_nanosleep")});
   const Outcome outcome = must({"ktrace", "record", "-e", "test:woke", "sleepers", "40", "1000"});
   const std::uint64_t returns = Recorded().samples.at("test:woke");
   CHECK(returns < 40);
@@ -239,7 +238,7 @@ KERNEL_CASE("missed returns are counted", "[record]") {
 }
 
 KERNEL_CASE("list shows counters, tracepoints and probes", "[record]") {
-  const Probes probes = Probes::define({"p:test/seek __x64_sys_lseek offset=+104(%di):s64"});
+  const Probes probes = Probes::define({kRawSeekProbe});
   CHECK_THAT(must({"ktrace", "list"}).out, Contains("page-faults OR faults") && Contains(kSeek) &&
                                                Contains("test:seek") && !Contains("cpu-cycles"));
   CHECK_THAT(must({"ktrace", "list", "-v", "test:*"}).out,

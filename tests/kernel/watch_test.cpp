@@ -149,7 +149,7 @@ KERNEL_CASE("sessions side by side follow a process, a CPU, a cgroup or all", "[
   CHECK(all.finish(SIGTERM).status == 0);
   const std::string stack = cgroup.finish(SIGHUP).out;
   CHECK(values_of("offset", stack) == Words{"20"});
-  CHECK_THAT(stack, Contains("do_syscall_64+0x"));
+  CHECK_THAT(stack, Contains(kSystemCallFrame));
   ::rmdir(group.c_str());
 }
 

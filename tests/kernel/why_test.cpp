@@ -2,12 +2,15 @@
 #include <fmt/core.h>
 
 #include <cerrno>
+#include <filesystem>
 
 #include "base/file.h"
 #include "tests/kernel/live.h"
 
 namespace tests {
 namespace {
+
+constexpr const char* kOnlyX86 = "why follows only x86-64 code";
 
 struct Expected {
   std::string job;  // Of the `fail` workload.
@@ -22,9 +25,8 @@ std::vector<Json> why(const Words& arguments, const Words& jobs) {
 }
 
 std::string source_line(const Json& place) {
-  const std::string source =
-      base::read_file(fmt::format("/usr/src/linux-source-{}/{}", kernel_is("6.1") ? "6.1" : "6.12",
-                                  place.at("file").get<std::string>()));
+  const std::string tree = std::filesystem::directory_iterator("/usr/src")->path();
+  const std::string source = base::read_file(tree + '/' + place.at("file").get<std::string>());
   return std::string(base::trim(base::lines(source).at(place.at("line").get<std::size_t>() - 1)));
 }
 
@@ -47,6 +49,7 @@ void check_why(const Words& arguments, const std::vector<Expected>& failures) {
 }
 
 KERNEL_CASE("why names the line that refused a file call", "[why]") {
+  SKIP_IF(kIsArm64, kOnlyX86);
   check_why({"ksys_lseek"}, {{"whence", EINVAL, "ksys_lseek", "whence <= SEEK_MAX"},
                              {"seek-closed", EBADF, "ksys_lseek", "if (!f"},
                              {"seek-pipe", ESPIPE, "vfs_llseek", "FMODE_LSEEK"}});
@@ -57,6 +60,7 @@ KERNEL_CASE("why names the line that refused a file call", "[why]") {
 }
 
 KERNEL_CASE("why names the line that refused a socket call", "[why]") {
+  SKIP_IF(kIsArm64, kOnlyX86);
   check_why({"do_tcp_setsockopt"},
             {{"maxseg", EINVAL, "tcp_sock_set_maxseg", "val < TCP_MIN_MSS"},
              {"short-option", EINVAL, "do_tcp_setsockopt", "optlen < sizeof(int)"},
@@ -68,6 +72,7 @@ KERNEL_CASE("why names the line that refused a socket call", "[why]") {
 }
 
 KERNEL_CASE("why names the line that refused a mount or a mapping", "[why]") {
+  SKIP_IF(kIsArm64, kOnlyX86);
   check_why({"path_mount"}, {{"mount-type", ENODEV, "do_new_mount", "if (!type)"},
                              {"mount-untyped", EINVAL, "do_new_mount", "if (!fstype)"},
                              {"mount-internal", EINVAL, "path_mount", "flags & MS_NOUSER"}});
@@ -77,6 +82,7 @@ KERNEL_CASE("why names the line that refused a mount or a mapping", "[why]") {
 }
 
 KERNEL_CASE("why is not misled by cleanup, nor by a test that was made early", "[why]") {
+  SKIP_IF(kIsArm64, kOnlyX86);
   check_why({"do_rmdir"}, {{"remove-dot", EINVAL, "do_rmdir", "switch (type)"}});
   check_why({"do_epoll_ctl"}, {{"poll-twice", EEXIST, "do_epoll_ctl", "if (!epi)"}});
   check_why({"__inet_stream_connect", "--errno=EINPROGRESS"},
@@ -84,6 +90,7 @@ KERNEL_CASE("why is not misled by cleanup, nor by a test that was made early", "
 }
 
 KERNEL_CASE("why looks into callees and modules", "[why]") {
+  SKIP_IF(kIsArm64, kOnlyX86);
   const Json outside = why({"ksys_lseek"}, {"seek-negative"}).at(0);
   CHECK(outside.at("reason") == "callee");
   CHECK(outside.at("callee") == "shmem_file_llseek");
@@ -97,6 +104,7 @@ KERNEL_CASE("why looks into callees and modules", "[why]") {
 }
 
 KERNEL_CASE("why gives candidates where the kernel allows no probes", "[why]") {
+  SKIP_IF(kIsArm64, kOnlyX86);
   const Json answer = why({"__x64_sys_msync"}, {"sync-unaligned"}).at(0);
   CHECK(answer.at("decided_at").is_null());
   CHECK_THAT(answer.at("doubt").dump(), Contains("allows no probes"));
@@ -104,6 +112,7 @@ KERNEL_CASE("why gives candidates where the kernel allows no probes", "[why]") {
 }
 
 KERNEL_CASE("why names no line for a call during which events were lost", "[why]") {
+  SKIP_IF(kIsArm64, kOnlyX86);
   Background asker({"ktrace", "why", "do_nanosleep", "--mmap-pages=1", "--count=1"});
   asker.await_message("following");
   Background sleeper({"sleep", "600"});
@@ -119,6 +128,7 @@ KERNEL_CASE("why names no line for a call during which events were lost", "[why]
 }
 
 KERNEL_CASE("why groups a program's equal failures", "[why]") {
+  SKIP_IF(kIsArm64, kOnlyX86);
   const Outcome outcome = must(
       in_app({"why", "reserve", "--depth=1"}, {"reserve", "-1", "3", "5", "8", "64", "8000000"}));
   CHECK(outcome.out.starts_with("reserve returned -22 (EINVAL) in 2 calls"));
@@ -130,6 +140,7 @@ KERNEL_CASE("why groups a program's equal failures", "[why]") {
 }
 
 KERNEL_CASE("why says what it lacks without debuginfo", "[why]") {
+  SKIP_IF(kIsArm64, kOnlyX86);
   const Tmpfs hidden = hide_debuginfo();
   const Outcome outcome = run({"ktrace", "why", "ksys_lseek", "--", "true"});
   CHECK(outcome.status == 1);
