@@ -34,8 +34,12 @@ void print_type(const dwarf::TypePtr& declared) {
   print_line(fmt::format("{}{}: {} bytes{}", spell(declared),
                          type == declared ? "" : " = " + spell(type), size_of(type),
                          scalar.empty() ? "" : ", " + scalar));
-  for (const dwarf::Enumerator& each : type->enumerators())
-    print_line(fmt::format("  {} = {}", each.name, each.number));
+  for (const dwarf::Enumerator& each : type->enumerators()) {
+    const std::string number = type->is_signed
+                                   ? std::to_string(each.number)
+                                   : std::to_string(static_cast<std::uint64_t>(each.number));
+    print_line(fmt::format("  {} = {}", each.name, number));
+  }
   if (!type->is_record()) return;
   print_line("  offset   size  type  member");
   for (const dwarf::Member& member : visible_members(type)) {

@@ -1,3 +1,5 @@
+add_custom_target(fuzzers)
+
 # add_fuzzer(NAME USES target...)
 #
 # NAME_fuzzer, from NAME_fuzzer.cpp. With -DFUZZ=ON it is a libFuzzer program; otherwise it only
@@ -12,6 +14,7 @@ function(add_fuzzer name)
     target_link_libraries(${name}_fuzzer PRIVATE fuzz_replay)
     target_compile_options(${name}_fuzzer PRIVATE -O0)
   endif()
+  add_dependencies(fuzzers ${name}_fuzzer)
   file(GLOB cases CONFIGURE_DEPENDS cases/${name}/*)
   add_test(NAME fuzz-${name} COMMAND ${name}_fuzzer ${cases})
   set_tests_properties(fuzz-${name} PROPERTIES LABELS unit)
