@@ -111,7 +111,9 @@ std::vector<Relocation> relocations(const File& file, const Section& section) {
       if (!section.contains(address) || !reader.read(GELF_R_SYM(entry.r_info), raw)) continue;
       const Symbol symbol = reader.convert(raw);
       result.push_back({address, static_cast<unsigned>(GELF_R_TYPE(entry.r_info)), symbol.name});
-      if (raw.st_shndx != SHN_UNDEF) result.back().target = symbol.address + entry.r_addend;
+      const bool has_symbol = GELF_R_SYM(entry.r_info) != STN_UNDEF;
+      if (!has_symbol || raw.st_shndx != SHN_UNDEF)
+        result.back().target = symbol.address + entry.r_addend;
     }
   }
   return result;
@@ -173,6 +175,26 @@ std::optional<std::uint64_t> SymbolTable::address_of(std::string_view name) cons
   return found.empty() ? std::nullopt : std::optional(found.front().address);
 }
 
+const SymbolTable::Start* SymbolTable::start_by_pass(std::uint64_t address) const {
+  const Start* best = nullptr;
+  std::uint64_t nearest = address;
+  // Local symbols ascend, so from the end this one comparison seldom holds, and is predicted. For a
+  // start past the address the distance wraps around, and is too far as well.
+  for (std::size_t index = starts_.size(); index-- > 0;) {
+    const Start& start = starts_[index];
+    if (address - start.address > nearest) continue;
+    if (best == nullptr || start > *best) best = &start;
+    nearest = address - start.address;
+  }
+  return best;
+}
+
+std::optional<Symbol> SymbolTable::if_it_holds(const Start* start, std::uint64_t address) const {
+  if (start == nullptr || address - start->address >= symbols_[start->index].size)
+    return std::nullopt;
+  return symbols_[start->index];
+}
+
 std::optional<Symbol> SymbolTable::function_at(std::uint64_t address) const {
   if (starts_.empty()) {
     starts_.reserve(symbols_.size());
@@ -182,29 +204,15 @@ std::optional<Symbol> SymbolTable::function_at(std::uint64_t address) const {
                            static_cast<std::uint32_t>(&symbol - symbols_.data())});
     }
   }
-  const Start* best = nullptr;
-  if (passed_.size() == kAddressPassesBeforeIndex) {
+  const bool is_sorted = passed_.size() == kAddressPassesBeforeIndex;
+  if (is_sorted) {
     const auto after = std::ranges::upper_bound(starts_, address, {}, &Start::address);
-    if (after != starts_.begin()) best = &*(after - 1);
-  } else if (const auto known = passed_.find(address); known != passed_.end()) {
-    return known->second;
-  } else {
-    std::uint64_t nearest = address;
-    // Local symbols ascend, so from the end this one comparison seldom holds, and is predicted.
-    for (std::size_t index = starts_.size(); index-- > 0;) {
-      const Start& start = starts_[index];
-      if (address - start.address > nearest) continue;
-      if (best == nullptr || start > *best) best = &start;
-      nearest = address - start.address;
-    }
+    return if_it_holds(after == starts_.begin() ? nullptr : &*(after - 1), address);
   }
-  std::optional<Symbol> found;
-  if (best != nullptr && address - best->address < symbols_[best->index].size)
-    found = symbols_[best->index];
-  if (passed_.size() < kAddressPassesBeforeIndex) {
-    passed_.emplace(address, found);
-    if (passed_.size() == kAddressPassesBeforeIndex) std::ranges::sort(starts_);
-  }
+  if (const auto known = passed_.find(address); known != passed_.end()) return known->second;
+  const std::optional<Symbol> found = if_it_holds(start_by_pass(address), address);
+  passed_.emplace(address, found);
+  if (passed_.size() == kAddressPassesBeforeIndex) std::ranges::sort(starts_);
   return found;
 }
 

@@ -78,6 +78,9 @@ class SymbolTable {
     auto operator<=>(const Start&) const = default;
   };
 
+  [[nodiscard]] const Start* start_by_pass(std::uint64_t address) const;
+  [[nodiscard]] std::optional<Symbol> if_it_holds(const Start* start, std::uint64_t address) const;
+
   std::vector<Symbol> symbols_;
   // What each pass for a name found.
   mutable std::map<std::string, std::vector<Symbol>, std::less<>> families_;

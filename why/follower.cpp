@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 
 #include "elf/registers.h"
+#include "probe/target/barriers.h"
 #include "trace/data/encode.h"
 
 namespace why {
@@ -27,11 +28,16 @@ bool is_within(std::uint64_t entry_stack, std::uint64_t stack) {
 Probes::Probes(Functions& functions, const probe::Target& target, tracefs::Tracefs& tracefs,
                const std::string& group)
     : target_(target), editor_(tracefs), group_(group) {
+  probe::Barriers barriers(target);
   for (Function& function : functions.all()) {
     // The kernel moves a probe past the landing pad, and a hit's address must be its site's.
     const unsigned pad =
         target.is_program() ? 0 : elf::landing_pad_size(*target.code(), function.address);
     const Site entry{&function, std::nullopt, function.address + pad};
+    if (!function.is_root && barriers.at(entry.address)) {
+      close(function, functions);
+      continue;
+    }
     std::optional<tracefs::Refusal> refusal = add(entry, "$stack0", false);
     if (!refusal && function.is_root) refusal = add(entry, "$retval", true);
     if (refusal && function.is_root) {
@@ -44,7 +50,8 @@ Probes::Probes(Functions& functions, const probe::Target& target, tracefs::Trace
       if (!node.wants_probe() || node.address == entry.address) continue;
       const std::string value =
           node.condition ? "flags" : elf::register_name(target.machine(), *node.callee_register);
-      node.is_probed = !add({&function, place, node.address}, '%' + value, false);
+      node.is_probed =
+          !barriers.at(node.address) && !add({&function, place, node.address}, '%' + value, false);
       refused_ += node.is_probed ? 0 : 1;
     }
   }

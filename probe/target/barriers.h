@@ -1,5 +1,6 @@
 #pragma once
 #include <cstdint>
+#include <fstream>
 #include <map>
 #include <optional>
 #include <set>
@@ -11,28 +12,52 @@
 
 namespace probe {
 
+/// The functions that the running kernel lists as having an ftrace site. It takes a good part of a
+/// second to print them all, so the list is read only as far as the questions need.
+class FtraceFunctions {
+ public:
+  /// False also if the list cannot be read.
+  [[nodiscard]] bool lacks(std::string_view symbol);
+
+ private:
+  std::ifstream list_{"/sys/kernel/tracing/available_filter_functions"};
+  std::set<std::string, std::less<>> read_;
+};
+
 /// Knows where the kernel lets no probe sit, and why. The kernel itself only says "Invalid
-/// argument", or for a uprobe nothing at all. Reasons complete "cannot probe PLACE: ...".
+/// argument" and complains in its log, or for a uprobe says nothing at all. Reasons complete
+/// "cannot probe PLACE: ...".
 class Barriers {
  public:
   explicit Barriers(const Target& target);
 
-  /// What the target's files show. `address` must start an instruction.
+  /// `address` must start an instruction.
   [[nodiscard]] std::optional<std::string> at(std::uint64_t address);
 
  private:
-  [[nodiscard]] std::optional<std::string> in_program(std::uint64_t address) const;
+  /// A table of places that the linker gathers.
+  struct Table {
+    std::string_view section;  // In a module.
+    std::string_view name;     // In the kernel it lies between __start_NAME and __stop_NAME.
+    unsigned entry_size = 0;
+    bool is_relative = false;  // An entry starts with a distance from itself, not an address.
+  };
+
   [[nodiscard]] elf::Range bounds(std::string_view start, std::string_view end) const;
-  /// The addresses in a table that the linker gathers.
-  [[nodiscard]] std::vector<std::uint64_t> table(std::string_view section, std::string_view name,
-                                                 unsigned entry_size, bool is_relative) const;
+  /// Ascending.
+  [[nodiscard]] std::vector<std::uint64_t> read(const Table& table);
+  [[nodiscard]] std::optional<std::string> in_section(std::uint64_t address) const;
+  [[nodiscard]] bool is_notrace(const std::vector<elf::Symbol>& symbols);
+  [[nodiscard]] std::optional<std::string> at_instruction(std::uint64_t address) const;
 
   const Target& target_;
   std::map<std::string_view, std::uint64_t> marks_;  // The linker's symbols.
+  std::map<const elf::Section*, std::vector<elf::Relocation>> relocations_;
   std::vector<std::uint64_t> blacklist_;
-  std::vector<std::uint64_t> traceable_;
+  std::vector<std::uint64_t> ftrace_sites_;
   std::vector<std::uint64_t> jump_labels_;
   std::vector<std::uint64_t> static_calls_;
+  std::optional<FtraceFunctions> listed_;  // In place of ftrace_sites_, if there is no file.
 };
 
 /// The same from the lists that the running kernel publishes, which are slow to read.
@@ -40,11 +65,11 @@ class PublishedBarriers {
  public:
   PublishedBarriers();
 
-  [[nodiscard]] std::optional<std::string> at(std::string_view symbol) const;
+  [[nodiscard]] std::optional<std::string> at(std::string_view symbol);
 
  private:
   std::set<std::string, std::less<>> blacklist_;
-  std::set<std::string, std::less<>> traceable_;
+  FtraceFunctions traceable_;
 };
 
 }  // namespace probe

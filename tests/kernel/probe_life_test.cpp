@@ -26,7 +26,7 @@ KERNEL_CASE("if the kernel refuses one spec, none stays", "[probe]") {
   CHECK_THAT(refusal({"kprobe", "load", "edited"}),
              Contains("refuses the value count=%zz:u64: Invalid register name") &&
                  Contains("  vfs_write count"));
-  // Without debuginfo, only the kernel knows where instructions start and what is notrace.
+  // Without debuginfo, only the kernel knows where instructions start.
   const Tmpfs hidden = hide_debuginfo();
   CHECK_THAT(refusal({"kprobe", "add", "vfs_read", "vfs_open+1", "vfs_write"}),
              Contains("middle of an instruction") && Contains("  vfs_open+1"));
@@ -102,7 +102,11 @@ KERNEL_CASE("saved probes load where there is no debuginfo, and only into their 
   must({"kprobe", "del", "*"});
 }
 
+/// The kernel logs this for each probe in a module that is not loaded.
+constexpr const char* kProbeWaits = "might be able to register after target module is loaded";
+
 KERNEL_CASE("a module's probes wait for it, and read its globals", "[probe]") {
+  allow_kernel_message(kProbeWaits);
   const Words open_device = {"sh", "-c", ": </dev/net/tun"};
   const std::string spec = "tun_chr_open file->f_path.dentry->d_name.name:string tun_miscdev.minor";
   const auto check_hit = [&](const Probes& probes) {
@@ -129,6 +133,7 @@ KERNEL_CASE("a module's probes wait for it, and read its globals", "[probe]") {
 }
 
 KERNEL_CASE("a module that is loaded during a run gets its names", "[probe]") {
+  allow_kernel_message(kProbeWaits);
   const Words workload = {"sh", "-c",
                           "modprobe tun; test -e /dev/net/tun || "
                           "{ mkdir -p /dev/net; mknod /dev/net/tun c 10 200; }; : </dev/net/tun"};
