@@ -18,6 +18,8 @@
 namespace dwarf {
 namespace {
 
+constexpr std::uint32_t kFirstId = 1;  // 0 is void.
+
 std::string_view text_at(const btf* file, std::uint32_t offset) {
   const char* text = btf__name_by_offset(file, offset);
   return text == nullptr ? "" : text;
@@ -86,7 +88,9 @@ BtfType::BtfType(const btf* file, const btf_type* raw) : file_(file), raw_(raw) 
     case BTF_KIND_RESTRICT:
     case BTF_KIND_TYPE_TAG:
       kind = Kind::qualified;
-      name = raw_kind == BTF_KIND_CONST ? "const" : raw_kind == BTF_KIND_VOLATILE ? "volatile" : "";
+      name.clear();
+      if (raw_kind == BTF_KIND_CONST) name = "const";
+      if (raw_kind == BTF_KIND_VOLATILE) name = "volatile";
       break;
     case BTF_KIND_FUNC_PROTO:
       kind = Kind::function;
@@ -212,18 +216,18 @@ std::vector<std::string_view> Btf::function_names() const {
 }
 
 TypePtr Btf::find_variable(std::string_view name) const {
-  const std::vector<std::uint32_t> ids = select(handle_.get(), 1, btf_is_var, name);
+  const std::vector<std::uint32_t> ids = select(handle_.get(), kFirstId, btf_is_var, name);
   if (ids.size() != 1) return nullptr;
   return to_type(handle_.get(), btf__type_by_id(handle_.get(), ids[0])->type);
 }
 
 std::optional<std::string_view> Btf::find_disagreement(const Btf& other) const {
   std::multimap<std::string_view, const btf_type*> theirs;
-  for (const std::uint32_t id : select(other.handle_.get(), 1, is_named_record)) {
+  for (const std::uint32_t id : select(other.handle_.get(), kFirstId, is_named_record)) {
     const btf_type* raw = btf__type_by_id(other.handle_.get(), id);
     theirs.emplace(text_at(other.handle_.get(), raw->name_off), raw);
   }
-  for (const std::uint32_t id : select(handle_.get(), 1, is_named_record)) {
+  for (const std::uint32_t id : select(handle_.get(), kFirstId, is_named_record)) {
     const btf_type* raw = btf__type_by_id(handle_.get(), id);
     const std::string_view name = text_at(handle_.get(), raw->name_off);
     const Layout ours = layout_of(handle_.get(), raw);
@@ -239,7 +243,7 @@ std::optional<std::string_view> Btf::find_disagreement(const Btf& other) const {
 std::vector<TypePtr> Btf::find_types(std::string_view name) {
   std::vector<TypePtr> found;
   // A module's own types hide the kernel's.
-  for (const unsigned first : {first_own_, 1U}) {
+  for (const unsigned first : {first_own_, kFirstId}) {
     for (const std::uint32_t id : select(handle_.get(), first, is_named_btf_type, name)) {
       found.push_back(to_type(handle_.get(), id));
     }
@@ -249,7 +253,7 @@ std::vector<TypePtr> Btf::find_types(std::string_view name) {
 }
 
 TypePtr Btf::find_enum_with(std::string_view enumerator) {
-  for (const std::uint32_t id : select(handle_.get(), 1, btf_is_any_enum)) {
+  for (const std::uint32_t id : select(handle_.get(), kFirstId, btf_is_any_enum)) {
     TypePtr type = to_type(handle_.get(), id);
     for (const Enumerator& each : type->enumerators()) {
       if (each.name == enumerator) return type;
@@ -259,7 +263,7 @@ TypePtr Btf::find_enum_with(std::string_view enumerator) {
 }
 
 std::vector<std::string_view> Btf::type_names() {
-  return names_of(handle_.get(), select(handle_.get(), 1, is_named_btf_type));
+  return names_of(handle_.get(), select(handle_.get(), kFirstId, is_named_btf_type));
 }
 
 }  // namespace dwarf

@@ -46,6 +46,22 @@ class Cursor {
     return is_spent() ? std::string_view() : bytes_.substr(start, offset_ - start - 1);
   }
 
+  struct InitialLength {
+    std::uint64_t length = 0;  // Of what follows it.
+    bool is_wide = false;      // The unit is in 64-bit DWARF.
+  };
+
+  /// What each unit and each line table starts with.
+  InitialLength initial_length() {
+    const auto narrow = fixed<std::uint32_t>();
+    if (narrow != UINT32_MAX) return {narrow, false};
+    return {fixed<std::uint64_t>(), true};
+  }
+
+  std::uint64_t section_offset(bool is_wide) {
+    return is_wide ? fixed<std::uint64_t>() : fixed<std::uint32_t>();
+  }
+
  private:
   std::string_view bytes_;
   std::uint64_t offset_;

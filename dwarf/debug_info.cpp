@@ -8,6 +8,7 @@
 namespace dwarf {
 namespace {
 
+/// "a", "b<c::d>" and "e" for "a::b<c::d>::e".
 std::vector<std::string_view> components(std::string_view name) {
   std::vector<std::string_view> parts;
   std::size_t start = 0;
@@ -18,7 +19,8 @@ std::vector<std::string_view> components(std::string_view name) {
     if (name[at] == '>' || name[at] == ')') --depth;
     if (depth != 0 || name.substr(at, 2) != "::") continue;
     parts.push_back(name.substr(start, at - start));
-    start = ++at + 1;
+    start = at + 2;
+    ++at;
   }
   parts.push_back(name.substr(start));
   std::erase(parts, "(anonymous namespace)");

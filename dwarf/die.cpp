@@ -91,6 +91,11 @@ Die Die::unit() const {
   return dwarf_diecu(raw(), &unit, nullptr, nullptr) == nullptr ? Die() : Die(unit);
 }
 
+bool Die::is_in_c() const {
+  const int language = dwarf_srclang(unit().raw());
+  return language == DW_LANG_C11 || language == DW_LANG_C99 || language == DW_LANG_C89;
+}
+
 std::vector<elf::Range> Die::ranges() const {
   std::vector<elf::Range> result;
   Dwarf_Addr base = 0;

@@ -47,6 +47,8 @@ class Die {
   /// The origin's declaration within its class or namespace, or else the origin.
   [[nodiscard]] Die declaration() const;
   [[nodiscard]] Die unit() const;
+  /// Whether its unit is in C, where names have no scopes and functions do not nest.
+  [[nodiscard]] bool is_in_c() const;
 
   /// Without empty ones.
   [[nodiscard]] std::vector<elf::Range> ranges() const;

@@ -36,8 +36,10 @@ const NameList& Index::scanned(NameKind kind, std::string_view name) {
   std::optional<NameList>& list = scanned_[slot(kind)];
   if (list && list->covers(name)) return *list;
   strings_ = debug_section(units_.file(), "str");
-  if (method_ == Method::fast)
-    return list.emplace(scan_with_cache(units_.file(), kind, list ? std::string_view() : name));
+  if (method_ == Method::fast) {
+    const bool is_first_name = !list;
+    return list.emplace(scan_with_cache(units_.file(), kind, is_first_name ? name : ""));
+  }
   list.emplace();
   std::size_t header = 0;
   for (Dwarf_Off at = 0, next = 0;
@@ -63,19 +65,25 @@ std::vector<std::uint32_t> Index::scanned_dies(NameKind kind, std::string_view n
   for (const std::uint32_t place : places_of(name, list.inline_names))
     places.push_back(place | NameList::kInline);
   // Most entries are turned away by one bit, since branches on the names are not predictable.
-  std::vector<bool> maybe(1 << 16);
-  for (const std::uint32_t place : places) maybe[place & 0xffff] = true;
+  constexpr std::uint32_t kFilterSize = 1 << 16;
+  std::vector<bool> maybe(kFilterSize);
+  for (const std::uint32_t place : places) maybe[place % kFilterSize] = true;
   for (const NameList::Entry& entry : list.entries) {
-    if (maybe[entry.name & 0xffff] && std::ranges::binary_search(places, entry.name)) {
+    if (maybe[entry.name % kFilterSize] && std::ranges::binary_search(places, entry.name)) {
       dies.push_back(entry.die);
     }
   }
   return dies;
 }
 
+/// Indexes what lies within `parent` through libdw. `prefix` is its scope, such as "app::Store::".
 void Index::walk(const Die& parent, const std::string& prefix, unsigned depth) {
   if (depth > kMaxDepth) fail_damaged("its entries nest too deeply");
   const std::string* shared = prefix.empty() ? nullptr : &*prefixes_.insert(prefix).first;
+  const auto add = [this](NameKind kind, const Die& die) {
+    const std::string_view name = die.name();
+    if (!name.empty()) walked_[slot(kind)].push_back({without_template_arguments(name), {die}});
+  };
   for (const Die& child : parent) {
     const int tag = child.tag();
     if (tag == DW_TAG_imported_unit) {
@@ -83,25 +91,20 @@ void Index::walk(const Die& parent, const std::string& prefix, unsigned depth) {
       if (imported_.insert(unit.id()).second) walk(unit, prefix, depth + 1);
       continue;
     }
-    const bool is_type = is_named_type(tag);
     if (shared != nullptr) prefix_of_[child.id()] = shared;
-    if (!is_type && tag != DW_TAG_variable && tag != DW_TAG_namespace && tag != DW_TAG_enumerator) {
-      continue;
-    }
-    const std::string_view name = child.name();
     if (tag == DW_TAG_enumerator) {
-      walked_[slot(NameKind::enumerator)].push_back({name, {parent}});
-    } else if (!name.empty() && tag != DW_TAG_namespace &&
-               !(is_type && child.has_own(DW_AT_declaration))) {
-      walked_[slot(is_type ? NameKind::type : NameKind::variable)].push_back(
-          {without_template_arguments(name), {child}});
-    }
-    if (tag == DW_TAG_namespace && name.empty()) {
-      walk(child, prefix, depth + 1);
-    } else if (tag != DW_TAG_variable && dwarf_haschildren(child.raw()) > 0) {
-      const Die described =
-          child.has_own(DW_AT_signature) ? child.reference(DW_AT_signature) : child;
-      walk(child, prefix + std::string(described.name()) + "::", depth + 1);
+      walked_[slot(NameKind::enumerator)].push_back({child.name(), {parent}});
+    } else if (tag == DW_TAG_variable) {
+      add(NameKind::variable, child);
+    } else if (tag == DW_TAG_namespace) {
+      const std::string name(child.name());
+      walk(child, name.empty() ? prefix : prefix + name + "::", depth + 1);
+    } else if (is_named_type(tag)) {
+      if (!child.has_own(DW_AT_declaration)) add(NameKind::type, child);
+      if (dwarf_haschildren(child.raw()) <= 0) continue;
+      // A stub leaves its name to the type unit that it stands for.
+      const Die named = child.has_own(DW_AT_signature) ? child.reference(DW_AT_signature) : child;
+      walk(child, prefix + std::string(named.name()) + "::", depth + 1);
     }
   }
 }
@@ -192,8 +195,7 @@ std::map<std::string_view, std::vector<Instance>> Index::instances_if(
 }
 
 std::string Index::qualified_name(const Die& die) {
-  const int language = dwarf_srclang(die.unit().raw());
-  if (language == DW_LANG_C11 || language == DW_LANG_C99) return std::string(die.name());
+  if (die.is_in_c()) return std::string(die.name());
   walked(NameKind::function);
   const auto prefix = prefix_of_.find(die.declaration().id());
   return (prefix == prefix_of_.end() ? "" : *prefix->second) + std::string(die.name());

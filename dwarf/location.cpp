@@ -113,6 +113,9 @@ std::optional<Location> at_address(Dwarf_Attribute* attribute, std::uint64_t add
   return Location{convert(attribute, ops, count), is_list(*attribute)};
 }
 
+/// An entry of a location list holds from one address up to another, and `views` refines both ends.
+/// In "x = 1; x = 2; f();" all three statements may share an address: x is 1 from view 1 there, and
+/// 2 from view 2 on. By addresses alone the first of those entries would be empty.
 std::optional<Location> at_view(Dwarf_Attribute* attribute, Cursor views, const Moment& moment) {
   using Point = std::pair<std::uint64_t, std::uint64_t>;
   const Point wanted(moment.address, *moment.view);
@@ -153,7 +156,9 @@ std::optional<Location> location_at(const Die& die, unsigned name, const Moment&
     }
   }
   // Go writes expressions as short blocks, which libdw refuses. They are encoded alike.
-  if (attribute.form == DW_FORM_block1 && *attribute.valp < 0x80) attribute.form = DW_FORM_exprloc;
+  constexpr unsigned kLongestOneByteLeb128 = 0x7f;
+  if (attribute.form == DW_FORM_block1 && *attribute.valp <= kLongestOneByteLeb128)
+    attribute.form = DW_FORM_exprloc;
   if (moment.view && name == DW_AT_location && is_list(attribute)) {
     if (const auto views = views_of(die)) return at_view(&attribute, *views, moment);
   }

@@ -11,17 +11,21 @@
 namespace dwarf {
 namespace {
 
-/// With more signs than this, decoding the units is quicker.
-constexpr std::size_t kMostSigns = 5;
+/// With more patterns than this, decoding the units is quicker.
+constexpr std::size_t kMostPatterns = 5;
+constexpr std::size_t kCacheLine = 64;
+constexpr std::size_t kBytesAhead = 2048;  // For prefetching.
 
 /// Whether either word stands in `bytes`, at any alignment. Wherever it does, its first two bytes
-/// or its middle two lie at an even offset, so only those offsets need a look.
+/// or its middle two lie at an even offset, so only those offsets need a look. Vectors compare a
+/// block's pairs of bytes with those four pairs, and a block with a match is searched byte by byte.
 template <typename Halves>
 [[gnu::always_inline]] inline bool has_word(std::string_view bytes, std::uint32_t first,
                                             std::uint32_t second) {
-  constexpr std::size_t kBlock = 128;
+  constexpr std::size_t kBlock = 2 * kCacheLine;
+  // A word whose middle starts a block begins one byte before it.
   const auto is_at = [&](std::size_t begin, std::size_t end) {
-    for (std::size_t at = begin; at < end && at + 4 <= bytes.size(); ++at) {
+    for (std::size_t at = begin == 0 ? 0 : begin - 1; at < end && at + 4 <= bytes.size(); ++at) {
       const auto word = base::load<std::uint32_t>(bytes.data() + at);
       if (word == first || word == second) return true;
     }
@@ -30,8 +34,8 @@ template <typename Halves>
   const auto half = [](std::uint32_t word) { return static_cast<std::uint16_t>(word); };
   std::size_t at = 0;
   for (; at + kBlock <= bytes.size(); at += kBlock) {
-    __builtin_prefetch(bytes.data() + at + 2048);
-    __builtin_prefetch(bytes.data() + at + 2048 + 64);
+    __builtin_prefetch(bytes.data() + at + kBytesAhead);
+    __builtin_prefetch(bytes.data() + at + kBytesAhead + kCacheLine);
     Halves hits = {};
 #pragma GCC unroll 8
     for (std::size_t part = 0; part < kBlock; part += sizeof(Halves)) {
@@ -44,9 +48,9 @@ template <typename Halves>
 #pragma GCC unroll 4
     for (const auto word : std::bit_cast<std::array<std::uint64_t, sizeof hits / 8>>(hits))
       any |= word;
-    if (any != 0 && is_at(at - (at > 0 ? 1 : 0), at + kBlock)) return true;
+    if (any != 0 && is_at(at, at + kBlock)) return true;
   }
-  return is_at(at - (at > 0 ? 1 : 0), bytes.size());
+  return is_at(at, bytes.size());
 }
 
 bool has_word_narrow(std::string_view bytes, std::uint32_t first, std::uint32_t second) {
@@ -85,18 +89,20 @@ std::vector<std::uint32_t> places_of(std::string_view name, std::string_view sec
 
 NameSieve::NameSieve(std::string_view name, std::string_view strings, Vectors vectors)
     : vectors_(vectors) {
-  if (name.size() < 3) return;
-  signs_ = places_of(name, strings);
-  signs_.push_back(base::load<std::uint32_t>(std::string(name).c_str()));
-  if (signs_.size() > kMostSigns) signs_.clear();
+  // An entry holds the offset of its name, or the name itself, which with its NUL must fill a word.
+  if (name.size() + 1 < sizeof(std::uint32_t)) return;
+  patterns_ = places_of(name, strings);
+  patterns_.push_back(base::load<std::uint32_t>(std::string(name).c_str()));
+  if (patterns_.size() > kMostPatterns) patterns_.clear();
 }
 
 bool NameSieve::may_hold(std::string_view unit) const {
   const auto has = vectors_ == Vectors::wide ? has_word_wide : has_word_narrow;
-  for (std::size_t index = 0; index < signs_.size(); index += 2) {
-    if (has(unit, signs_[index], signs_[std::min(index + 1, signs_.size() - 1)])) return true;
+  for (std::size_t index = 0; index < patterns_.size(); index += 2) {
+    if (has(unit, patterns_[index], patterns_[std::min(index + 1, patterns_.size() - 1)]))
+      return true;
   }
-  return signs_.empty();
+  return patterns_.empty();
 }
 
 }  // namespace dwarf

@@ -24,7 +24,7 @@ class NameSieve {
   [[nodiscard]] bool may_hold(std::string_view unit) const;
 
  private:
-  std::vector<std::uint32_t> signs_;  // Four bytes, of which such a unit has at least one.
+  std::vector<std::uint32_t> patterns_;  // Four bytes, of which such a unit has at least one.
   Vectors vectors_ = Vectors::narrow;
 };
 

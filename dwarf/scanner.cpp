@@ -11,12 +11,27 @@
 #include "dwarf/forms.h"
 #include "dwarf/name_sieve.h"
 
+// .debug_info is a row of units, and each unit is a tree of entries, written depth first:
+//
+//     header | code, values | code, values | code, values | 0 | code, values | 0
+//              the unit       a struct       its member         a function
+//
+// An entry's code picks an abbreviation from the unit's table in .debug_abbrev, which gives the
+// tag, whether children follow, and the form of each value. A code of 0 ends a list of children.
+// Nothing says how long an entry is, so libdw decodes every value in order to pass it.
+//
+// The scanner works out once for each abbreviation how to pass its entries: by DW_AT_sibling, which
+// leaps over all children too; else by their size, if that is fixed; and only else value by value.
+// It gives up on a unit at the first thing that it does not know, and leaves that unit to libdw.
 namespace dwarf {
 namespace {
 
 constexpr std::uint64_t kReleaseEvery = 4 << 20;
 constexpr std::uint64_t kWorthAThread = 8 << 20;
 constexpr std::uint64_t kMaxAbbreviations = 1 << 16;
+constexpr std::uint64_t kPrefetchDistance = 1024;
+/// The second thread must hop over the first one's units to find its own, so it gets fewer.
+constexpr std::uint64_t kFirstThreadsPercent = 53;
 
 /// Returns the value if it is a number of up to four bytes, and the offset of a string.
 std::uint64_t read_form(Cursor& in, std::uint64_t form) {
@@ -38,16 +53,25 @@ std::uint64_t read_form(Cursor& in, std::uint64_t form) {
       in.skip(kFormSizes[form]);
       return 0;
   }
-  if (form == DW_FORM_string) {
-    in.c_string();
-  } else if (form == DW_FORM_exprloc || form == DW_FORM_block) {
-    in.skip(in.uleb());
-  } else if (form == DW_FORM_block1 || form == DW_FORM_block2 || form == DW_FORM_block4) {
-    in.skip(read_form(in, form == DW_FORM_block1   ? DW_FORM_data1
-                          : form == DW_FORM_block2 ? DW_FORM_data2
-                                                   : DW_FORM_data4));
-  } else {
-    return in.uleb();
+  switch (form) {
+    case DW_FORM_string:
+      in.c_string();
+      break;
+    case DW_FORM_exprloc:
+    case DW_FORM_block:
+      in.skip(in.uleb());
+      break;
+    case DW_FORM_block1:
+      in.skip(in.fixed<std::uint8_t>());
+      break;
+    case DW_FORM_block2:
+      in.skip(in.fixed<std::uint16_t>());
+      break;
+    case DW_FORM_block4:
+      in.skip(in.fixed<std::uint32_t>());
+      break;
+    default:
+      return in.uleb();
   }
   return start;
 }
@@ -108,6 +132,9 @@ class Scanner {
   const Abbreviation* next_abbreviation(Cursor& in) const;
   Values read_values(Cursor& in, const Abbreviation& abbreviation) const;
   bool scan_unit(Cursor in, std::uint64_t abbreviations);
+  bool scan_children(Cursor in);
+  std::uint64_t skip_entry(Cursor& in, const Abbreviation& abbreviation) const;
+  bool is_repeat(const Values& values, std::uint64_t name, std::uint64_t die);
   void add(Values values, std::uint64_t die);
 
   Sections sections_;
@@ -120,6 +147,7 @@ class Scanner {
   NameList found_;
 };
 
+/// False if the table has something that the scanner cannot skip.
 bool Scanner::read_abbreviations(std::uint64_t offset, bool only_one) {
   table_.clear();
   Cursor in(sections_.abbreviations, offset);
@@ -139,7 +167,7 @@ bool Scanner::read_abbreviations(std::uint64_t offset, bool only_one) {
       if (attribute == DW_AT_declaration && kind_ != NameKind::variable) made.is_wanted = false;
       made.size = size == kVariable || made.size == kVariable ? kVariable : made.size + size;
     }
-    in.uleb();
+    in.uleb();  // The form of the pair of zeros that ends the attributes.
     if (code >= table_.size()) table_.resize(code + 1);
     table_[code] = made;
     if (only_one) break;
@@ -173,8 +201,16 @@ Values Scanner::read_values(Cursor& in, const Abbreviation& abbreviation) const 
   return values;
 }
 
+/// Every unit repeats the types and declarations of its headers. Types of one name whose entries
+/// have one length are taken for the same.
+bool Scanner::is_repeat(const Values& values, std::uint64_t name, std::uint64_t die) {
+  const std::uint64_t length = values.sibling == 0 ? 0 : values.sibling - die;
+  return !seen_.insert(name ^ length << 32).second;
+}
+
 void Scanner::add(Values values, std::uint64_t die) {
   const bool is_declaration = values.is_declaration;
+  // A definition may leave its name to an earlier declaration.
   if (values.name_form == 0 && values.specification != 0) {
     Cursor in(sections_.info, values.specification);
     if (const Abbreviation* declaration = next_abbreviation(in)) {
@@ -182,30 +218,79 @@ void Scanner::add(Values values, std::uint64_t die) {
     }
   }
   if (values.name_form == 0 || values.name_form == DW_FORM_line_strp) return;
+
+  // A name stands in the entry, or in .debug_str at an offset that the entry or a table gives.
+  const bool is_inline = values.name_form == DW_FORM_string;
+  const std::string_view text = is_inline ? Cursor(sections_.info, values.name).c_string() : "";
   std::uint64_t name = values.name;
-  std::string_view text;
-  if (values.name_form == DW_FORM_string) {
-    text = Cursor(sections_.info, name).c_string();
+  if (is_inline) {
     name = std::hash<std::string_view>()(text);
   } else if (values.name_form != DW_FORM_strp) {
-    name = Cursor(sections_.string_offsets, string_offsets_ + 4 * name).fixed<std::uint32_t>();
+    const std::uint64_t place = string_offsets_ + sizeof(std::uint32_t) * values.name;
+    name = Cursor(sections_.string_offsets, place).fixed<std::uint32_t>();
   }
-  if (is_declaration || kind_ == NameKind::enumerator ||
-      (kind_ == NameKind::type && values.sibling != 0)) {
-    // Types of one name whose entries have one length are taken for the same.
-    const std::uint64_t length = values.sibling == 0 ? 0 : values.sibling - die;
-    if (!seen_.insert(name ^ length << 32).second) return;
-  }
-  if (values.name_form == DW_FORM_string) {
+  const bool may_repeat = is_declaration || kind_ == NameKind::enumerator ||
+                          (kind_ == NameKind::type && values.sibling != 0);
+  if (may_repeat && is_repeat(values, name, die)) return;
+  if (is_inline) {
     name = found_.inline_names.size() | NameList::kInline;
     found_.inline_names.append(text).push_back('\0');
   }
   found_.entries.push_back({static_cast<std::uint32_t>(name), static_cast<std::uint32_t>(die)});
 }
 
+/// Returns where the next sibling lies. If the entry does not say, returns 0 with `in` past it.
+[[gnu::always_inline]] inline std::uint64_t Scanner::skip_entry(
+    Cursor& in, const Abbreviation& abbreviation) const {
+  if (abbreviation.sibling_at != kVariable) {
+    in.skip(abbreviation.sibling_at);
+    return unit_ + in.fixed<std::uint32_t>();
+  }
+  if (abbreviation.size == kVariable) return read_values(in, abbreviation).sibling;
+  in.skip(abbreviation.size);
+  return 0;
+}
+
+/// `in` is at the first child of a unit. False if the entries make no sense.
+bool Scanner::scan_children(Cursor in) {
+  constexpr unsigned kTopLevel = 1;
+  std::uint64_t current_enum = 0;
+  for (unsigned depth = kTopLevel; depth > 0;) {
+    const std::uint64_t die = in.offset();
+    const std::uint64_t code = in.uleb();
+    if (code == 0) {
+      --depth;
+      continue;
+    }
+    if (code >= table_.size() || table_[code].tag == 0) return false;
+    const Abbreviation& abbreviation = table_[code];
+    const bool is_enumerator = abbreviation.tag == DW_TAG_enumerator;
+    std::uint64_t sibling = 0;
+    if (!abbreviation.is_wanted || (depth != kTopLevel && !is_enumerator)) {
+      sibling = skip_entry(in, abbreviation);
+    } else if (const Values values = read_values(in, abbreviation); kind_ != NameKind::enumerator) {
+      add(values, die);
+      sibling = values.sibling;
+    } else if (depth == kTopLevel) {
+      current_enum = die;  // Its children come next.
+    } else if (depth == kTopLevel + 1) {
+      add(values, current_enum);
+    }
+    if (sibling != 0) {
+      if (sibling <= die) return false;
+      in.seek(sibling);
+    } else if (abbreviation.has_children) {
+      ++depth;
+    }
+    __builtin_prefetch(sections_.info.data() + in.offset() + kPrefetchDistance);
+  }
+  return !in.is_spent();
+}
+
 /// False if the unit is one for libdw.
 bool Scanner::scan_unit(Cursor in, std::uint64_t abbreviations) {
-  // Of a unit without the name, it remains to know that it is in C and refers to no other.
+  // Of a unit without the name, it remains to know that it is in C and refers to no other. That
+  // takes only the abbreviation of its first entry.
   const bool may_hold = sieve_.may_hold(in.rest());
   const std::optional<std::uint64_t> start =
       may_hold ? abbreviations
@@ -217,71 +302,36 @@ bool Scanner::scan_unit(Cursor in, std::uint64_t abbreviations) {
   if (!is_like_c(unit.language) || unit.is_split) return false;
   string_offsets_ = unit.string_offsets;
   if (!may_hold) return true;
-  std::uint64_t parent = 0;
-  for (unsigned depth = root->has_children ? 1 : 0; depth > 0;) {
-    const std::uint64_t die = in.offset();
-    const std::uint64_t code = in.uleb();
-    if (code == 0) {
-      --depth;
-      continue;
-    }
-    if (code >= table_.size() || table_[code].tag == 0) return false;
-    const Abbreviation& abbreviation = table_[code];
-    std::uint64_t sibling = 0;
-    if (abbreviation.is_wanted && (depth == 1 || abbreviation.tag == DW_TAG_enumerator)) {
-      const Values values = read_values(in, abbreviation);
-      if (kind_ != NameKind::enumerator) {
-        add(values, die);
-        sibling = values.sibling;
-      } else if (depth == 1) {
-        parent = die;
-      } else if (depth == 2) {
-        add(values, parent);
-      }
-    } else if (abbreviation.sibling_at != kVariable) {
-      in.skip(abbreviation.sibling_at);
-      sibling = unit_ + in.fixed<std::uint32_t>();
-    } else if (abbreviation.size != kVariable) {
-      in.skip(abbreviation.size);
-    } else {
-      sibling = read_values(in, abbreviation).sibling;
-    }
-    if (sibling != 0) {
-      if (sibling <= die) return false;
-      in.seek(sibling);
-    } else if (abbreviation.has_children) {
-      ++depth;
-    }
-    __builtin_prefetch(sections_.info.data() + in.offset() + 1024);
-  }
-  return !in.is_spent();
+  return root->has_children ? scan_children(in) : !in.is_spent();
 }
 
 struct Header {
   std::uint64_t end = 0;
   std::uint64_t first_die = 0;
   std::uint64_t abbreviations = 0;
-  bool is_plain = false;
+  bool is_plain = false;  // A whole unit of 32-bit DWARF, for a 64-bit machine.
 };
 
 /// Nothing at the end of the section, or where it is damaged.
 std::optional<Header> read_header(std::string_view info, std::uint64_t offset) {
   Cursor in(info, offset);
-  std::uint64_t length = in.fixed<std::uint32_t>();
-  const bool is_wide = length == 0xffffffff;
-  if (is_wide) length = in.fixed<std::uint64_t>();
+  const auto [length, is_wide] = in.initial_length();
   if (in.is_spent() || length > info.size() - in.offset()) return std::nullopt;
   Header header{.end = in.offset() + length};
-  const auto read_offset = [&] {
-    return is_wide ? in.fixed<std::uint64_t>() : in.fixed<std::uint32_t>();
-  };
   const auto version = in.fixed<std::uint16_t>();
-  const unsigned type = version >= 5 ? in.fixed<std::uint8_t>() : unsigned{DW_UT_compile};
-  if (version < 5) header.abbreviations = read_offset();
-  const auto address_size = in.fixed<std::uint8_t>();
-  if (version >= 5) header.abbreviations = read_offset();
-  if (type != DW_UT_compile && type != DW_UT_partial) in.skip(8);
-  if (type == DW_UT_type) read_offset();
+  unsigned type = DW_UT_compile;
+  unsigned address_size = 0;
+  if (version >= 5) {
+    type = in.fixed<std::uint8_t>();
+    address_size = in.fixed<std::uint8_t>();
+    header.abbreviations = in.section_offset(is_wide);
+  } else {
+    header.abbreviations = in.section_offset(is_wide);
+    address_size = in.fixed<std::uint8_t>();
+  }
+  constexpr unsigned kSignatureSize = 8;  // Of a type unit, or of the halves of a split one.
+  if (type != DW_UT_compile && type != DW_UT_partial) in.skip(kSignatureSize);
+  if (type == DW_UT_type) in.section_offset(is_wide);
   header.first_die = in.offset();
   header.is_plain = !is_wide && type == DW_UT_compile && address_size == 8 && version <= 5 &&
                     header.end < NameList::kInline;
@@ -313,6 +363,16 @@ NameList Scanner::run(const elf::File* file, std::uint64_t begin, std::uint64_t 
   return std::move(found_);
 }
 
+void append(NameList& list, const NameList& rest) {
+  const auto shift = static_cast<std::uint32_t>(list.inline_names.size());
+  for (NameList::Entry entry : rest.entries) {
+    if ((entry.name & NameList::kInline) != 0) entry.name += shift;
+    list.entries.push_back(entry);
+  }
+  list.inline_names += rest.inline_names;
+  list.other_units.insert(list.other_units.end(), rest.other_units.begin(), rest.other_units.end());
+}
+
 }  // namespace
 
 std::string_view debug_section(const elf::File& file, std::string_view name) {
@@ -331,22 +391,14 @@ NameList scan(const elf::File& file, NameKind kind, std::string_view only) {
                           debug_section(file, "str_offsets")};
   const std::uint64_t size = sections.info.size();
   if (size < kWorthAThread) return scan(sections, kind);
-  // A name that is given by its index in this table leaves no sign in its unit.
+  // A name that is given by its index in this table leaves no trace in its unit.
   if (!sections.string_offsets.empty()) only = {};
   const NameSieve sieve(only, debug_section(file, "str"));
-  // The second thread must hop over the first one's units to find its own, so it gets fewer.
-  const std::uint64_t middle = size / 100 * 53;
+  const std::uint64_t middle = size / 100 * kFirstThreadsPercent;
   auto later = std::async([&] { return Scanner(sections, kind, sieve).run(&file, middle, size); });
   NameList list = Scanner(sections, kind, sieve).run(&file, 0, middle);
   list.only = only;
-  const NameList rest = later.get();
-  const auto shift = static_cast<std::uint32_t>(list.inline_names.size());
-  for (NameList::Entry entry : rest.entries) {
-    if ((entry.name & NameList::kInline) != 0) entry.name += shift;
-    list.entries.push_back(entry);
-  }
-  list.inline_names += rest.inline_names;
-  list.other_units.insert(list.other_units.end(), rest.other_units.begin(), rest.other_units.end());
+  append(list, later.get());
   return list;
 }
 

@@ -18,11 +18,6 @@ bool is_container(int tag, bool is_c) {
                     tag == DW_TAG_union_type || tag == DW_TAG_enumeration_type));
 }
 
-bool is_c(const Die& die) {
-  const int language = dwarf_srclang(die.unit().raw());
-  return language == DW_LANG_C11 || language == DW_LANG_C99 || language == DW_LANG_C89;
-}
-
 void check_scope_depth(std::size_t depth) {
   if (depth > kMaxDepth) fail_damaged("its entries nest too deeply");
 }
@@ -55,6 +50,8 @@ Die find_function(const Die& parent, std::uint64_t address, unsigned depth) {
   return {};
 }
 
+/// Adds the scopes within the last one that hold `address`, and says whether there were any. A
+/// block without addresses of its own holds it if one of its children does.
 bool descend(Scopes& scopes, std::uint64_t address) {
   check_scope_depth(scopes.size());
   const Die parent = scopes.back();
@@ -93,7 +90,7 @@ std::vector<Instance> instances_in(const Die& scope) {
   std::vector<Instance> found;
   const bool is_one_function = scope.tag() == DW_TAG_subprogram;
   if (is_one_function) found.push_back({scope, scope});
-  collect(scope, is_one_function ? scope : Die(), is_c(scope), 0, found);
+  collect(scope, is_one_function ? scope : Die(), scope.is_in_c(), 0, found);
   if (is_one_function) {
     std::erase_if(found, [&](const Instance& each) { return each.function != scope; });
   }

@@ -34,7 +34,9 @@ std::string join(const std::string& left, const std::string& right) {
   return right.empty() || right[0] == '[' ? left + right : left + ' ' + right;
 }
 
-/// `budget` bounds the whole, as parameters branch out.
+/// C writes a declaration from the name outwards: `inner` is what stands so far, and each type
+/// wraps it and hands it to its target. For a pointer to an array of int, "p" becomes "*p",
+/// "(*p)[3]" and "int (*p)[3]". `budget` bounds the whole, as parameters branch out.
 std::string declare(const TypePtr& type, std::string inner, unsigned& budget) {
   if (budget == 0) return "...";
   --budget;

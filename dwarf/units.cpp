@@ -19,13 +19,13 @@ std::vector<elf::Range> strings_ending_with(std::string_view section, std::strin
   return found;
 }
 
+/// Whether any four bytes of `header`, taken for an offset, lead into one of `strings`.
 bool refers_to(std::string_view header, const std::vector<elf::Range>& strings) {
   if (strings.empty()) return false;
-  const std::uint64_t first = strings.front().begin;
-  const std::uint64_t span = strings.back().end - first;
+  const elf::Range all{strings.front().begin, strings.back().end};
   for (std::size_t at = 0; at + 4 <= header.size(); ++at) {
     const std::uint64_t word = base::load<std::uint32_t>(header.data() + at, std::endian::little);
-    if (word - first >= span) continue;
+    if (!all.contains(word)) continue;
     const auto after = std::ranges::upper_bound(strings, word, {}, &elf::Range::begin);
     if ((after - 1)->contains(word)) return true;
   }
@@ -40,13 +40,12 @@ std::vector<std::uint64_t> tables_mentioning(const elf::File& file, std::string_
   std::vector<std::uint64_t> found;
   for (Cursor in(section, 0); in.offset() < section.size();) {
     const std::uint64_t start = in.offset();
-    std::uint64_t length = in.fixed<std::uint32_t>();
-    const bool is_wide = length == 0xffffffff;
-    if (is_wide) length = in.fixed<std::uint64_t>();
+    const auto [length, is_wide] = in.initial_length();
     Cursor next = in;
     next.skip(length);
-    if (in.fixed<std::uint16_t>() >= 5) in.skip(2);
-    const std::uint64_t size = is_wide ? in.fixed<std::uint64_t>() : in.fixed<std::uint32_t>();
+    const auto version = in.fixed<std::uint16_t>();
+    if (version >= 5) in.skip(2);  // The sizes of an address and of a segment selector.
+    const std::uint64_t size = in.section_offset(is_wide);
     if (in.is_spent()) break;
     const std::string_view header = section.substr(in.offset(), size);
     if (refers_to(header, strings) ||

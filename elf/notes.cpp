@@ -13,7 +13,9 @@ namespace {
 std::vector<base::ByteReader> notes(base::ByteReader reader, std::string_view owner,
                                     std::uint32_t type) {
   const auto skip_padding = [&reader] {
-    reader.bytes(std::min<std::uint64_t>(-reader.offset() % 4, reader.rest().size()));
+    constexpr std::uint64_t kAlignment = 4;
+    const std::uint64_t padding = (kAlignment - reader.offset() % kAlignment) % kAlignment;
+    reader.bytes(std::min<std::uint64_t>(padding, reader.rest().size()));
   };
   std::vector<base::ByteReader> found;
   while (reader.rest().size() >= sizeof(Elf64_Nhdr)) {
