@@ -46,8 +46,10 @@ Site offset_site(const Function& function, const Point& point, Target& target) {
   };
   prefer([&](const elf::Symbol& each) { return each.name == function.name; });
   // An oops gives the distance to the next symbol, which includes padding.
+  constexpr std::uint64_t kMostPadding = 127;
   const auto has_size = [&](const elf::Symbol& each) {
-    return !point.symbol_size || *point.symbol_size - each.size < 128;
+    return !point.symbol_size ||
+           (each.size <= *point.symbol_size && *point.symbol_size <= each.size + kMostPadding);
   };
   prefer(has_size);
   if (found.empty()) {
@@ -56,9 +58,10 @@ Site offset_site(const Function& function, const Point& point, Target& target) {
          "name a line, as in FUNC:3");
   }
   if (found.size() > 1) {
+    constexpr std::size_t kMostShown = 6;
     std::vector<std::string> names;
     for (const elf::Symbol& each : found) {
-      if (names.size() < 6) names.push_back(site_at(each.address, target).label);
+      if (names.size() < kMostShown) names.push_back(site_at(each.address, target).label);
     }
     fail(point.span,
          fmt::format("{} functions are called '{}', and an offset names one address", found.size(),

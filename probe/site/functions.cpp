@@ -18,10 +18,24 @@ bool is_mangled(std::string_view name) {
   return name.starts_with("_Z") || name.starts_with("_R");
 }
 
-/// The words of each parameter, sorted, so that "const char *" equals "char const*".
-std::vector<std::vector<std::string>> parameter_words(std::string_view signature,
-                                                      bool with_scopes) {
-  std::vector<std::vector<std::string>> parameters(1);
+constexpr std::size_t kMostFilesShown = 8;
+
+using ParameterWords = std::vector<std::string>;
+
+/// Takes out what two spellings of one type may differ in.
+void normalize(ParameterWords& words) {
+  if (words == ParameterWords{"void"}) words.clear();
+  const auto implies_int = [](const std::string& each) {
+    return each == "unsigned" || each == "long" || each == "short";
+  };
+  if (std::ranges::any_of(words, implies_int)) std::erase(words, "int");
+  std::erase(words, "struct");
+  std::ranges::sort(words);
+}
+
+/// The words of each parameter, in a form in which "const char *" equals "char const*".
+std::vector<ParameterWords> parameter_words(std::string_view signature, bool with_scopes) {
+  std::vector<ParameterWords> parameters(1);
   std::string word;
   int depth = 0;
   for (const char c : signature.substr(1, signature.rfind(')'))) {
@@ -29,21 +43,15 @@ std::vector<std::vector<std::string>> parameter_words(std::string_view signature
       word += c;
       continue;
     }
-    if (!word.empty() && word != "struct" && (with_scopes || c != ':'))
-      parameters.back().push_back(word);
+    const bool is_scope = c == ':';
+    if (!word.empty() && (with_scopes || !is_scope)) parameters.back().push_back(word);
     word.clear();
-    depth += c == '<' || c == '(' ? 1 : c == '>' || c == ')' ? -1 : 0;
+    if (c == '<' || c == '(') ++depth;
+    if (c == '>' || c == ')') --depth;
     if (c == ',' && depth == 0) parameters.emplace_back();
     if (c == '*' || c == '&') parameters.back().emplace_back(1, c);
   }
-  for (auto& words : parameters) {
-    if (words == std::vector<std::string>{"void"}) words.clear();
-    const auto is_size = [](const std::string& each) {
-      return each == "unsigned" || each == "long" || each == "short";
-    };
-    if (std::ranges::any_of(words, is_size)) std::erase(words, "int");
-    std::ranges::sort(words);
-  }
+  std::ranges::for_each(parameters, normalize);
   return parameters;
 }
 
@@ -70,10 +78,16 @@ class Finder {
   [[nodiscard]] std::vector<std::string> spellings(const dwarf::Instance& instance) const;
   [[nodiscard]] std::vector<std::string> signatures(const dwarf::Instance& instance) const;
   [[nodiscard]] std::vector<elf::Symbol> symbols_named(const std::string& name) const;
+  void add_implementations(Function& function, const elf::Symbol& resolver,
+                           std::set<std::uint64_t>& taken) const;
   void add_symbols(Function& function, const std::vector<elf::Symbol>& symbols) const;
   void keep_file(Function& function, std::set<std::string>& others) const;
   void keep_signature(Function& function) const;
+  [[nodiscard]] std::string system_call_hint() const;
+  [[nodiscard]] std::string spelling_hint() const;
   [[noreturn]] void fail_unknown() const;
+  [[nodiscard]] std::map<std::string, Function> instances_by_glob() const;
+  [[nodiscard]] bool matches_glob(std::string_view name) const;
 
   const Point& point_;
   const SiteSearch& search_;
@@ -121,31 +135,37 @@ std::vector<elf::Symbol> Finder::symbols_named(const std::string& name) const {
   return found;
 }
 
+/// The symbol of an IFUNC is that of a resolver, which runs once and returns the code that calls
+/// reach. `taken` has the addresses that the function has already.
+void Finder::add_implementations(Function& function, const elf::Symbol& resolver,
+                                 std::set<std::uint64_t>& taken) const {
+  std::erase_if(function.instances, [&](const dwarf::Instance& each) {
+    return call_address(each.die, target_) == resolver.address;
+  });
+  const elf::Range code{resolver.address, resolver.address + resolver.size};
+  for (const std::uint64_t address : elf::addresses_taken(*target_.code(), code)) {
+    if (target_.is_live_code(address) && taken.insert(address).second)
+      function.symbols.push_back({resolver.name, address, 0, elf::Symbol::Kind::function});
+  }
+  if (function.symbols.empty() && !names_many(point_)) {
+    fail(point_.name.span,
+         fmt::format("'{}' is an IFUNC, and its resolver names no code of {}", resolver.name,
+                     target_.title()),
+         "probe the function that it resolves to");
+  }
+}
+
+/// Adds those that do not stand for one of the function's instances.
 void Finder::add_symbols(Function& function, const std::vector<elf::Symbol>& symbols) const {
   std::set<std::uint64_t> taken;
   for (const dwarf::Instance& instance : function.instances) {
-    if (!instance.is_inlined()) taken.insert(instance.die.entry().value_or(0));
+    if (!instance.is_inlined()) taken.insert(call_address(instance.die, target_));
   }
   for (const elf::Symbol& symbol : symbols) {
-    if (symbol.kind != elf::Symbol::Kind::indirect_function) {
-      if (symbol.is_function() && taken.insert(symbol.address).second)
-        function.symbols.push_back(symbol);
-      continue;
-    }
-    // The symbol is that of a resolver, which runs once and returns the code that calls reach.
-    std::erase_if(function.instances,
-                  [&](const auto& each) { return each.die.entry() == symbol.address; });
-    const std::size_t before = taken.size();
-    for (const std::uint64_t address :
-         addresses_taken(*target_.code(), {symbol.address, symbol.address + symbol.size})) {
-      if (!target_.is_live_code(address) || !taken.insert(address).second) continue;
-      function.symbols.push_back({symbol.name, address, 0, elf::Symbol::Kind::function});
-    }
-    if (taken.size() == before && function.symbols.empty() && !names_many(point_)) {
-      fail(point_.name.span,
-           fmt::format("'{}' is an IFUNC, and its resolver names no code of {}", symbol.name,
-                       target_.title()),
-           "probe the function that it resolves to");
+    if (symbol.kind == elf::Symbol::Kind::indirect_function) {
+      add_implementations(function, symbol, taken);
+    } else if (symbol.is_function() && taken.insert(symbol.address).second) {
+      function.symbols.push_back(symbol);
     }
   }
 }
@@ -160,8 +180,9 @@ void Finder::keep_file(Function& function, std::set<std::string>& others) const 
            !dwarf::SourceFile{unit, unit}.is_named(point_.file.text);
   };
   std::erase_if(function.instances, [&](const auto& each) { return is_elsewhere(each.die); });
-  std::erase_if(function.symbols,
-                [&](const auto& each) { return is_elsewhere(info.function_at(each.address)); });
+  std::erase_if(function.symbols, [&](const auto& each) {
+    return is_elsewhere(function_described_at(each.address, target_));
+  });
 }
 
 void Finder::keep_signature(Function& function) const {
@@ -176,6 +197,7 @@ void Finder::keep_signature(Function& function) const {
              (!typed.ends_with("const") || form.ends_with("const"));
     });
   };
+  // "put(Key)" also means put(app::Key), unless there is a put(Key).
   for (const bool is_exact : {true, false}) {
     with_scopes = is_exact;
     Function kept = function;
@@ -191,39 +213,54 @@ void Finder::keep_signature(Function& function) const {
   }
 }
 
-void Finder::fail_unknown() const {
+/// For "openat" and "sys_openat". Empty if there is no such system call.
+std::string Finder::system_call_hint() const {
   const std::string& name = point_.name.text;
-  const std::string_view own = dwarf::last_component(name);
+  const std::string call = name.starts_with("sys_") ? name.substr(4) : name;
+  for (const char* prefix : {"__x64_sys_", "__arm64_sys_"}) {
+    if (!target_.symbols().named(prefix + call).empty())
+      return fmt::format("the system call is '{}{}'", prefix, call);
+  }
+  return {};
+}
+
+std::string Finder::spelling_hint() const {
+  const std::string_view own = dwarf::last_component(point_.name.text);
   std::vector<std::string_view> known;
-  if (info_ != nullptr) known = info_->index().names(dwarf::NameKind::function);
-  const bool was_defined = std::ranges::binary_search(known, name);
+  if (info_ != nullptr) {
+    known = info_->index().names(dwarf::NameKind::function);
+    if (const auto& missing = info_->units().missing_files(); !missing.empty())
+      return fmt::format("part of the debuginfo is missing: {}", missing.front());
+    const std::vector<dwarf::Instance> in_other_scopes = info_->index().instances(own);
+    if (own != point_.name.text && !in_other_scopes.empty())
+      return fmt::format("did you mean '{}'?", spellings(in_other_scopes.front()).back());
+  }
   for (const elf::Symbol& symbol : target_.symbols().all()) {
     if (is_way_in(symbol)) known.push_back(elf::source_name(symbol.name));
   }
-  std::string hint = base::did_you_mean(own, known);
-  if (info_ != nullptr && !info_->units().missing_files().empty()) {
-    hint =
-        fmt::format("part of the debuginfo is missing: {}", info_->units().missing_files().front());
-  } else if (info_ != nullptr && own != name && !info_->index().instances(own).empty()) {
-    hint =
-        fmt::format("did you mean '{}'?", spellings(info_->index().instances(own).front()).back());
-  } else if (hint.empty() && info_ == nullptr) {
-    hint = "an inlined or stripped function needs debuginfo: " + target_.no_debuginfo_hint();
-  } else if (hint.empty() && target_.image().kind == Image::Kind::kernel) {
-    hint = "if it belongs to a module that is not loaded, name that with -m";
+  if (std::string hint = base::did_you_mean(own, known); !hint.empty()) return hint;
+  if (info_ == nullptr)
+    return "an inlined or stripped function needs debuginfo: " + target_.no_debuginfo_hint();
+  if (target_.image().kind == Image::Kind::kernel)
+    return "if it belongs to a module that is not loaded, name that with -m";
+  return {};
+}
+
+void Finder::fail_unknown() const {
+  const auto& [name, span] = point_.name;
+  const std::string system_call = system_call_hint();
+  const std::vector<elf::Symbol> symbols = target_.symbols().named(name);
+  if (!symbols.empty() && !symbols[0].is_function()) {
+    fail(span, fmt::format("'{}' is not a function", name),
+         system_call.empty() ? "a variable goes after the function, as in 'FUNC " + name + "'"
+                             : system_call);
   }
-  const bool is_variable =
-      !target_.symbols().named(name).empty() && !target_.symbols().named(name)[0].is_function();
-  if (is_variable) hint = "a variable goes after the function, as in 'FUNC " + name + "'";
-  for (const char* prefix : {"__x64_sys_", "__x64_", "__arm64_sys_", "__arm64_"}) {
-    if (!target_.symbols().named(prefix + name).empty())
-      hint = fmt::format("the system call is '{}{}'", prefix, name);
+  if (info_ != nullptr &&
+      std::ranges::binary_search(info_->index().names(dwarf::NameKind::function), name)) {
+    fail(span, fmt::format("'{}' was optimized away: it has no code in {}", name, target_.title()));
   }
-  if (is_variable) fail(point_.name.span, fmt::format("'{}' is not a function", name), hint);
-  if (was_defined)
-    fail(point_.name.span,
-         fmt::format("'{}' was optimized away: it has no code in {}", name, target_.title()));
-  fail(point_.name.span, fmt::format("{} has no function '{}'", target_.title(), name), hint);
+  fail(span, fmt::format("{} has no function '{}'", target_.title(), name),
+       system_call.empty() ? spelling_hint() : system_call);
 }
 
 Function Finder::by_name() {
@@ -245,7 +282,7 @@ Function Finder::by_name() {
     keep_file(function, others);
     if (function.instances.empty() && function.symbols.empty()) {
       std::vector<std::string> shown(others.begin(), others.end());
-      shown.resize(std::min<std::size_t>(shown.size(), 8));
+      shown.resize(std::min<std::size_t>(shown.size(), kMostFilesShown));
       fail(point_.file.span, fmt::format("'{}' is not defined in {}", name, point_.file.text),
            fmt::format("it is defined in {}", fmt::join(shown, ", ")));
     }
@@ -254,35 +291,45 @@ Function Finder::by_name() {
   return function;
 }
 
-std::vector<Function> Finder::by_glob() {
+/// A glob without "::" is for the last part of a name.
+bool Finder::matches_glob(std::string_view name) const {
+  const std::string& glob = point_.name.text;
+  if (glob.find("::") == std::string::npos)
+    return base::glob_match(glob, dwarf::last_component(name));
+  return base::glob_match(glob, name) || base::glob_match("*::" + glob, name);
+}
+
+std::map<std::string, Function> Finder::instances_by_glob() const {
+  std::map<std::string, Function> found;
+  if (info_ == nullptr) return found;
+  // The index has only the last part of each name.
   const std::string& glob = point_.name.text;
   const bool is_qualified = glob.find("::") != std::string::npos;
-  const auto matches = [&](std::string_view name) {
-    if (!is_qualified) return base::glob_match(glob, dwarf::last_component(name));
-    return base::glob_match(glob, name) || base::glob_match("*::" + glob, name);
+  const auto may_match = [&](std::string_view own) {
+    return is_qualified || base::glob_match(glob, own);
   };
-  std::map<std::string, Function> found;
-  if (info_ != nullptr) {
-    const auto may_match = [&](std::string_view own) {
-      return is_qualified || base::glob_match(glob, own);
-    };
-    for (const auto& [own, instances] : info_->index().instances_if(may_match)) {
-      for (const dwarf::Instance& instance : instances) {
-        const std::vector<std::string> names = spellings(instance);
-        if ((!is_qualified || std::ranges::any_of(names, matches)) &&
-            target_.is_live_code(instance.function.entry().value_or(0))) {
-          found[names.back()].instances.push_back(instance);
-        }
-      }
+  const auto matches = [&](const std::string& name) { return matches_glob(name); };
+  for (const auto& [own, instances] : info_->index().instances_if(may_match)) {
+    for (const dwarf::Instance& instance : instances) {
+      const std::vector<std::string> names = spellings(instance);
+      if (is_qualified && std::ranges::none_of(names, matches)) continue;
+      if (target_.is_live_code(instance.function.entry().value_or(0)))
+        found[names.back()].instances.push_back(instance);
     }
   }
+  return found;
+}
+
+std::vector<Function> Finder::by_glob() {
+  const std::string& glob = point_.name.text;
+  std::map<std::string, Function> found = instances_by_glob();
   std::map<std::string, std::vector<elf::Symbol>> symbols;
   for (const elf::Symbol& symbol : target_.symbols().all()) {
     if (!is_way_in(symbol) ||
         (!is_mangled(symbol.name) && !base::glob_match(glob, elf::source_name(symbol.name))))
       continue;
     const std::string name = source_spelling(symbol);
-    if (matches(name)) symbols[name].push_back(symbol);
+    if (matches_glob(name)) symbols[name].push_back(symbol);
   }
   for (const auto& [name, named] : symbols) add_symbols(found[name], named);
 
@@ -293,8 +340,11 @@ std::vector<Function> Finder::by_glob() {
     function.name = name;
     if (point_.file) keep_file(function, other_files);
     if (function.instances.empty() && function.symbols.empty()) continue;
-    (symbols.contains(name) || target_.is_program() ? functions : inline_only)
-        .push_back(std::move(function));
+    if (symbols.contains(name) || target_.is_program()) {
+      functions.push_back(std::move(function));
+    } else {
+      inline_only.push_back(std::move(function));
+    }
   }
   if (functions.empty()) return inline_only;
   // The kernel's inline helpers have thousands of copies, and each takes a grace period to remove.

@@ -5,12 +5,36 @@
 #include <algorithm>
 #include <set>
 
+// The line table has rows of an address and a line, and marks those that begin a statement. It does
+// not say which inlined copy a row belongs to, and it marks a line again whenever the code comes
+// back to it. So a line gets its sites in three steps:
+//
+// 1. Each marked row of the line is given to the copy that it belongs to (owner_of).
+// 2. Of a copy's rows, those of the line's first statement are kept (keep_one_statement). There are
+//    several where the compiler has duplicated code, as in unrolling a loop.
+// 3. Of those, a row goes if control reaches it only through another one (keep_entering).
 namespace probe {
 namespace {
 
 /// Whether the copy has code at `address` or up to it. A statement without code lies at an edge.
 bool touches(const dwarf::Die& copy, std::uint64_t address) {
   return copy.entry() == address || copy.contains(address - 1);
+}
+
+using Rows = std::vector<const dwarf::Row*>;
+
+/// Keeps the rows of the statement that holds `column`, or else of the leftmost, which runs first.
+void keep_one_statement(Rows& rows, unsigned column) {
+  unsigned wanted = std::ranges::min(rows, {}, &dwarf::Row::column)->column;
+  for (const dwarf::Row* row : rows) {
+    if (row->column <= column) wanted = std::max(wanted, row->column);
+  }
+  std::erase_if(rows, [&](const dwarf::Row* row) { return row->column != wanted; });
+}
+
+void keep_one_for_each_address(Rows& rows) {
+  const auto is_same = [](auto* left, auto* right) { return left->address == right->address; };
+  rows.erase(std::unique(rows.begin(), rows.end(), is_same), rows.end());
 }
 
 }  // namespace
@@ -39,11 +63,13 @@ void LineSites::add_continued_rows() {
   dwarf::Lines& lines = target_.debug_info()->lines();
   for (const Copy& copy : copies_) {
     const auto entry = copy.instance.is_inlined() ? copy.instance.die.entry() : std::nullopt;
-    const dwarf::Row* row = entry ? lines.row_at(function_.unit(), *entry) : nullptr;
-    const dwarf::Row* before = entry ? lines.row_at(function_.unit(), *entry - 1) : nullptr;
-    if (row == nullptr || before == nullptr || (row != before && row->is_statement) ||
-        row->line == 0 || row->file != before->file || row->line != before->line)
-      continue;
+    if (!entry) continue;
+    const dwarf::Row* row = lines.row_at(function_.unit(), *entry);
+    const dwarf::Row* before = lines.row_at(function_.unit(), *entry - 1);
+    if (row == nullptr || before == nullptr || row->line == 0) continue;
+    const bool is_marked = row != before && row->is_statement;
+    const bool is_same_line = row->file == before->file && row->line == before->line;
+    if (is_marked || !is_same_line) continue;
     dwarf::Row again = *row;
     again.address = *entry;
     if (owner_of(again) == &copy && owner_of(*before) != &copy)
@@ -79,17 +105,16 @@ unsigned LineSites::enclosing(const dwarf::SourceFile* file, unsigned line) cons
   return best;
 }
 
+/// The copies in question are those of the function that was declared last before the row's line.
+/// Best is one whose code holds the address. Then comes one that only touches it, as with a
+/// statement that needs no code; and then the only one there is.
 const LineSites::Copy* LineSites::owner_of(const dwarf::Row& row) const {
-  // Where functions can nest, the last one declared before a line may have ended already.
-  const int language = dwarf_srclang(function_.unit().raw());
-  const bool can_nest =
-      language != DW_LANG_C11 && language != DW_LANG_C99 && language != DW_LANG_C89;
   const unsigned first_line = enclosing(row.file, row.line);
   const Copy* holding = nullptr;
   const Copy* touching = nullptr;
-  const Copy* around = nullptr;
+  const Copy* around = nullptr;  // Of any function that was declared earlier.
   std::vector<const Copy*> all;
-  for (const Copy& copy : copies_) {  // Inner ones come later.
+  for (const Copy& copy : copies_) {  // Inner ones come later, and so win.
     if (copy.file != row.file || copy.first_line > row.line) continue;
     const bool holds = copy.instance.die.contains(row.address);
     if (holds) around = &copy;
@@ -99,11 +124,37 @@ const LineSites::Copy* LineSites::owner_of(const dwarf::Row& row) const {
     if (touches(copy.instance.die, row.address)) touching = &copy;
   }
   if (holding != nullptr) return holding;
-  if (can_nest && around != nullptr &&
-      !(has_views_ && touching != nullptr && touching->instance.die.entry() == row.address))
-    return around;
+  // Where functions can nest, as lambdas do, the last one declared may have ended before the line.
+  const bool starts_here =
+      has_views_ && touching != nullptr && touching->instance.die.entry() == row.address;
+  if (around != nullptr && !starts_here && !function_.is_in_c()) return around;
   if (touching != nullptr) return touching;
   return all.size() == 1 ? all[0] : nullptr;
+}
+
+/// Walks back from `address`. True if some way comes from the function's entry or from another
+/// line, without having passed one of the line's own rows.
+bool LineSites::is_entered(std::uint64_t address, const std::set<std::uint64_t>& own_rows,
+                           const std::set<std::uint64_t>& other_lines) const {
+  const auto start = graph_->find(address);
+  if (!start) return true;
+  std::set<std::size_t> seen = {*start};
+  std::vector<std::size_t> pending = {*start};
+  while (!pending.empty()) {
+    const std::size_t at = pending.back();
+    pending.pop_back();
+    const elf::Instruction& instruction = graph_->instructions()[at];
+    if (at != *start && own_rows.contains(instruction.address)) continue;
+    if (other_lines.contains(instruction.address) || instruction.address == function_.entry())
+      return true;
+    // Nothing leads to the target of a jump table, but neither to padding.
+    if (graph_->predecessors(at).empty() && !elf::is_padding(*target_.code(), instruction))
+      return true;
+    for (const std::size_t before : graph_->predecessors(at)) {
+      if (seen.insert(before).second) pending.push_back(before);
+    }
+  }
+  return false;
 }
 
 /// Drops the rows that are only ever reached through another one of them, without the function
@@ -122,28 +173,10 @@ void LineSites::keep_entering(std::vector<const dwarf::Row*>& rows, const Copy& 
       others.insert(row->address);
     }
   }
-  const auto is_entered = [&](const dwarf::Row* row) {
-    const auto start = graph_->find(row->address);
-    if (!start) return true;
-    std::set<std::size_t> seen = {*start};
-    for (std::vector<std::size_t> open = {*start}; !open.empty();) {
-      const std::size_t at = open.back();
-      open.pop_back();
-      const std::uint64_t address = graph_->instructions()[at].address;
-      if (at != *start && own.contains(address)) continue;
-      if (others.contains(address) || address == function_.entry()) return true;
-      // Nothing leads to the target of a jump table, but neither to padding.
-      if (graph_->predecessors(at).empty() &&
-          !is_padding(*target_.code(), graph_->instructions()[at]))
-        return true;
-      for (const std::size_t before : graph_->predecessors(at)) {
-        if (seen.insert(before).second) open.push_back(before);
-      }
-    }
-    return false;
-  };
-  std::vector<const dwarf::Row*> kept;
-  std::ranges::copy_if(rows, std::back_inserter(kept), is_entered);
+  Rows kept;
+  for (const dwarf::Row* row : rows) {
+    if (is_entered(row->address, own, others)) kept.push_back(row);
+  }
   if (!kept.empty()) rows = kept;
 }
 
@@ -171,26 +204,19 @@ Site LineSites::make_site(const dwarf::Row& row, const Copy& owner) const {
 
 std::vector<Site> LineSites::of_line(const dwarf::SourceFile* file, unsigned line,
                                      unsigned column) {
-  if (std::ranges::none_of(statements_, [&](const dwarf::Row* row) {
-        return row->file == file && row->line == line;
-      }))
-    add_opening_rows();
-  std::map<const Copy*, std::vector<const dwarf::Row*>> by_owner;
+  const auto is_of_line = [&](const dwarf::Row* row) {
+    return row->file == file && row->line == line;
+  };
+  if (std::ranges::none_of(statements_, is_of_line)) add_opening_rows();
+  std::map<const Copy*, Rows> by_owner;
   for (const dwarf::Row* row : statements_) {
-    if (row->file == file && row->line == line) by_owner[owner_of(*row)].push_back(row);
+    if (is_of_line(row)) by_owner[owner_of(*row)].push_back(row);
   }
   std::vector<Site> sites;
   for (auto& [owner, rows] : by_owner) {
-    // gcc marks each statement, also where it has copied the code. The leftmost runs first.
-    unsigned wanted = std::ranges::min(rows, {}, &dwarf::Row::column)->column;
-    for (const dwarf::Row* row : rows) {
-      if (row->column <= column) wanted = std::max(wanted, row->column);
-    }
-    if (has_views_ || column != 0)
-      std::erase_if(rows, [&](const dwarf::Row* row) { return row->column != wanted; });
-    rows.erase(std::unique(rows.begin(), rows.end(),
-                           [](auto* left, auto* right) { return left->address == right->address; }),
-               rows.end());
+    // gcc marks each statement, also where it has copied the code. clang's columns mean less.
+    if (has_views_ || column != 0) keep_one_statement(rows, column);
+    keep_one_for_each_address(rows);
     if (owner != nullptr) keep_entering(rows, *owner);
     for (const dwarf::Row* row : rows) {
       if (owner != nullptr) {

@@ -2,6 +2,7 @@
 #include <list>
 #include <map>
 #include <optional>
+#include <set>
 #include <span>
 #include <vector>
 
@@ -34,6 +35,8 @@ class LineSites {
   /// The first line of the function in the source that holds this line, or 0.
   [[nodiscard]] unsigned enclosing(const dwarf::SourceFile* file, unsigned line) const;
   [[nodiscard]] const Copy* owner_of(const dwarf::Row& row) const;
+  [[nodiscard]] bool is_entered(std::uint64_t address, const std::set<std::uint64_t>& own_rows,
+                                const std::set<std::uint64_t>& other_lines) const;
   void keep_entering(std::vector<const dwarf::Row*>& rows, const Copy& owner);
   [[nodiscard]] Site make_site(const dwarf::Row& row, const Copy& owner) const;
 

@@ -179,6 +179,26 @@ std::string label_of(const dwarf::Die& function, std::string_view suffix, Target
                      file == nullptr ? "" : '@' + file->path);
 }
 
+std::uint64_t call_address(const dwarf::Die& function, const Target& target) {
+  const std::uint64_t entry = function.entry().value_or(0);
+  const auto symbol = target.symbols().function_at(entry);
+  if (!symbol || symbol->address == entry) return entry;
+  const unsigned hook = elf::tracing_hook_size(*target.code(), symbol->address);
+  return entry <= symbol->address + hook ? symbol->address : entry;
+}
+
+dwarf::Die function_described_at(std::uint64_t address, const Target& target) {
+  dwarf::DebugInfo* info = target.debug_info();
+  if (info == nullptr) return {};
+  if (const dwarf::Die function = info->function_at(address)) return function;
+  const auto symbol = target.symbols().function_at(address);
+  if (!symbol) return {};
+  const std::uint64_t body =
+      symbol->address + elf::tracing_hook_size(*target.code(), symbol->address);
+  const dwarf::Die function = address < body ? info->function_at(body) : dwarf::Die();
+  return function && call_address(function, target) == symbol->address ? function : dwarf::Die();
+}
+
 std::optional<Site> start_of(const dwarf::Instance& instance, Target& target) {
   const dwarf::Die& copy = instance.die;
   const auto entry = copy.entry();
@@ -191,7 +211,7 @@ std::optional<Site> start_of(const dwarf::Instance& instance, Target& target) {
   } else {
     const auto symbol = target.symbols().function_at(*entry);
     if (symbol && elf::is_continuation(symbol->name)) return std::nullopt;
-    site.address = first_probeable(*entry, copy, target);
+    site.address = first_probeable(call_address(copy, target), copy, target);
     if (is_go(target) && site.address != *entry) {
       site.moment.address = site.address;
       site.is_entry = false;
@@ -212,10 +232,14 @@ Site site_at(std::uint64_t address, Target& target) {
                     address - symbol->address <=
                         (has_hook ? tracing_hook_size(*target.code(), symbol->address) : 0);
   }
-  const dwarf::Die function =
-      target.debug_info() == nullptr ? dwarf::Die() : target.debug_info()->function_at(address);
+  const dwarf::Die function = function_described_at(address, target);
   if (!function) return site;
-  site.scopes = dwarf::scopes_at(function, address);
+  const std::uint64_t entry = function.entry().value_or(0);
+  if (call_address(function, target) <= address && address <= entry) {
+    site.moment.address = entry;  // No-ops change nothing.
+    site.is_entry = true;
+  }
+  site.scopes = dwarf::scopes_at(function, site.moment.address);
   if (const auto* file = target.debug_info()->lines().file_of(function))
     site.label += '@' + file->path;
   return site;

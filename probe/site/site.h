@@ -59,6 +59,13 @@ struct SiteSearch {
 /// Throws if there is none.
 [[nodiscard]] std::vector<SiteGroup> find_sites(const Point& point, const SiteSearch& search);
 
+/// Where calls of an out-of-line function arrive. That is where its debuginfo starts, except that
+/// gcc 12 starts it after the no-ops of -fpatchable-function-entry, as in every arm64 kernel.
+[[nodiscard]] std::uint64_t call_address(const dwarf::Die& function, const Target& target);
+
+/// The out-of-line function that holds `address`, be it among those no-ops. It may be none.
+[[nodiscard]] dwarf::Die function_described_at(std::uint64_t address, const Target& target);
+
 /// The site at the start of a copy of a function. Nothing if it has no code.
 [[nodiscard]] std::optional<Site> start_of(const dwarf::Instance& instance, Target& target);
 

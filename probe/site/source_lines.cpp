@@ -61,7 +61,8 @@ std::vector<SourceLines> SourceLines::of_function(const Function& function, cons
   dwarf::DebugInfo& info = search.target.require_debug_info(point.span, "a line of source");
   std::vector<dwarf::Instance> instances = function.instances;
   for (const elf::Symbol& symbol : function.symbols) {
-    if (const dwarf::Die die = info.function_at(symbol.address)) instances.push_back({die, die});
+    if (const dwarf::Die die = function_described_at(symbol.address, search.target))
+      instances.push_back({die, die});
   }
   std::vector<SourceLines> all;
   for (const dwarf::Instance& instance : instances) {

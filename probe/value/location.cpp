@@ -391,7 +391,7 @@ std::optional<dwarf::Location> find_location(const dwarf::Die& variable, const F
   const unsigned hook =
       site.is_entry && !target.is_program() ? tracing_hook_size(*target.code(), site.address) : 0;
   for (dwarf::Moment moment :
-       {site.moment, dwarf::Moment{site.moment.address + hook, hook == 0 ? site.moment.view : 0}}) {
+       {site.moment, hook == 0 ? site.moment : dwarf::Moment{site.address + hook, 0}}) {
     for (unsigned later = 0; later < kMostViews; ++later) {
       if (auto location = location_at(variable, DW_AT_location,
                                       {moment.address, moment.view.value_or(0) + later}))
