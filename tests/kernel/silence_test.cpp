@@ -75,6 +75,8 @@ KERNEL_CASE("a privileged exec is noticed, and the cure for it works", "[silence
 }
 
 KERNEL_CASE("a switch that silences an event is named, even under -q", "[silence]") {
+  allow_kernel_message("Kprobes globally");
+  allow_kernel_message("Scheduler tracepoints");
   const Probes probes = Probes::define({"p:test/seek ksys_lseek"});
   const auto [path, event, cure] = GENERATE(table<std::string, std::string, std::string>({
       {"/sys/kernel/debug/kprobes/enabled", "test:seek", "echo 1 > /sys/kernel/debug/kprobes"},
@@ -103,11 +105,9 @@ KERNEL_CASE("another tool's BPF program on the tracepoint is named", "[silence]"
 }
 
 KERNEL_CASE("a 32-bit program under syscalls:* is named, and the cure works", "[silence]") {
+  allow_kernel_message("started with executable stack");
   write_32_bit_program("narrow");
-  if (run({"sh", "-c", "exec ./narrow"}).status != 0) {
-    WARN("skipped: this kernel runs no i386 programs");
-    return;
-  }
+  SKIP_IF(run({"sh", "-c", "exec ./narrow"}).status != 0, "this kernel runs no i386 programs")
   CHECK_THAT(must({"ktrace", "record", "-N", "-e", "syscalls:sys_enter_exit", "./narrow"}).err,
              Contains("recorded 0 samples") && Contains("32-bit program: narrow"));
   CHECK_THAT(must({"ktrace", "record", "-N", "-e", "raw_syscalls:sys_enter", "./narrow"}).err,
@@ -120,6 +120,31 @@ KERNEL_CASE("wakeups are said to be uncertain for a task, and the cure works", "
   CHECK_THAT(must(joined(record, job)).err, Contains("twice or not at all") && Contains("-a"));
   CHECK_THAT(must(joined(joined(record, {"--filter", "comm == \"seek\"", "-a"}), job)).err,
              Contains("recorded 1 sample ") && !Contains("warning"));
+}
+
+KERNEL_CASE("the end of an exit is said to be out of sight, and the cure works", "[silence]") {
+  const Words record = {"ktrace", "record", "-N", "-e", "sched:sched_process_free"};
+  const Words job = {"sh", "-c", "seek 1; sleep 1"};
+  CHECK_THAT(must(joined(record, job)).err,
+             Contains("took their events away before sched:sched_process_free"));
+  CHECK_THAT(must(joined(joined(record, {"--filter", "comm == \"seek\"", "-a"}), job)).err,
+             !Contains("recorded 0") && !Contains("warning"));
+}
+
+KERNEL_CASE("returns that are nested too deep for a uprobe are told of", "[silence]") {
+  allow_kernel_message("omit uretprobe");
+  const Probes probes = Probes::add({"-x", "unseen", "descend%return"});
+  const Words record = {"ktrace", "record", "-N", "-e", probes.events(), "unseen", "descend"};
+  CHECK_THAT(must(joined(record, {"64"})).err, Contains("recorded 64 ") && !Contains("warning"));
+  CHECK_THAT(must(joined(record, {"66"})).err,
+             Contains("recorded 64 ") && Contains("only 64 nested calls"));
+}
+
+KERNEL_CASE("another tool's probe whose strings may not fit draws a warning", "[silence]") {
+  const Probes probes = Probes::define({"p:test/two vfs_mknod a=+0($arg1):string[2] b=$comm",
+                                        "p:test/three vfs_mknod a=+0($arg1):string[3]"});
+  CHECK_THAT(must({"ktrace", "record", "-N", "-e", "test:*", "seek", "1"}).err,
+             Contains("strings of test:three exceed 8 KB") && !Contains("test:two"));
 }
 
 KERNEL_CASE("hidden kernel addresses are explained", "[silence]") {

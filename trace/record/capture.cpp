@@ -39,6 +39,13 @@ bool reaches_two_tasks(const Event& event) {
          (name.starts_with("sched_stat_") && name != "sched_stat_runtime");
 }
 
+/// The kernel takes a task's events away early in its exit, before it frees the task's memory and
+/// closes its files. Where sched_process_exit stands in that order differs between kernels.
+bool marks_an_exit(const Event& event) {
+  return event.name.starts_with("sched:sched_process_exit") ||
+         event.name.starts_with("sched:sched_process_free");
+}
+
 }  // namespace
 
 Capture::Capture(CaptureOptions options, Plan plan)
@@ -142,6 +149,7 @@ Accounts Capture::end(Receiver& receiver) {
   // Made again, as a switch may have been turned meanwhile.
   Checks checks = check_sources();
   check_tasks(accounts, checks);
+  if (kernel_log_) kernel_log_->check(checks);
   accounts.checked = checks.summary();
   std::ranges::move(unsaid(std::move(checks.warnings)), std::back_inserter(accounts.warnings));
   std::ranges::move(cpus_.warnings(), std::back_inserter(accounts.warnings));
@@ -156,6 +164,7 @@ int Capture::finish_command() {
 }
 
 void Capture::enable_sources() {
+  if (kinds().kprobes || kinds().uprobes) kernel_log_.emplace();
   for (RecordSource* source : sources_) source->enable();
 }
 
@@ -271,12 +280,14 @@ void Capture::check_tasks(const Accounts& accounts, Checks& checks) const {
   const Target& target = options_.target;
   bool has_task_events = false;
   std::vector<std::string> doubled;
+  std::vector<std::string> too_late;
   for (std::size_t index = 0; index < plan_.events.size(); ++index) {
     const Event& event = plan_.events[index];
     if (target.is_system_wide() || event.is_tracker || event.is_everywhere) continue;
     has_task_events = true;
     const bool has_fired = accounts.by_event[index].count > 0;
     if (has_fired && reaches_two_tasks(event)) doubled.push_back(event.name);
+    if (!has_fired && tasks_.saw_exit() && marks_an_exit(event)) too_late.push_back(event.name);
   }
 
   if (has_task_events && tasks_.privileged().empty()) {
@@ -294,6 +305,15 @@ void Capture::check_tasks(const Accounts& accounts, Checks& checks) const {
                                 "twice or not at all",
                                 fmt::join(doubled, ", ")),
          .hint = "-a takes each hit once"});
+  }
+  if (!too_late.empty()) {
+    checks.warnings.push_back(
+        {.message = fmt::format("tasks exited, and the kernel took their events away before {}",
+                                fmt::join(too_late, ", ")),
+         .hint = "-a and -G see a task to its very end"});
+  } else if (has_task_events && tasks_.saw_exit()) {
+    checks.unchecked.emplace_back(
+        "the hits may come as an exiting task frees its memory and files, which -a shows");
   }
   if (kinds().native_syscalls && tasks_.compat().empty()) {
     checks.passed.emplace_back("no 32-bit program ran");

@@ -11,6 +11,7 @@
 #include "trace/record/accounts.h"
 #include "trace/record/cpu_watch.h"
 #include "trace/record/event_set.h"
+#include "trace/record/kernel_log.h"
 #include "trace/record/perf_samples.h"
 #include "trace/record/plan.h"
 #include "trace/record/record_source.h"
@@ -124,6 +125,7 @@ class Capture {
   TaskWatch tasks_{plan_.tracker().attr};
   CpuWatch cpus_{events_, options_.target};
   KernelMaps kernel_maps_;
+  std::optional<KernelLog> kernel_log_;  // Set once probes are on.
   std::vector<RecordSource*> sources_;
   std::vector<base::Diagnostic> blind_spots_;
 

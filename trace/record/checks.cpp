@@ -143,7 +143,11 @@ Checks check_switches(const EventKinds& kinds, const std::string& root) {
   if (kinds.scheduler_stats) check_scheduler_stats(root, checks);
   if (kinds.kernel_addresses) check_kernel_addresses(root, checks);
   if (kinds.uprobes) {
-    checks.unchecked.emplace_back("the program may run another copy of the probed file");
+    checks.unchecked.emplace_back(
+        "the program may run another copy of the probed file, or map it writable or shared");
+  }
+  if (kinds.native_syscalls) {
+    checks.unchecked.emplace_back("seccomp may refuse the call first, or io_uring do its work");
   }
   if (kinds.vdso_syscalls) {
     checks.unchecked.emplace_back("the vDSO answers calls for the time without the kernel");

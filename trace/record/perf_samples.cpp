@@ -1,6 +1,7 @@
 #include "trace/record/perf_samples.h"
 
 #include <fmt/format.h>
+#include <unistd.h>
 
 #include <algorithm>
 #include <set>
@@ -25,6 +26,40 @@ bool samples_each_count(const Event& event) {
 /// Whether it fires with the registers of user space, which alone pass the modifier "u".
 bool fires_in_user_mode(const Event& event) {
   return event.kind == EventKind::uprobe || event.tracepoint->group == "syscalls";
+}
+
+/// A string may take 4 KB, and a kprobe's event 8 KB. Two strings fit unless both are nearly that
+/// long, for which there is the kernel's log; but that tells of it only once after each boot.
+bool may_outgrow_its_event(const tracefs::Definition& site) {
+  constexpr std::size_t kStringsThatFit = 2;
+  std::size_t strings = 0;
+  for (const tracefs::Argument& argument : site.arguments) {
+    const std::string_view type = argument.type;
+    const bool is_string = type.starts_with("string") || type.starts_with("ustring");
+    if (!is_string || argument.fetch == "$comm") continue;
+    const std::size_t bracket = type.find('[');
+    const std::string_view length = bracket == std::string_view::npos
+                                        ? "1"
+                                        : type.substr(bracket + 1, type.size() - bracket - 2);
+    strings += base::parse_integer<std::size_t>(length).value_or(1);
+  }
+  return strings > kStringsThatFit;
+}
+
+void check_kprobe(const Event& event, const tracefs::Definition& site, Checks& checks) {
+  if (may_outgrow_its_event(site)) {
+    checks.warnings.push_back(
+        {.message = fmt::format("if the strings of {} exceed 8 KB together, the kernel drops the "
+                                "hit without counting it, and WARNs",
+                                event.name),
+         .hint = "'ktrace watch' records each string apart; or split the probe"});
+  }
+  const std::size_t colon = site.place.find(':');  // "MODULE:FUNCTION+OFFSET"
+  if (colon == std::string::npos) return;
+  const std::string module = site.place.substr(0, colon);
+  if (::access(("/sys/module/" + module).c_str(), F_OK) != 0) {
+    checks.unchecked.push_back(fmt::format("the module {} is not loaded now", module));
+  }
 }
 
 }  // namespace
@@ -65,6 +100,9 @@ void PerfSamples::check(Checks& checks) const {
     const Event& event = plan_.events[instance.event];
     if (!event.tracepoint || !asked.insert(instance.event).second) continue;
     has_filters |= !event.filter.empty();
+    if (event.kind == EventKind::kprobe) {
+      check_kprobe(event, plan_.tracefs->probes().at(*event.tracepoint).front(), checks);
+    }
     if (event.attr.exclude_kernel != 0 && !fires_in_user_mode(event)) {
       checks.warnings.push_back(
           {.message =

@@ -44,6 +44,7 @@ void TaskWatch::see(std::string_view records) {
       const pid_t exited = data::decode_task(record).tid;
       threads_[exited].exited = std::max(threads_[exited].exited, time());
       exits_.push_back(exited);
+      saw_exit_ = true;
     } else if (record.type == PERF_RECORD_LOST) {
       lost_ += data::decode_lost(record);
     }

@@ -38,6 +38,8 @@ class TaskWatch {
   [[nodiscard]] const std::set<std::string>& compat() const { return compat_; }
   /// The records that LOST records have told of.
   [[nodiscard]] std::uint64_t lost() const { return lost_; }
+  /// Whether any task has ended.
+  [[nodiscard]] bool saw_exit() const { return saw_exit_; }
 
  private:
   /// The times are those of its latest record of each kind.
@@ -57,6 +59,7 @@ class TaskWatch {
   std::set<std::string> privileged_;
   std::set<std::string> compat_;
   std::uint64_t lost_ = 0;
+  bool saw_exit_ = false;
 };
 
 }  // namespace trace::record

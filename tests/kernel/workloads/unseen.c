@@ -3,8 +3,8 @@
 //   unseen workers                     40 processes, eight at a time, call hit() 100 times each
 //   unseen hide EVENT_ID COMMAND...    runs COMMAND while a BPF program on that event returns 0
 //   unseen refuse-cpu CPU COMMAND...   runs COMMAND, for which that CPU has no events of others
-//   unseen bpf FILE                    loads the BPF program busy, creates FILE, and runs it
-//   forever
+//   unseen bpf FILE                    loads the BPF program busy, creates FILE, and keeps it busy
+//   unseen descend DEPTH               recurses that deep, and there calls hit() once
 #define _GNU_SOURCE
 #include <err.h>
 #include <errno.h>
@@ -29,6 +29,15 @@ static volatile long sink;
 
 __attribute__((noinline, weak)) void hit(long number) {
   sink = number;
+}
+
+__attribute__((noinline, weak)) void descend(long depth) {
+  if (depth > 1) {
+    descend(depth - 1);
+  } else {
+    hit(depth);
+  }
+  sink = depth;
 }
 
 static void workers(void) {
@@ -103,6 +112,10 @@ static void run_bpf(const char* loaded_file) {
 int main(int argc, char** argv) {
   if (argc == 2 && strcmp(argv[1], "workers") == 0) {
     workers();
+    return 0;
+  }
+  if (argc == 3 && strcmp(argv[1], "descend") == 0) {
+    descend(atol(argv[2]));
     return 0;
   }
   if (argc == 3 && strcmp(argv[1], "bpf") == 0) run_bpf(argv[2]);
