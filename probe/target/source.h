@@ -1,16 +1,12 @@
 #pragma once
 #include <string>
-#include <vector>
 
+#include "dwarf/source.h"
 #include "probe/site/site.h"
 
 namespace probe {
 
-/// The lines of a source file; element 0 is line 1.
-struct SourceText {
-  std::string path;  // Where it was found.
-  std::vector<std::string> lines;
-};
+using dwarf::SourceText;
 
 /// Looks in the search's folder, where the file was built, where distributions put a kernel's
 /// source, and on debuginfod. `unit` uses the file, and shows whether a candidate is of the version
