@@ -1,5 +1,7 @@
 #include "live/aggregation.h"
 
+#include <algorithm>
+
 #include "elf/notes.h"
 #include "trace/record/archive.h"
 
@@ -12,7 +14,11 @@ constexpr std::chrono::milliseconds kAggregationWriteInterval{500};
 
 /// Counts are kept by address, so symbols are read only if stacks have to be unwound.
 trace::model::SessionOptions session_for_counting(const trace::record::Capture& capture) {
-  return {.symbols = {.names_programs = capture.options().sampling.user_stack > 0}};
+  const auto is_unwound = [](const trace::data::EventAttr& event) {
+    return event.samples(PERF_SAMPLE_STACK_USER | PERF_SAMPLE_REGS_USER);
+  };
+  return {
+      .symbols = {.names_programs = std::ranges::any_of(capture.metadata().events(), is_unwound)}};
 }
 
 }  // namespace

@@ -29,21 +29,37 @@ std::string_view lock_type(std::uint64_t flags) {
   return found != kTypes.end() ? found->second : "unknown";
 }
 
-bool is_locking_code(std::string_view name) {
+/// The kernel keeps most of that code in sections of its own. The names are for the rest, such as
+/// the tracepoint's own functions, and for symbols that do not tell of those sections.
+bool is_locking_code(const model::Frame& frame) {
   static constexpr auto kPrefixes = std::to_array<std::string_view>(
-      {"perf_trace_",  "traceiter_",   "trace_contention", "raw_spin_",  "raw_read_", "raw_write_",
-       "do_raw_",      "queued_",      "native_queued_",   "pv_queued_", "mutex_",    "ww_mutex_",
-       "rt_mutex_",    "rt_spin_",     "rtlock_",          "rwsem_",     "rwbase_",   "down_",
-       "percpu_down_", "percpu_rwsem_"});
+      {"perf_trace_", "traceiter_",     "trace_contention", "raw_spin_",
+       "raw_read_",   "raw_write_",     "raw_res_spin_",    "do_raw_",
+       "queued_",     "native_queued_", "pv_queued_",       "resilient_queued_",
+       "mutex_",      "ww_mutex_",      "rt_mutex_",        "rt_spin_",
+       "rt_read_",    "rt_write_",      "rtlock_",          "rwsem_",
+       "rwbase_",     "down_",          "percpu_down_",     "percpu_rwsem_"});
+  if (frame.symbol == nullptr) return false;
+  for (const elf::Range& section : frame.image->locking_text) {
+    if (section.contains(frame.symbol->address)) return true;
+  }
+  std::string_view name = frame.symbol->name;
   name.remove_prefix(std::min(name.find_first_not_of('_'), name.size()));
-  return name == "down" || std::ranges::any_of(kPrefixes, [&](std::string_view prefix) {
-           return name.starts_with(prefix);
-         });
+  const auto is_prefix = [&](std::string_view prefix) { return name.starts_with(prefix); };
+  return name == "down" || std::ranges::any_of(kPrefixes, is_prefix);
 }
 
 std::uint64_t rank(const Durations& waits, LockOrder order) {
-  return std::array{waits.total, waits.most, waits.mean(),
-                    waits.count}[static_cast<std::size_t>(order)];
+  switch (order) {
+    case LockOrder::wait_total:
+      return waits.total;
+    case LockOrder::wait_max:
+      return waits.most;
+    case LockOrder::avg_wait:
+      return waits.mean();
+    default:
+      return waits.count;
+  }
 }
 
 /// The entries of a map, the greatest `key` first.
@@ -82,16 +98,15 @@ std::string LockContention::culprit_of(const Hit& hit) {
   require(hit.event.has_stack(), "stacks to find the callers in");
   const model::Stack& stack = session().stack_of(hit.event);
   return callers_.get(stack, [&](std::string& caller) {
-    const auto found =
-        std::ranges::find_if_not(stack.frames, is_locking_code, &model::Frame::symbol_name);
+    const auto found = std::ranges::find_if_not(stack.frames, is_locking_code);
     caller = found != stack.frames.end() ? kernel_place(found->ip) : "[unknown]";
   });
 }
 
 Findings LockContention::findings(LockOrder order) const {
-  const Sheet::Column culprit = by_ == By::caller   ? Sheet::Column{"caller", "Caller"}
-                                : by_ == By::thread ? Sheet::Column{"thread", "Thread"}
-                                                    : Sheet::Column{"lock", "Lock"};
+  Sheet::Column culprit{"caller", "Caller"};
+  if (by_ == By::thread) culprit = {"thread", "Thread"};
+  if (by_ == By::address) culprit = {"lock", "Lock"};
   Findings result{"locks",
                   Sheet({{"contended", "Contended"},
                          {"wait_total", "Total wait"},

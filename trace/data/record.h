@@ -35,6 +35,12 @@ enum UserRecordType : std::uint32_t {
   kRecordSimpleperfFormats = 32777,  // Android's recorder keeps its tracing data in this.
 };
 
+/// A record of the kernel's that is newer than the headers we build with; see DeferredStacks.
+constexpr std::uint32_t kRecordCallchainDeferred = 22;
+
+/// In the `misc` of a LOST_SAMPLES: perf's BPF filter rejected them, as it was asked to.
+constexpr std::uint16_t kLostSamplesWereFiltered = 1U << 15;
+
 /// Bits in the `misc` of a FINISHED_ROUND, which perf ignores. A pipe's header says nothing of its
 /// length, so these tell a whole stream from one whose recorder died between two records.
 constexpr std::uint16_t kRoundPromisesEnd = 1U << 8;  // The stream will have a round with the next.

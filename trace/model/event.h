@@ -16,6 +16,7 @@ struct EventType {
   std::string name;       // "probe:vfs_read", "cycles:u"
   const data::EventAttr* attr = nullptr;
   const format::EventFormat* format = nullptr;  // Null unless its samples have fields.
+  bool is_return = false;     // Whether it is a return probe, whose ip is in the caller.
   bool has_duration = false;  // Whether it is a return that is paired with its entry.
   const format::Field* entry_time = nullptr;  // If so, when that was.
 };

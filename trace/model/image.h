@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "elf/file.h"
+#include "elf/instructions.h"
 #include "trace/model/symbols.h"
 
 namespace trace::model {
@@ -39,6 +40,8 @@ struct Image {
   std::shared_ptr<elf::File> debug_file;  // Has the DWARF; may be null or the same.
   std::vector<Placement> placements;
   Symbols symbols;  // By link address.
+  /// Of a kernel: the sections in which it keeps the functions that take locks, by link address.
+  std::vector<elf::Range> locking_text;
 
   [[nodiscard]] bool is_kernel_side() const { return kind >= Kind::kernel; }
 

@@ -18,12 +18,15 @@ namespace trace::model {
 namespace {
 
 constexpr std::string_view kKernelName = "[kernel.kallsyms]";
+constexpr std::uint64_t kSmallestPage = 4096;
 
 /// "libc.so.6"; "[nf_nat]" for ".../nf-nat.ko.xz"; "[JIT] tid 7" for "/tmp/perf-7.map".
 std::string short_name(Image::Kind kind, std::string_view path) {
   std::string name(path.substr(path.starts_with('[') ? 0 : path.rfind('/') + 1));
-  if (kind == Image::Kind::jit && name.size() > 9)
-    return "[JIT] tid " + name.substr(5, name.size() - 9);
+  if (kind == Image::Kind::jit && name.starts_with("perf-")) {
+    const std::size_t id = name.find('-') + 1;
+    return "[JIT] tid " + name.substr(id, name.rfind('.') - id);
+  }
   if (kind != Image::Kind::module) return name;
   if (const std::size_t end = name.rfind(".ko"); end != std::string::npos) {
     name = '[' + name.substr(0, end) + ']';
@@ -84,20 +87,43 @@ std::uint64_t slide(const Image& kernel, const std::vector<Symbol>& symbols) {
              : kernel.anchor_address - anchor->address;
 }
 
+/// Spinning locks are taken in one section, and sleeping ones in the scheduler's.
+std::vector<elf::Range> find_locking_text(const std::vector<Symbol>& symbols) {
+  elf::Range spinning;
+  elf::Range sleeping;
+  for (const Symbol& symbol : symbols) {
+    if (symbol.name == "__lock_text_start") spinning.begin = symbol.address;
+    if (symbol.name == "__lock_text_end") spinning.end = symbol.address;
+    if (symbol.name == "__sched_text_start") sleeping.begin = symbol.address;
+    if (symbol.name == "__sched_text_end") sleeping.end = symbol.address;
+  }
+  return {spinning, sleeping};
+}
+
 void use_kallsyms(Image& kernel, const elf::Kallsyms& kallsyms) {
   const auto own = kallsyms.modules().find("");
   if (own == kallsyms.modules().end()) return;
   kernel.placements = {{slide(kernel, own->second), UINT64_MAX, 0}};
+  kernel.locking_text = find_locking_text(own->second);
   kernel.symbols = from_kallsyms(own->second);
 }
 
 void use_vmlinux(Image& kernel, std::shared_ptr<elf::File> file) {
   std::vector<Symbol> symbols = elf::read_symbols(*file);
   kernel.placements = {{slide(kernel, symbols), UINT64_MAX, 0}};
+  kernel.locking_text = find_locking_text(symbols);
   kernel.symbols = Symbols::of_file(std::move(symbols), *file, *file);
   if (kernel.path.starts_with('[')) kernel.path = file->path();
   if (file->has_dwarf()) kernel.debug_file = file;
   kernel.file = std::move(file);
+}
+
+const char* cure_for_nameless(const Image& image) {
+  if (image.kind == Image::Kind::guest_kernel) return "pass --guestkallsyms or --guestvmlinux";
+  if (image.kind == Image::Kind::kernel) {
+    return "run as root on that kernel, or pass -k VMLINUX or --kallsyms FILE";
+  }
+  return "pass --symfs, or bring the files along with 'ktrace archive'";
 }
 
 }  // namespace
@@ -137,6 +163,7 @@ Image& Images::get(Image::Kind kind, std::string_view path, std::string build_id
     image = std::make_unique<Image>(
         Image{kind, std::string(path), short_name(kind, path), std::move(build_id)});
   }
+  if (kind == Image::Kind::module) unsearched_modules_.push_back(image.get());
   return *image;
 }
 
@@ -144,7 +171,7 @@ bool Images::is_running_kernel() const {
   const std::string build_id =
       kernel_->build_id.empty() ? recorded_build_id(kKernelName) : kernel_->build_id;
   if (!build_id.empty()) return is_same_build(build_id, elf::running_kernel_build_id());
-  return metadata_.text(data::kFeatureOsRelease) == elf::running_release();
+  return kernel_release() == elf::running_release();
 }
 
 std::shared_ptr<elf::File> Images::open_first(const Image& image,
@@ -231,16 +258,49 @@ void Images::load_module(Image& image) {
     image.symbols = Symbols::of_file(elf::read_symbols(file), file, file);
     return;
   }
-  // A module lies elsewhere after each loading, so kallsyms counts only if it has the same start.
+  if (const std::vector<Symbol>* symbols = kallsyms_of(image)) {
+    image.placements = {{0, UINT64_MAX, image.anchor_address}};
+    image.symbols = from_kallsyms(*symbols);
+  }
+}
+
+/// A module lies elsewhere after each loading, so kallsyms counts only if it has the same start.
+const std::vector<Symbol>* Images::kallsyms_of(const Image& module) {
   const elf::Kallsyms* all = kallsyms();
-  if (all == nullptr || image.name.size() < 2) return;
-  const auto own =
-      all->modules().find(std::string_view(image.name).substr(1, image.name.size() - 2));
-  if (own == all->modules().end()) return;
+  if (all == nullptr || module.name.size() < 2) return nullptr;
+  const auto name = std::string_view(module.name).substr(1, module.name.size() - 2);  // No [ ].
+  const auto own = all->modules().find(name);
+  if (own == all->modules().end()) return nullptr;
   const auto first = std::ranges::find_if(own->second, &Symbol::is_function);
-  if (first == own->second.end() || first->address - image.anchor_address >= 4096) return;
-  image.placements = {{0, UINT64_MAX, image.anchor_address}};
-  image.symbols = from_kallsyms(own->second);
+  if (first == own->second.end()) return nullptr;
+  return first->address - module.anchor_address < kSmallestPage ? &own->second : nullptr;
+}
+
+/// kallsyms has no sizes, and the next symbol may lie in another part of the module, with other
+/// memory in between. Only the page on which a variable starts is sure to be the module's.
+void Images::add_variables_of(Image& module) {
+  const std::vector<Symbol>* symbols = kallsyms_of(module);
+  if (symbols == nullptr) return;
+  for (Symbol symbol : *symbols) {
+    if (symbol.is_function()) continue;
+    symbol.size = std::min(symbol.size, kSmallestPage - symbol.address % kSmallestPage);
+    module_variables_.try_emplace(symbol.address, ModuleVariable{&module, symbol});
+  }
+}
+
+const ModuleVariable* Images::module_variable_at(std::uint64_t address) {
+  // Code reaches its data by 32-bit offsets. Other addresses are not worth reading kallsyms for.
+  const auto is_within_reach = [address](const Image* module) {
+    const auto distance = static_cast<std::int64_t>(address - module->anchor_address);
+    return distance >= INT32_MIN && distance <= INT32_MAX;
+  };
+  if (std::ranges::any_of(unsearched_modules_, is_within_reach)) {
+    for (Image* module : std::exchange(unsearched_modules_, {})) add_variables_of(*module);
+  }
+  const auto after = module_variables_.upper_bound(address);
+  if (after == module_variables_.begin()) return nullptr;
+  const ModuleVariable& variable = std::prev(after)->second;
+  return address - variable.symbol.address < variable.symbol.size ? &variable : nullptr;
 }
 
 void Images::load_kernel(Image& image) {
@@ -258,9 +318,8 @@ void Images::load_kernel(Image& image) {
     std::shared_ptr<elf::File> file =
         open_first(image, {sources_.vmlinux, cached(image), sources_.symfs + image.path});
     if (!file) {
-      file = elf::find_vmlinux(std::string(metadata_.text(data::kFeatureOsRelease)), image.build_id,
-                               {sources_.symfs})
-                 .file;
+      file =
+          elf::find_vmlinux(std::string(kernel_release()), image.build_id, {sources_.symfs}).file;
     }
     if (file) return use_vmlinux(image, std::move(file));
   }
@@ -291,13 +350,10 @@ std::vector<base::Diagnostic> Images::warnings() const {
   const bool lacks_kernel = std::ranges::count(nameless_, kernel_) != 0;
   const Image& first = lacks_kernel ? *kernel_ : *nameless_.front();
   const std::size_t others = nameless_.size() - 1;
-  result.push_back(
-      {.message =
-           fmt::format("no symbols were found for {}{}", lacks_kernel ? "the kernel" : first.path,
-                       others > 0 ? " and " + base::counted(others, "other image") : ""),
-       .hint = first.kind == Image::Kind::guest_kernel ? "pass --guestkallsyms or --guestvmlinux"
-               : lacks_kernel ? "run as root on that kernel, or pass -k VMLINUX or --kallsyms FILE"
-                              : "pass --symfs, or bring the files along with 'ktrace archive'"});
+  result.push_back({.message = fmt::format(
+                        "no symbols were found for {}{}", lacks_kernel ? "the kernel" : first.path,
+                        others > 0 ? " and " + base::counted(others, "other image") : ""),
+                    .hint = cure_for_nameless(first)});
   return result;
 }
 

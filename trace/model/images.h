@@ -25,6 +25,11 @@ struct SymbolSources {
   bool names_programs = true;
 };
 
+struct ModuleVariable {
+  Image* module = nullptr;
+  Symbol symbol;  // At its address at run time.
+};
+
 /// All images of a recording, and the search for their files. A file of another build is never
 /// used.
 class Images {
@@ -37,8 +42,17 @@ class Images {
   [[nodiscard]] Image& kernel() const { return *kernel_; }
   [[nodiscard]] Image& guest_kernel() const { return *guest_kernel_; }
 
+  /// Of the recorded kernel, as `uname -r` has it; empty if the recording does not say.
+  [[nodiscard]] std::string_view kernel_release() const {
+    return metadata_.text(data::kFeatureOsRelease);
+  }
+
   /// Looks for the files and the symbols, once.
   void load(Image& image);
+
+  /// A recording tells only where a module's code lies, so its variables are known only from
+  /// kallsyms. Lives as long as this; null if there is none.
+  [[nodiscard]] const ModuleVariable* module_variable_at(std::uint64_t address);
 
   /// What was looked for in vain, with the cure.
   [[nodiscard]] std::vector<base::Diagnostic> warnings() const;
@@ -52,6 +66,8 @@ class Images {
   void load_module(Image& image);
   void load_kernel(Image& image);
   const elf::Kallsyms* kallsyms();
+  const std::vector<Symbol>* kallsyms_of(const Image& module);
+  void add_variables_of(Image& module);
 
   const data::Metadata& metadata_;
   SymbolSources sources_;
@@ -60,6 +76,8 @@ class Images {
   Image* guest_kernel_;
   std::optional<std::unique_ptr<elf::Kallsyms>> kallsyms_;  // Holds null if there is none.
   std::unique_ptr<elf::Kallsyms> guest_kallsyms_;
+  std::map<std::uint64_t, ModuleVariable> module_variables_;
+  std::vector<Image*> unsearched_modules_;  // Their variables have not been looked for.
   std::vector<const Image*> nameless_;
   std::vector<std::string> other_builds_;
 };

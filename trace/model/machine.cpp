@@ -22,6 +22,11 @@ std::uint64_t end_of(const data::MmapRecord& map) {
   return map.start + std::min(map.length, UINT64_MAX - map.start);
 }
 
+std::uint8_t cpu_mode_in(const Image& image) {
+  if (image.kind == Image::Kind::guest_kernel) return PERF_RECORD_MISC_GUEST_KERNEL;
+  return image.is_kernel_side() ? PERF_RECORD_MISC_KERNEL : PERF_RECORD_MISC_USER;
+}
+
 }  // namespace
 
 std::string Frame::symbol_and_offset() const {
@@ -38,10 +43,11 @@ Machine::Machine(const data::Metadata& metadata, SymbolSources sources)
 Thread& Machine::find_thread(std::int32_t pid, std::int32_t tid) {
   const auto [entry, is_new] = threads_.try_emplace(tid);
   Thread& thread = entry->second;
-  if (is_new)
+  if (is_new) {
     thread = {.tid = tid,
               .comm = intern(fmt::format(":{}", tid)),
               .space = std::make_shared<AddressSpace>()};
+  }
   if (thread.pid == -1 && pid != -1) {
     thread.pid = pid;
     if (pid != tid) thread.space = find_thread(pid, pid).space;
@@ -143,18 +149,28 @@ void Machine::map_generated(const data::KsymbolRecord& symbol) {
 
 Frame Machine::locate_in(Image& image, std::uint64_t address) {
   images_.load(image);
-  Frame frame{address, address, &image};
-  frame.cpu_mode = image.kind == Image::Kind::guest_kernel ? PERF_RECORD_MISC_GUEST_KERNEL
-                   : image.is_kernel_side()                ? PERF_RECORD_MISC_KERNEL
-                                                           : PERF_RECORD_MISC_USER;
-  if (const std::optional<std::uint64_t> linked = image.link_address(address)) {
-    frame.symbol = image.symbols.find(*linked);
-    if (frame.symbol != nullptr)
-      frame.offset = static_cast<std::uint32_t>(*linked - frame.symbol->address);
+  Frame frame{.ip = address, .address = address, .image = &image, .cpu_mode = cpu_mode_in(image)};
+  const std::optional<std::uint64_t> linked = image.link_address(address);
+  if (linked) frame.symbol = image.symbols.find(*linked);
+  if (frame.symbol != nullptr) {
+    frame.offset = static_cast<std::uint32_t>(*linked - frame.symbol->address);
   }
   return frame;
 }
 
+Frame Machine::look_up(const AddressSpace& maps, std::uint64_t ip) {
+  if (const Map* map = maps.find(ip)) return locate_in(*map->image, ip - map->bias);
+  // The kernel's map covers only its main text; its data and its init code lie beyond.
+  const std::uint64_t text = images_.kernel().anchor_address;
+  if (&maps == &kernel_ && text != 0 && ip > text) {
+    const Frame beyond = locate_in(images_.kernel(), ip);
+    if (beyond.symbol != nullptr) return beyond;
+  }
+  return {.address = ip};
+}
+
+/// Most addresses recur, so recent answers are kept. A space's version changes with its maps, and
+/// no two spaces with different maps have the same.
 Frame Machine::locate(const AddressSpace& space, unsigned cpu_mode, std::uint64_t ip) {
   if (cpu_mode == PERF_RECORD_MISC_GUEST_KERNEL) return locate_in(images_.guest_kernel(), ip);
   const Frame unmapped{.ip = ip, .address = ip, .cpu_mode = static_cast<std::uint8_t>(cpu_mode)};
@@ -164,18 +180,36 @@ Frame Machine::locate(const AddressSpace& space, unsigned cpu_mode, std::uint64_
   located_.resize(kLocatedSlots);
   Located& known = located_[mix(maps.version(), ip) % kLocatedSlots];
   if (known.version != maps.version() || known.frame.ip != ip) {
-    const Map* map = maps.find(ip);
-    known = {maps.version(), map != nullptr ? locate_in(*map->image, ip - map->bias) : unmapped};
-    // The kernel's map covers only its main text; its data and its init code lie beyond.
-    const std::uint64_t text = images_.kernel().anchor_address;
-    if (map == nullptr && &maps == &kernel_ && text != 0 && ip > text) {
-      const Frame beyond = locate_in(images_.kernel(), ip);
-      if (beyond.symbol != nullptr) known.frame = beyond;
-    }
+    known = {maps.version(), look_up(maps, ip)};
     known.frame.ip = ip;
     known.frame.cpu_mode = unmapped.cpu_mode;
   }
   return known.frame;
+}
+
+Frame Machine::locate_in_kernel(std::uint64_t ip) {
+  const Frame frame = locate(kernel_, PERF_RECORD_MISC_KERNEL, ip);
+  // A module's map may reach over another's data, and only a file tells where its functions end.
+  const bool is_certain =
+      frame.symbol != nullptr && (frame.image->kind != Image::Kind::module || frame.image->file);
+  const ModuleVariable* variable = is_certain ? nullptr : images_.module_variable_at(ip);
+  if (variable == nullptr) return frame;
+  return {.ip = ip,
+          .address = ip - variable->module->anchor_address,
+          .image = variable->module,
+          .symbol = &variable->symbol,
+          .offset = static_cast<std::uint32_t>(ip - variable->symbol.address),
+          .cpu_mode = PERF_RECORD_MISC_KERNEL};
+}
+
+const std::vector<SourceLine>& Machine::source_of(const Frame& frame) {
+  const std::uint64_t address = frame.is_return_address ? frame.address - 1 : frame.address;
+  return source_lines_.at(frame.image != nullptr ? *frame.image : nowhere_, address);
+}
+
+const SourceLine* Machine::line_of(const Frame& frame) {
+  const std::vector<SourceLine>& lines = source_of(frame);
+  return frame.line_index < lines.size() ? &lines[frame.line_index] : nullptr;
 }
 
 }  // namespace trace::model

@@ -36,6 +36,8 @@ struct Frame {
   std::uint32_t offset = 0;        // From the symbol's start.
   std::uint8_t cpu_mode = 0;       // PERF_RECORD_MISC_KERNEL and so on.
   bool is_inlined = false;         // The symbol is a function inlined into the next frame's.
+  bool is_return_address = false;  // So the call that it stands for lies just before it.
+  std::uint8_t line_index = 0;     // How many frames of inlined functions precede it at this ip.
 
   [[nodiscard]] std::string_view symbol_name() const {
     return symbol != nullptr ? symbol->name : "[unknown]";
@@ -67,9 +69,8 @@ class Machine {
 
   /// Loads symbols as needed. `space` counts only in user mode.
   [[nodiscard]] Frame locate(const AddressSpace& space, unsigned cpu_mode, std::uint64_t ip);
-  [[nodiscard]] Frame locate_in_kernel(std::uint64_t ip) {
-    return locate(kernel_, PERF_RECORD_MISC_KERNEL, ip);
-  }
+  /// For an address of code or of a variable.
+  [[nodiscard]] Frame locate_in_kernel(std::uint64_t ip);
   /// For an address whose side is not known.
   [[nodiscard]] Frame locate_anywhere(const AddressSpace& space, std::uint64_t ip) {
     return space.find(ip) != nullptr ? locate(space, PERF_RECORD_MISC_USER, ip)
@@ -78,10 +79,10 @@ class Machine {
   /// The frame for an address within an image.
   [[nodiscard]] Frame locate_in(Image& image, std::uint64_t address);
 
-  /// See SourceLines::at.
-  [[nodiscard]] const std::vector<SourceLine>& source_of(const Frame& frame) {
-    return source_lines_.at(frame.image != nullptr ? *frame.image : nowhere_, frame.address);
-  }
+  /// See SourceLines::at. For a return address these are the lines of the call.
+  [[nodiscard]] const std::vector<SourceLine>& source_of(const Frame& frame);
+  /// The one of those that is the frame's own; null without debuginfo.
+  [[nodiscard]] const SourceLine* line_of(const Frame& frame);
   [[nodiscard]] SourceLines& source_lines() { return source_lines_; }
 
   [[nodiscard]] const AddressSpace& kernel_space() const { return kernel_; }
@@ -102,6 +103,7 @@ class Machine {
   void map_user(const data::MmapRecord& map);
   void map_kernel(const data::MmapRecord& map, bool is_guest);
   void map_generated(const data::KsymbolRecord& symbol);
+  [[nodiscard]] Frame look_up(const AddressSpace& maps, std::uint64_t ip);
 
   Images images_;
   Image nowhere_;

@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 
 #include "base/text.h"
+#include "trace/data/deferred_stacks.h"
 #include "trace/data/ordered_reader.h"
 #include "trace/model/event_name.h"
 
@@ -25,6 +26,40 @@ format::TracedKernel kernel_of(Machine& machine, const Event& current) {
   return {.function_at = in_kernel, .user_function_at = in_process};
 }
 
+EventType make_type(const data::EventAttr& event, const format::EventFormat* format) {
+  EventType type{.index = event.index, .name = event.name, .attr = &event};
+  if (type.name.empty()) {
+    type.name =
+        format != nullptr ? format->system() + ':' + format->name() : counter_name(event.attr);
+  }
+  if (format == nullptr) return type;
+  type.is_return = format->find("__probe_ret_ip") != nullptr;
+  if (!event.samples(PERF_SAMPLE_RAW)) return type;
+  type.format = format;
+  if (type.is_return) type.entry_time = format->find(format::kEntryTimeField);
+  type.has_duration = type.entry_time != nullptr;
+  return type;
+}
+
+/// Where the counts and their ids lie among the words of a PERF_SAMPLE_READ:
+///
+///     one event:   COUNT [ENABLED] [RUNNING] ID [LOST]
+///     a group:     MEMBERS [ENABLED] [RUNNING], and then for each member COUNT ID [LOST]
+struct CounterLayout {
+  explicit CounterLayout(std::uint64_t read_format) {
+    const std::size_t times = std::popcount(
+        read_format & (PERF_FORMAT_TOTAL_TIME_ENABLED | PERF_FORMAT_TOTAL_TIME_RUNNING));
+    const bool is_group = (read_format & PERF_FORMAT_GROUP) != 0;
+    first_count = is_group ? 1 + times : 0;
+    count_to_id = is_group ? 1 : 1 + times;
+    stride = count_to_id + ((read_format & PERF_FORMAT_LOST) != 0 ? 2 : 1);
+  }
+
+  std::size_t first_count = 0;
+  std::size_t count_to_id = 0;
+  std::size_t stride = 0;
+};
+
 }  // namespace
 
 Session::Session(const data::Metadata& metadata, const SessionOptions& options)
@@ -39,17 +74,7 @@ void Session::learn_types() {
     const data::EventAttr& event = metadata_.events()[types_.size()];
     const format::EventFormat* format =
         event.attr.type == PERF_TYPE_TRACEPOINT ? catalog_.find(event.attr.config) : nullptr;
-    std::string name = event.name;
-    if (name.empty())
-      name = format != nullptr ? format->system() + ':' + format->name() : counter_name(event.attr);
-    by_index_.push_back(
-        &types_.emplace_back(EventType{types_.size(), std::move(name), &event,
-                                       event.samples(PERF_SAMPLE_RAW) ? format : nullptr}));
-    if (EventType& type = types_.back();
-        type.format != nullptr && format->find("__probe_ret_ip") != nullptr) {
-      type.entry_time = format->find(format::kEntryTimeField);
-      type.has_duration = type.entry_time != nullptr;
-    }
+    by_index_.push_back(&types_.emplace_back(make_type(event, format)));
   }
 }
 
@@ -126,19 +151,19 @@ void Session::feed_sample(const data::Record& record, Consumer& consumer) {
 }
 
 /// A sample that reads its group stands for one of each member that has counted since the last.
+/// Each thread that has inherited an event has a count of its own, under the same id.
 void Session::feed_counters(Consumer& consumer) {
-  const std::uint64_t layout = event_.type->attr->attr.read_format;
-  const std::size_t times =
-      std::popcount(layout & (PERF_FORMAT_TOTAL_TIME_ENABLED | PERF_FORMAT_TOTAL_TIME_RUNNING));
-  const bool is_group = (layout & PERF_FORMAT_GROUP) != 0;
-  const std::size_t to_id = is_group ? 1 : 1 + times;
-  const std::size_t stride = to_id + ((layout & PERF_FORMAT_LOST) != 0 ? 2 : 1);
-  for (std::size_t at = is_group ? 1 + times : 0; at + to_id < event_.counters.size();
-       at += stride) {
-    event_.id = event_.counters[at + to_id];
+  const perf_event_attr& attr = event_.type->attr->attr;
+  const CounterLayout layout(attr.read_format);
+  auto& last_counts = last_counts_[attr.inherit != 0 ? event_.tid : -1];
+  for (std::size_t at = layout.first_count; at + layout.count_to_id < event_.counters.size();
+       at += layout.stride) {
+    event_.id = event_.counters[at + layout.count_to_id];
     const data::EventAttr* member = metadata_.find(event_.id);
     if (member == nullptr || member->index >= by_index_.size()) continue;
-    event_.period = event_.counters[at] - std::exchange(counters_[event_.id], event_.counters[at]);
+    const std::uint64_t count = event_.counters[at];
+    const std::uint64_t last = std::exchange(last_counts[event_.id], count);
+    event_.period = count >= last ? count - last : count;  // Else another thread has the id now.
     event_.type = by_index_[member->index];
     if (event_.period != 0) consumer.sample(event_);
   }
@@ -153,7 +178,9 @@ std::optional<Loss> Session::absorb(const data::Record& record) {
     return loss;
   }
   if (record.type == PERF_RECORD_LOST_SAMPLES) {
-    lost_samples_ += data::decode_lost(record);
+    if ((record.misc & data::kLostSamplesWereFiltered) == 0) {
+      lost_samples_ += data::decode_lost(record);
+    }
   } else if (record.type == PERF_RECORD_READ) {
     const data::EventAttr* attr = metadata_.event_of(record);
     if (attr == nullptr || (attr->attr.read_format & PERF_FORMAT_GROUP) != 0) return std::nullopt;
@@ -164,6 +191,7 @@ std::optional<Loss> Session::absorb(const data::Record& record) {
   } else if (record.type == data::kRecordAuxtrace) {
     has_aux_trace_ = true;
   } else {
+    if (record.type == PERF_RECORD_EXIT) last_counts_.erase(data::decode_task(record).tid);
     machine_.absorb(record);
   }
   return std::nullopt;
@@ -208,6 +236,7 @@ base::Diagnostic loss_warning(std::uint64_t count) {
 void replay(data::Reader& reader, Session& session, Consumer& consumer, const Progress& progress) {
   constexpr unsigned kRecordsPerReport = 1 << 18;
   data::OrderedReader ordered(reader);
+  data::DeferredStacks deferred(reader.metadata());
   const bool may_wait = !reader.can_reopen();
   unsigned count = 0;
   const auto next = [&]() -> std::optional<data::Record> {
@@ -222,11 +251,27 @@ void replay(data::Reader& reader, Session& session, Consumer& consumer, const Pr
     session.feed(record, consumer);
     if (++count % kRecordsPerReport == 0 && progress) progress(reader.progress().value_or(0));
   };
+  const auto take_joined = [&] {
+    while (const std::optional<data::Record> joined = deferred.next()) take(*joined);
+  };
   while (const std::optional<data::Record> record = next()) {
     const bool ends_round = record->type == data::kRecordFinishedRound;
-    take(*record);
-    ordered.drain(take);
+    if (deferred.is_needed()) {
+      deferred.add(*record);
+      take_joined();
+    } else {
+      take(*record);
+      ordered.drain(take);
+    }
     if (may_wait && ends_round) consumer.pause();
+  }
+  deferred.finish();
+  take_joined();
+  if (deferred.unjoined() > 0) {
+    session.note_doubt({.message = fmt::format("the deferred user stack of {} did not come in time",
+                                               base::counted(deferred.unjoined(), "sample")),
+                        .hint = "a task that stays in the kernel delivers none; 'perf record "
+                                "--call-graph fp' takes each at once"});
   }
   session.end(consumer);
 }

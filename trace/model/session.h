@@ -34,8 +34,7 @@ class Session {
 
   /// Makes types() from the metadata as it is now. Throws if a format is damaged.
   void learn_types();
-  /// Learns the types and tells the consumer. feed() does it at the first sample if need
-  /// be.
+  /// Learns the types and tells the consumer. feed() does it at the first sample if need be.
   void begin(Consumer& consumer);
   /// Has records of these types delivered as notices: COMM, FORK, EXIT, MMAP(2) or
   /// SWITCH(_CPU_WIDE).
@@ -54,7 +53,9 @@ class Session {
 
   /// Where the sample was taken.
   [[nodiscard]] Frame frame_of(const Event& event) {
-    return machine_.locate(*event.thread->space, event.record.cpu_mode(), event.ip);
+    Frame frame = machine_.locate(*event.thread->space, event.record.cpu_mode(), event.ip);
+    frame.is_return_address = event.type->is_return;
+    return frame;
   }
   /// Makes addresses in fields mean those of this event's process, for one that is printed late.
   void recall(const Event& event) { event_.thread = event.thread; }
@@ -63,7 +64,7 @@ class Session {
 
   [[nodiscard]] const std::vector<ThreadCount>& thread_counts() const { return thread_counts_; }
 
-  /// Something in the user's question that is valid, but hardly meant.
+  /// A warning that is no damage, such as a condition that is valid but hardly meant.
   void note_doubt(base::Diagnostic doubt) { doubts_.push_back(std::move(doubt)); }
   [[nodiscard]] const std::vector<base::Diagnostic>& doubts() const { return doubts_; }
   void note_damage(const base::Error& error);
@@ -88,7 +89,8 @@ class Session {
   std::vector<std::uint32_t> noticed_;
   bool has_begun_ = false;
   Event event_;
-  std::unordered_map<std::uint64_t, std::uint64_t> counters_;  // The last value, by id.
+  /// By thread, which is -1 for events that are not inherited, and then by id.
+  std::unordered_map<std::int32_t, std::unordered_map<std::uint64_t, std::uint64_t>> last_counts_;
   std::vector<ThreadCount> thread_counts_;
   std::uint64_t lost_in_rings_ = 0;
   std::uint64_t lost_samples_ = 0;

@@ -4,6 +4,7 @@
 
 #include "dwarf/lines.h"
 #include "dwarf/scopes.h"
+#include "dwarf/source.h"
 #include "dwarf/units.h"
 
 namespace trace::model {
@@ -61,6 +62,12 @@ const std::vector<SourceLine>& SourceLines::at_link_address(const Image& image,
   const auto [entry, is_new] = known->lines.try_emplace(address);
   if (is_new) entry->second = known->look_up(address);
   return entry->second;
+}
+
+dwarf::SourceSearch SourceLines::search_for(const dwarf::SourceFile& file, const Image& image,
+                                            std::uint64_t address) {
+  Known& known = *images_.at(&image);
+  return {file, known.units.unit_at(address), known.tables};
 }
 
 }  // namespace trace::model

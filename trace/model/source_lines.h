@@ -10,7 +10,8 @@
 
 namespace dwarf {
 struct SourceFile;
-}
+class SourceSearch;
+}  // namespace dwarf
 
 namespace trace::model {
 
@@ -34,6 +35,9 @@ class SourceLines {
   /// outward. Empty if there is no debuginfo. Lives as long as this.
   const std::vector<SourceLine>& at(const Image& image, std::uint64_t address);
   const std::vector<SourceLine>& at_link_address(const Image& image, std::uint64_t address);
+  /// A search for the text of a file that one of the lines at that link address has named.
+  [[nodiscard]] dwarf::SourceSearch search_for(const dwarf::SourceFile& file, const Image& image,
+                                               std::uint64_t address);
 
  private:
   struct Known;

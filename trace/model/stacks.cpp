@@ -23,78 +23,111 @@ unsigned mode_after(std::uint64_t marker) {
   }
 }
 
+std::size_t slot_for(std::string_view chain) {
+  constexpr int kRotation = 7;  // Makes the order of the frames count.
+  std::uint64_t hash = 0;
+  for (std::size_t at = 0; at < chain.size(); at += sizeof hash) {
+    hash = std::rotl(hash, kRotation) + base::load<std::uint64_t>(chain.data() + at);
+  }
+  return mix(hash, chain.size()) % Stacks::kSlots;
+}
+
+/// The kernel's entry points for interrupts and exceptions. No call led to one, so the next frame
+/// is the very instruction that was interrupted.
+bool is_interrupt_entry(const Frame& frame) {
+  const std::string_view name = frame.symbol_name();
+  return frame.cpu_mode == PERF_RECORD_MISC_KERNEL &&
+         (name.starts_with("asm_") || name.starts_with("el1h_64_")) && !name.ends_with("_handler");
+}
+
 }  // namespace
 
 const Stack& Stacks::of(const Event& event) {
   if (entries_.empty()) entries_.resize(kSlots);
-  const data::Words words =
-      event.type->attr->samples(PERF_SAMPLE_STACK_USER) ? unwind(event) : event.callchain;
-  const std::string_view chain = words.bytes();
-  std::uint64_t hash = 0;
-  for (std::size_t at = 0; at < chain.size(); at += 8) {
-    hash = std::rotl(hash, 7) + base::load<std::uint64_t>(chain.data() + at);
-  }
-  const std::size_t slot = mix(hash, chain.size()) % kSlots;
+  const bool can_unwind = event.type->attr->samples(PERF_SAMPLE_STACK_USER | PERF_SAMPLE_REGS_USER);
+  const data::Words chain = can_unwind ? complete(event) : event.callchain;
+  const std::size_t slot = slot_for(chain.bytes());
   Entry& entry = entries_[slot];
-  if (entry.stack.serial == 0 || entry.chain != chain ||
-      entry.kernel_version != machine_.kernel_space().version() ||
-      (entry.has_user_frames && entry.user_version != event.thread->space->version())) {
+  if (!is_current(entry, chain, event)) {
     entry.stack.slot = slot;
-    resolve(words, *event.thread->space, entry);
+    resolve(chain, event, entry);
   }
   return entry.stack;
 }
 
-void Stacks::add_frame(Frame frame, bool is_return_address, std::vector<Frame>& frames) {
-  if (options_.inlined && frame.image != nullptr) {
-    // A return address belongs to whatever follows the call.
-    const std::uint64_t address = frame.address - (is_return_address ? 1 : 0);
-    for (const SourceLine& line : machine_.source_lines().at(*frame.image, address)) {
-      if (line.inlined == nullptr) continue;
-      frames.push_back(frame);
-      frames.back().symbol = line.inlined;
-      frames.back().is_inlined = true;
-    }
-  }
-  frames.push_back(frame);
+inline bool Stacks::is_current(const Entry& entry, const data::Words& chain,
+                               const Event& event) const {
+  return entry.stack.serial != 0 && entry.chain == chain.bytes() &&
+         entry.is_of_return == event.type->is_return &&
+         entry.kernel_version == machine_.kernel_space().version() &&
+         (!entry.has_user_frames || entry.user_version == event.thread->space->version());
 }
 
-/// The kernel's part of the call chain, and then the user's from the copy of its stack.
-data::Words Stacks::unwind(const Event& event) {
-  unwound_.clear();
+/// The call chain, with what the sample's user registers and its copy of the user stack add: all
+/// of the user's part if the kernel has left that out, and otherwise at most one caller.
+data::Words Stacks::complete(const Event& event) {
+  completed_.clear();
   for (std::size_t index = 0; index < event.callchain.size(); ++index) {
-    if (event.callchain[index] == PERF_CONTEXT_USER) return event.callchain;
-    unwound_.push_back(event.callchain[index]);
+    completed_.push_back(event.callchain[index]);
   }
-  unwound_.push_back(PERF_CONTEXT_USER);
+  const std::size_t marker = std::ranges::find(completed_, PERF_CONTEXT_USER) - completed_.begin();
   try {
-    unwinder_.unwind(*event.thread->space, event.details(), unwound_);
+    if (marker == completed_.size()) {
+      completed_.push_back(PERF_CONTEXT_USER);
+      if (event.type->attr->samples(PERF_SAMPLE_STACK_USER)) {
+        unwinder_.unwind(*event.thread->space, event.details(), completed_);
+      }
+    } else if (!event.type->is_return) {  // Its ip is in a caller, which has set its frame up.
+      unwinder_.add_skipped_caller(*event.thread->space, event.details(), completed_, marker + 1);
+    }
   } catch (const base::Error&) {
     // Damage in the copy or in an image ends the stack where it has got to.
   }
-  return {{reinterpret_cast<const char*>(unwound_.data()), 8 * unwound_.size()},
-          std::endian::native};
+  const std::string_view bytes(reinterpret_cast<const char*>(completed_.data()),
+                               sizeof(std::uint64_t) * completed_.size());
+  return {bytes, std::endian::native};
 }
 
-void Stacks::resolve(const data::Words& chain, const AddressSpace& space, Entry& entry) {
+/// A chain is runs of addresses, each after a marker that says whose they are. A run starts where
+/// the CPU was, and goes on with return addresses.
+void Stacks::resolve(const data::Words& chain, const Event& event, Entry& entry) {
+  const AddressSpace& space = *event.thread->space;
   entry.chain = chain.bytes();
   entry.user_version = space.version();
   entry.kernel_version = machine_.kernel_space().version();
   entry.has_user_frames = false;
+  entry.is_of_return = event.type->is_return;
   entry.stack.serial = ++serials_;
   std::vector<Frame>& frames = entry.stack.frames;
   frames.clear();
   unsigned mode = PERF_RECORD_MISC_USER;
+  bool follows_call = false;
   for (std::size_t index = 0; index < chain.size() && frames.size() < options_.max_depth; ++index) {
     const std::uint64_t ip = chain[index];
     if (ip >= PERF_CONTEXT_MAX) {
       mode = mode_after(ip);
-    } else {
-      entry.has_user_frames = entry.has_user_frames || mode == PERF_RECORD_MISC_USER;
-      add_frame(machine_.locate(space, mode, ip), index > 0 && chain[index - 1] < PERF_CONTEXT_MAX,
-                frames);
+      follows_call = false;
+      continue;
+    }
+    if (mode == PERF_RECORD_MISC_USER) entry.has_user_frames = true;
+    Frame frame = machine_.locate(space, mode, ip);
+    frame.is_return_address = frames.empty() ? event.type->is_return : follows_call;
+    follows_call = !is_interrupt_entry(frame);
+    add_frame(frame, frames);
+  }
+}
+
+void Stacks::add_frame(Frame frame, std::vector<Frame>& frames) {
+  if (options_.inlined) {
+    for (const SourceLine& line : machine_.source_of(frame)) {
+      if (line.inlined == nullptr || frame.line_index == UINT8_MAX) break;
+      Frame& inlined = frames.emplace_back(frame);
+      inlined.symbol = line.inlined;
+      inlined.is_inlined = true;
+      ++frame.line_index;
     }
   }
+  frames.push_back(frame);
 }
 
 }  // namespace trace::model

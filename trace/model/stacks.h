@@ -39,17 +39,20 @@ class Stacks {
     std::uint64_t user_version = 0;
     std::uint64_t kernel_version = 0;
     bool has_user_frames = false;
+    bool is_of_return = false;
     Stack stack;
   };
 
-  void add_frame(Frame frame, bool is_return_address, std::vector<Frame>& frames);
-  data::Words unwind(const Event& event);
-  void resolve(const data::Words& chain, const AddressSpace& space, Entry& entry);
+  data::Words complete(const Event& event);
+  [[nodiscard]] bool is_current(const Entry& entry, const data::Words& chain,
+                                const Event& event) const;
+  void resolve(const data::Words& chain, const Event& event, Entry& entry);
+  void add_frame(Frame frame, std::vector<Frame>& frames);
 
   Machine& machine_;
   StackOptions options_;
   Unwinder unwinder_;
-  std::vector<std::uint64_t> unwound_;
+  std::vector<std::uint64_t> completed_;
   std::vector<Entry> entries_;
   std::uint64_t serials_ = 0;
 };

@@ -14,10 +14,23 @@ namespace {
 
 constexpr std::uint64_t kPage = 4096;
 
-/// Greater for the name that people know a function by.
-auto renown(const Symbol& symbol) {
-  return std::tuple(symbol.size > 0, symbol.binding != Symbol::Binding::weak,
-                    symbol.binding == Symbol::Binding::global, ~symbol.name.find_first_not_of('_'),
+/// Whether the name is misleading where the code has another. A system call without arguments has
+/// one body for every ABI, and the linker's marks for a section share its first function's address.
+/// The last is what gcc calls a function in calls that may not be interposed.
+bool is_poor_alias(std::string_view name) {
+  return name.starts_with("__ia32_") || name.starts_with("__x32_") ||
+         name.ends_with("_text_start") || name.ends_with("_text_end") ||
+         name.ends_with(".localalias");
+}
+
+/// Of the symbols at one address, the one with the greatest rank names it. After the first
+/// criterion the order is perf's, so that both tools agree on a name.
+auto alias_rank(const Symbol& symbol) {
+  const bool has_size = symbol.size > 0;
+  const bool is_strong = symbol.binding != Symbol::Binding::weak;
+  const bool is_global = symbol.binding == Symbol::Binding::global;
+  const auto underscores = static_cast<std::ptrdiff_t>(symbol.name.find_first_not_of('_'));
+  return std::tuple(!is_poor_alias(symbol.name), has_size, is_strong, is_global, -underscores,
                     symbol.name.size());
 }
 
@@ -46,7 +59,8 @@ void add_plt(const elf::File& file, std::vector<Symbol>& symbols, std::deque<std
   const elf::Section& table = file.sections()[relocations->link];
   Elf_Data* entries = elf_getdata(elf_getscn(file.handle(), relocations->index), nullptr);
   Elf_Data* targets = elf_getdata(elf_getscn(file.handle(), table.index), nullptr);
-  std::uint64_t address = plt->address + (second != nullptr ? 0 : is_arm ? 2 * kEntry : kEntry);
+  const std::uint64_t header = is_arm ? 2 * kEntry : kEntry;
+  std::uint64_t address = second != nullptr ? second->address : plt->address + header;
   GElf_Rela entry;
   for (int index = 0; gelf_getrela(entries, index, &entry) != nullptr; ++index, address += kEntry) {
     GElf_Sym target;
@@ -74,9 +88,11 @@ Symbols::Symbols(std::vector<Symbol> symbols) {
     }
     if (kept == 0 || symbols[kept - 1].address != symbol.address) {
       symbols[kept++] = symbol;
-    } else if (renown(symbol) > renown(symbols[kept - 1])) {
-      symbols[kept - 1] = symbol;
+      continue;
     }
+    Symbol& chosen = symbols[kept - 1];
+    if (alias_rank(symbol) > alias_rank(chosen)) std::swap(symbol, chosen);
+    if (chosen.size == 0) chosen.size = symbol.size;
   }
   symbols.resize(kept);
   symbols_ = std::move(symbols);
@@ -91,8 +107,10 @@ Symbols Symbols::of_file(std::vector<Symbol> symbols, const elf::File& file,
     if (*(symbol.name.data() + symbol.name.size()) == '@') symbol.name = symbol.name.data();
   }
   if (file.machine() == EM_ARM) {
-    for (Symbol& symbol : symbols)
-      symbol.address &= ~std::uint64_t{symbol.is_function()};  // Thumb.
+    constexpr std::uint64_t kThumbBit = 1;
+    for (Symbol& symbol : symbols) {
+      if (symbol.is_function()) symbol.address &= ~kThumbBit;
+    }
   }
   std::deque<std::string> names;
   add_plt(image, symbols, names);

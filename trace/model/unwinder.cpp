@@ -1,3 +1,13 @@
+// Call frame information gives, for each instruction, a rule that leads to the caller:
+//
+// 1. An expression yields the canonical frame address (CFA), which is the stack pointer as it was
+//    before the call. It is mostly "sp + N" or "frame pointer + 16".
+// 2. For each register, another expression says where the caller's value was saved, mostly at
+//    "CFA - N". One of these registers is the return address.
+//
+// libdw parses the tables, and they are run here, on the registers and the piece of stack that the
+// sample has. A value that is not among those is unknown, and so is all that is computed from it.
+// Most samples fall on addresses that have been seen, so each address's rule is kept.
 #include "trace/model/unwinder.h"
 
 #include <dwarf.h>
@@ -10,60 +20,99 @@
 namespace trace::model {
 namespace {
 
+constexpr std::size_t kMaxFrames = 127;
+constexpr int kRegisterCount = 32;
+
 using Word = std::optional<std::uint64_t>;
 /// By their numbers in DWARF.
-using Registers = std::array<Word, 32>;
+using RegisterValues = std::array<Word, kRegisterCount>;
 using Operations = std::span<const Dwarf_Op>;
 
-constexpr std::size_t kMaxFrames = 127;
+constexpr std::uint32_t bits_from(int first, int last) {
+  return (2U << last) - (1U << first);
+}
 
 struct Architecture {
   unsigned machine;
-  int sampled_pc;  // perf's number.
-  int sp;
-  std::uint64_t address_mask;  // arm64 signs return addresses in their high bits.
-  std::uint32_t kept;          // The registers that a call preserves.
+  std::array<int, kRegisterCount> sampled_as;  // perf's number for each of DWARF's, or kUnsampled.
+  int sampled_pc;                              // perf's number.
+  int sp;                                      // DWARF's number, as are the rest.
+  std::optional<int> link_register;
+  std::uint32_t callee_saved;
+  std::uint64_t address_mask;
 };
-constexpr Architecture kX86{EM_X86_64, 8, 7, UINT64_MAX, 0xf048};
-constexpr Architecture kArm{EM_AARCH64, 32, 31, (std::uint64_t{1} << 48) - 1, 0x7ff80000};
 
-Word sampled(const data::Registers& registers, int number) {
-  if ((registers.mask >> number & 1) == 0) return std::nullopt;
-  return registers.values[std::popcount(registers.mask & ((std::uint64_t{1} << number) - 1))];
-}
+constexpr int kUnsampled = -1;
 
-Registers in_dwarf_order(const data::Registers& registers, const Architecture& architecture) {
-  static constexpr auto kX86Order =
-      std::to_array({0, 3, 2, 1, 4, 5, 6, 7, 16, 17, 18, 19, 20, 21, 22, 23, 8});
-  Registers result;
-  const bool is_x86 = architecture.machine == EM_X86_64;
-  for (std::size_t index = 0; index < (is_x86 ? kX86Order.size() : result.size()); ++index) {
-    result[index] = sampled(registers, is_x86 ? kX86Order[index] : static_cast<int>(index));
+constexpr Architecture describe_x86() {
+  enum Dwarf { kRbx = 3, kRbp = 6, kRsp = 7, kR8 = 8, kR12 = 12, kR15 = 15, kReturnAddress = 16 };
+  enum Perf { kAx, kBx, kCx, kDx, kSi, kDi, kBp, kSp, kIp, kPerfR8 = 16 };
+  Architecture x86{.machine = EM_X86_64,
+                   .sampled_as = {kAx, kDx, kCx, kBx, kSi, kDi, kBp, kSp},
+                   .sampled_pc = kIp,
+                   .sp = kRsp,
+                   .callee_saved = (1U << kRbx) | (1U << kRbp) | bits_from(kR12, kR15),
+                   .address_mask = UINT64_MAX};
+  for (int number = kR8; number < kRegisterCount; ++number) {
+    x86.sampled_as[number] = number <= kR15 ? kPerfR8 + (number - kR8) : kUnsampled;
   }
-  return result;
+  x86.sampled_as[kReturnAddress] = kIp;
+  return x86;
 }
 
-/// One frame's view of the sample.
+constexpr Architecture describe_arm64() {
+  enum Number { kX19 = 19, kLink = 30, kSp = 31, kPc = 32 };  // perf and DWARF agree.
+  constexpr int kAddressBits = 48;  // The bits above hold a return address's signature.
+  Architecture arm64{.machine = EM_AARCH64,
+                     .sampled_pc = kPc,
+                     .sp = kSp,
+                     .link_register = kLink,
+                     .callee_saved = bits_from(kX19, kLink),
+                     .address_mask = (std::uint64_t{1} << kAddressBits) - 1};
+  for (int number = 0; number < kRegisterCount; ++number) arm64.sampled_as[number] = number;
+  return arm64;
+}
+
+constexpr Architecture kX86 = describe_x86();
+constexpr Architecture kArm64 = describe_arm64();
+
+const Architecture* architecture_of(const elf::File& file) {
+  if (file.machine() == kX86.machine) return &kX86;
+  return file.machine() == kArm64.machine ? &kArm64 : nullptr;
+}
+
+/// A sample holds a value for each bit of its mask, the lowest first.
+Word sampled(const data::Registers& registers, int number) {
+  if (number == kUnsampled) return std::nullopt;
+  const std::uint64_t bit = std::uint64_t{1} << number;
+  if ((registers.mask & bit) == 0) return std::nullopt;
+  return registers.values[std::popcount(registers.mask & (bit - 1))];
+}
+
+/// What is known of one frame.
 struct State {
-  Registers registers;
+  RegisterValues registers;
   std::string_view stack;
   std::uint64_t stack_start = 0;
   Word frame_address;
 
   [[nodiscard]] Word load(Word address) const {
-    if (!address || stack.size() < 8 || *address - stack_start > stack.size() - 8)
-      return std::nullopt;
-    return base::load<std::uint64_t>(stack.data() + (*address - stack_start));
+    constexpr std::size_t kSize = sizeof(std::uint64_t);
+    if (!address || stack.size() < kSize) return std::nullopt;
+    const std::uint64_t offset = *address - stack_start;
+    if (offset > stack.size() - kSize) return std::nullopt;
+    return base::load<std::uint64_t>(stack.data() + offset);
   }
 
-  [[nodiscard]] Word based(std::uint64_t number, std::uint64_t offset) const {
-    return number < registers.size() && registers[number] ? Word(*registers[number] + offset)
-                                                          : std::nullopt;
+  [[nodiscard]] Word register_plus(std::uint64_t number, std::uint64_t offset) const {
+    if (number >= registers.size() || !registers[number]) return std::nullopt;
+    return *registers[number] + offset;
   }
 
-  /// Knows what compilers, PLTs and signal frames use.
+  /// Knows the operations that compilers, PLTs and signal frames use.
   [[nodiscard]] Word evaluate(Operations operations) const {
-    std::array<std::uint64_t, 8> values{};
+    constexpr std::size_t kDeepest = 8;
+    std::array<std::uint64_t, kDeepest> values{};
     std::size_t count = 0;
     for (const Dwarf_Op& operation : operations) {
       const Word result = step(operation, values, count);
@@ -73,50 +122,60 @@ struct State {
     return count > 0 ? Word(values[count - 1]) : std::nullopt;
   }
 
-  /// Takes the operands off `values`.
+  /// Takes the operation's operands off `values`, and returns what it pushes.
   [[nodiscard]] Word step(const Dwarf_Op& operation, std::span<const std::uint64_t> values,
                           std::size_t& count) const {
     const unsigned code = operation.atom;
     if (code == DW_OP_call_frame_cfa) return frame_address;
     if (code >= DW_OP_lit0 && code <= DW_OP_lit31) return code - DW_OP_lit0;
-    if (code >= DW_OP_breg0 && code <= DW_OP_breg31)
-      return based(code - DW_OP_breg0, operation.number);
-    if (code == DW_OP_bregx || code == DW_OP_regx)
-      return based(operation.number, code == DW_OP_bregx ? operation.number2 : 0);
     if (code >= DW_OP_const1u && code <= DW_OP_consts) return operation.number;
+    if (code >= DW_OP_breg0 && code <= DW_OP_breg31) {
+      return register_plus(code - DW_OP_breg0, operation.number);
+    }
+    if (code == DW_OP_bregx) return register_plus(operation.number, operation.number2);
+    if (code == DW_OP_regx) return register_plus(operation.number, 0);
+
     if (count == 0) return std::nullopt;
     const std::uint64_t top = values[--count];
     if (code == DW_OP_stack_value) return top;
     if (code == DW_OP_plus_uconst) return top + operation.number;
     if (code == DW_OP_deref) return load(top);
+
     if (count == 0) return std::nullopt;
     const std::uint64_t below = values[--count];
     if (code == DW_OP_plus) return below + top;
     if (code == DW_OP_and) return below & top;
-    if (code == DW_OP_shl) return below << (top & 63);
-    return code == DW_OP_ge ? Word(below >= top) : std::nullopt;
+    if (code == DW_OP_shl) return top < 64 ? below << top : 0;
+    if (code == DW_OP_ge) return below >= top ? 1 : 0;
+    return std::nullopt;
   }
 };
 
+}  // namespace
+
 /// How to get the caller's registers at one address.
-struct Rule {
+struct Unwinder::Rule {
+  const Architecture* architecture = nullptr;
   std::vector<Dwarf_Op> frame_address;
-  std::vector<std::pair<int, std::vector<Dwarf_Op>>> saved;
-  std::uint32_t unchanged = 0;
-  int return_address = -1;
+  std::vector<std::pair<int, std::vector<Dwarf_Op>>> saved;  // By register.
+  std::uint32_t unchanged = 0;                               // A bit for each register.
+  int return_address = -1;                                   // Which register that is.
   bool is_signal = false;
+  /// Whether a chain of frame pointers from this address has been seen to lack the caller.
+  bool skips_caller = false;
 
   /// Moves `state` to the caller, and returns where that goes on.
-  Word apply(State& state, const Architecture& architecture) const {
+  Word apply(State& state) const {
     state.frame_address = state.evaluate(frame_address);
-    if (!state.frame_address || return_address < 0 || return_address >= std::ssize(state.registers))
+    if (!state.frame_address || return_address < 0 || return_address >= kRegisterCount) {
       return std::nullopt;
-    Registers caller;
-    for (std::size_t number = 0; number < caller.size(); ++number) {
-      if (((unchanged & architecture.kept) >> number & 1) != 0)
-        caller[number] = state.registers[number];
     }
-    caller[architecture.sp] = state.frame_address;
+    RegisterValues caller;
+    const std::uint32_t kept = unchanged & architecture->callee_saved;
+    for (int number = 0; number < kRegisterCount; ++number) {
+      if ((kept & (1U << number)) != 0) caller[number] = state.registers[number];
+    }
+    caller[architecture->sp] = state.frame_address;
     for (const auto& [number, operations] : saved) {
       const Word result = state.evaluate(operations);
       const bool is_value =
@@ -128,36 +187,43 @@ struct Rule {
   }
 };
 
-}  // namespace
-
+/// The rules of one image, from .eh_frame or else from .debug_frame.
 class Unwinder::Rules {
  public:
   explicit Rules(const Image& image)
       : image_(image), exceptions_(dwarf_getcfi_elf(image.file->handle()), dwarf_cfi_end) {}
 
-  const Rule& at(std::uint64_t address) {
+  /// Where the image has none, it is one that finds no caller.
+  Rule& at(std::uint64_t address) {
     const auto [entry, is_new] = known_.try_emplace(address);
     if (is_new) read(address, entry->second);
     return entry->second;
   }
 
  private:
-  void read(std::uint64_t address, Rule& rule) const {
+  [[nodiscard]] Dwarf_Frame* find(std::uint64_t address) const {
     Dwarf_Frame* frame = nullptr;
-    if (dwarf_cfi_addrframe(exceptions_.get(), address, &frame) != 0 &&
-        (!image_.debug_file ||
-         dwarf_cfi_addrframe(dwarf_getcfi(image_.debug_file->dwarf()), address, &frame) != 0)) {
-      return;
-    }
-    const std::unique_ptr<Dwarf_Frame, void (*)(void*)> owned(frame, std::free);
+    if (dwarf_cfi_addrframe(exceptions_.get(), address, &frame) == 0) return frame;
+    if (!image_.debug_file) return nullptr;
+    Dwarf_CFI* debug_frame = dwarf_getcfi(image_.debug_file->dwarf());
+    return dwarf_cfi_addrframe(debug_frame, address, &frame) == 0 ? frame : nullptr;
+  }
+
+  void read(std::uint64_t address, Rule& rule) const {
+    rule.architecture = architecture_of(*image_.file);
+    const std::unique_ptr<Dwarf_Frame, void (*)(void*)> frame(find(address), std::free);
     Dwarf_Op* operations = nullptr;
     std::size_t count = 0;
-    if (dwarf_frame_cfa(frame, &operations, &count) != 0) return;
+    if (!frame || dwarf_frame_cfa(frame.get(), &operations, &count) != 0) return;
     rule.frame_address.assign(operations, operations + count);
-    rule.return_address = dwarf_frame_info(frame, nullptr, nullptr, &rule.is_signal);
-    for (int number = 0; number < std::ssize(Registers()); ++number) {
+    rule.return_address = dwarf_frame_info(frame.get(), nullptr, nullptr, &rule.is_signal);
+    for (int number = 0; number < kRegisterCount; ++number) {
       std::array<Dwarf_Op, 3> room;
-      if (dwarf_frame_register(frame, number, room.data(), &operations, &count) != 0) continue;
+      if (dwarf_frame_register(frame.get(), number, room.data(), &operations, &count) != 0)
+        continue;
+      // No operations mean "the same value" if they are null, and otherwise "undefined". That is
+      // also said of registers that were merely not mentioned, but of the return address it marks
+      // the outermost frame.
       if (count > 0) {
         rule.saved.emplace_back(number, std::vector(operations, operations + count));
       } else if (operations == nullptr || number != rule.return_address) {
@@ -171,34 +237,70 @@ class Unwinder::Rules {
   std::unordered_map<std::uint64_t, Rule> known_;
 };
 
+Unwinder::Rule* Unwinder::rule_at(const AddressSpace& space, std::uint64_t ip) {
+  const Frame frame = machine_.locate(space, PERF_RECORD_MISC_USER, ip);
+  const Image* image = frame.image;
+  if (image == nullptr || !image->file || architecture_of(*image->file) == nullptr) return nullptr;
+  const Word linked = image->link_address(frame.address);
+  if (!linked) return nullptr;
+  std::shared_ptr<Rules>& rules = rules_[image];
+  if (!rules) rules = std::make_shared<Rules>(*image);
+  return &rules->at(*linked);
+}
+
 void Unwinder::unwind(const AddressSpace& space, const data::SampleDetails& sample,
                       std::vector<std::uint64_t>& chain) {
   const data::Registers& registers = sample.user_registers;
   if (registers.abi != PERF_SAMPLE_REGS_ABI_64) return;
   // On x86 the bits from 32 up stand for vector registers, which stacks are not sampled with.
-  const Architecture& architecture = sampled(registers, kArm.sampled_pc) ? kArm : kX86;
-  State state{in_dwarf_order(registers, architecture), sample.user_stack};
+  const Architecture& architecture = sampled(registers, kArm64.sampled_pc) ? kArm64 : kX86;
+  State state{.stack = sample.user_stack};
+  for (int number = 0; number < kRegisterCount; ++number) {
+    state.registers[number] = sampled(registers, architecture.sampled_as[number]);
+  }
   state.stack_start = state.registers[architecture.sp].value_or(0);
   Word pc = sampled(registers, architecture.sampled_pc);
   bool follows_call = false;
   for (std::size_t depth = 0; depth < kMaxFrames && pc.value_or(0) != 0; ++depth) {
     const std::uint64_t address = *pc & architecture.address_mask;
     // A return address is shown as perf shows it: one less, and so within its call.
-    chain.push_back(address - (follows_call ? 1 : 0));
-    const Frame frame = machine_.locate(space, PERF_RECORD_MISC_USER, chain.back());
-    const Image* image = frame.image;
-    if (image == nullptr || !image->file || image->file->machine() != architecture.machine) return;
-    const Word linked = image->link_address(frame.address);
-    if (!linked) return;
-    std::shared_ptr<Rules>& rules = rules_[image];
-    if (!rules) rules = std::make_shared<Rules>(*image);
-    const Rule& rule = rules->at(*linked);
+    chain.push_back(follows_call ? address - 1 : address);
+    const Rule* rule = rule_at(space, chain.back());
+    if (rule == nullptr || rule->architecture != &architecture) return;
     const Word sp = state.registers[architecture.sp];
-    const Word next = rule.apply(state, architecture);
+    const Word next = rule->apply(state);
     if (next == pc && state.registers[architecture.sp] == sp) return;
     pc = next;
-    follows_call = !rule.is_signal;
+    follows_call = !rule->is_signal;
   }
+}
+
+/// The rule is run without the frame pointer, and on arm64 without the stack. So it finds a return
+/// address only in a function that has no frame at this point.
+void Unwinder::add_skipped_caller(const AddressSpace& space, const data::SampleDetails& sample,
+                                  std::vector<std::uint64_t>& chain, std::size_t first) {
+  Rule* rule = first < chain.size() ? rule_at(space, chain[first]) : nullptr;
+  if (rule == nullptr) return;
+  const Architecture& architecture = *rule->architecture;
+  State state;
+  state.registers[architecture.sp] = state.stack_start;  // Only offsets from it matter.
+  if (const std::optional<int> link = architecture.link_register) {
+    state.registers[*link] = sampled(sample.user_registers, architecture.sampled_as[*link]);
+  } else {
+    state.stack = sample.user_stack;
+  }
+  const Word found = rule->apply(state);
+  if (!found) return;
+  const std::uint64_t caller = *found & architecture.address_mask;
+  // A return probe puts the address of the kernel's trampoline there, which is in no file.
+  const Map* map = space.find(caller);
+  if (map == nullptr || map->image->path == "[uprobes]") return;
+
+  // Some kernels add the caller themselves at some instructions. Under recursion the next frame
+  // has that address in either case, so it takes the outermost call to tell.
+  if (first + 1 == chain.size() || chain[first + 1] != caller) rule->skips_caller = true;
+  if (rule->skips_caller)
+    chain.insert(chain.begin() + static_cast<std::ptrdiff_t>(first) + 1, caller);
 }
 
 }  // namespace trace::model

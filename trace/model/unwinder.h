@@ -19,8 +19,19 @@ class Unwinder {
   void unwind(const AddressSpace& space, const data::SampleDetails& sample,
               std::vector<std::uint64_t>& chain);
 
+  /// Mends a chain that was made by following frame pointers, whose user part starts at `first`.
+  /// While a function has no frame, as at its entry, the frame pointer is still its caller's, and
+  /// so that caller is skipped. The sample must have the top of the user stack on x86-64, and the
+  /// link register on arm64.
+  void add_skipped_caller(const AddressSpace& space, const data::SampleDetails& sample,
+                          std::vector<std::uint64_t>& chain, std::size_t first);
+
  private:
+  struct Rule;
   class Rules;
+
+  /// Null if no file with call frame information for this architecture is mapped at `ip`.
+  Rule* rule_at(const AddressSpace& space, std::uint64_t ip);
 
   Machine& machine_;
   std::unordered_map<const Image*, std::shared_ptr<Rules>> rules_;

@@ -1,5 +1,6 @@
 #include "trace/record/plan.h"
 
+#include <asm/perf_regs.h>
 #include <fmt/core.h>
 
 #include <algorithm>
@@ -42,15 +43,43 @@ void choose_rate(Event& event, const Sampling& sampling) {
   if (attr.freq != 0 || attr.sample_period == 1) attr.sample_type |= PERF_SAMPLE_PERIOD;
 }
 
-void copy_user_stack(perf_event_attr& attr, std::uint64_t size) {
 #ifdef __x86_64__
-  attr.sample_regs_user = 0xff0fff;  // All but the segment registers that cannot be sampled.
+
+/// All but the four segment registers, which cannot be sampled.
+constexpr std::uint64_t kUnwindingRegisters =
+    ((1ULL << PERF_REG_X86_64_MAX) - 1) & ~((1ULL << PERF_REG_X86_DS) | (1ULL << PERF_REG_X86_ES) |
+                                            (1ULL << PERF_REG_X86_FS) | (1ULL << PERF_REG_X86_GS));
+
+/// With the registers as well, perf would unwind the copy and show its frames a second time.
+void sample_return_address(perf_event_attr& attr) {
+  constexpr std::uint32_t kRoomForSmallLocals = 128;
+  attr.sample_type |= PERF_SAMPLE_STACK_USER;
+  attr.sample_stack_user = kRoomForSmallLocals;
+}
+
 #else
-  attr.sample_regs_user = (std::uint64_t{1} << 33) - 1;  // arm64's x0 to x30, sp and pc.
+
+constexpr std::uint64_t kUnwindingRegisters = (1ULL << PERF_REG_ARM64_MAX) - 1;
+
+void sample_return_address(perf_event_attr& attr) {
+  attr.sample_type |= PERF_SAMPLE_REGS_USER;
+  attr.sample_regs_user = 1ULL << PERF_REG_ARM64_LR;
+}
+
 #endif
-  attr.sample_type |= PERF_SAMPLE_REGS_USER | PERF_SAMPLE_STACK_USER;
-  attr.sample_stack_user = static_cast<std::uint32_t>(size);
-  attr.exclude_callchain_user = 1;
+
+void sample_stacks(Event& event, const Sampling& sampling) {
+  perf_event_attr& attr = event.attr;
+  if (sampling.stacks) attr.sample_type |= PERF_SAMPLE_CALLCHAIN;
+  if (sampling.user_stack > 0) {
+    attr.sample_type |= PERF_SAMPLE_REGS_USER | PERF_SAMPLE_STACK_USER;
+    attr.sample_regs_user = kUnwindingRegisters;
+    attr.sample_stack_user = static_cast<std::uint32_t>(sampling.user_stack);
+    attr.exclude_callchain_user = 1;
+  } else if (sampling.stacks && event.kind == EventKind::uprobe) {
+    // Most uprobes are at an entry, where the frame pointer does not yet lead to the caller.
+    sample_return_address(attr);
+  }
 }
 
 void configure(Event& event, const CaptureOptions& options) {
@@ -59,8 +88,7 @@ void configure(Event& event, const CaptureOptions& options) {
   configure_shared(attr, options);
   choose_rate(event, sampling);
   if (event.tracepoint || sampling.raw) attr.sample_type |= PERF_SAMPLE_RAW;
-  if (sampling.stacks) attr.sample_type |= PERF_SAMPLE_CALLCHAIN;
-  if (sampling.user_stack > 0) copy_user_stack(attr, sampling.user_stack);
+  sample_stacks(event, sampling);
   if (sampling.addresses) attr.sample_type |= PERF_SAMPLE_ADDR;
   if (sampling.thread_counts) {
     attr.inherit_stat = 1;

@@ -261,18 +261,18 @@ void TextPrinter::add_names(const model::Frame& frame, std::uint32_t fields) {
       out_.add_hex(frame.offset);
     }
   }
-  if (frame.is_inlined) return out_.add(" (inlined)");
-  if ((fields & kDso) != 0) {
+  if ((fields & kDso) != 0 && !frame.is_inlined) {
     out_.add(" (");
     out_.add_escaped(image_text(frame));
     out_.add(')');
   }
   if ((fields & kSourceLine) != 0 && frame.image != nullptr) {
-    const std::vector<model::SourceLine>& lines = session_.machine().source_of(frame);
+    const model::SourceLine* line = session_.machine().line_of(frame);
     out_.add("\n  ");
-    out_.add_escaped(lines.empty() ? fmt::format("{}[{:x}]", frame.image->name, frame.address)
-                                   : lines.front().text());
+    out_.add_escaped(line != nullptr ? line->text()
+                                     : fmt::format("{}[{:x}]", frame.image->name, frame.address));
   }
+  if (frame.is_inlined) out_.add(" (inlined)");
 }
 
 }  // namespace trace::script
