@@ -10,6 +10,7 @@
 #include "cli/ktrace/record.h"
 #include "trace/analysis/kmem.h"
 #include "trace/analysis/locks.h"
+#include "trace/analysis/needs.h"
 #include "trace/analysis/sched_views.h"
 #include "trace/analysis/timechart.h"
 #include "tracefs/tracefs.h"
@@ -32,26 +33,12 @@ struct AnalysisFlags {
   std::optional<std::string> output;
 };
 
-/// What an analysis records.
-struct Needs {
-  std::vector<tracefs::EventName>
-      events;  // Those that the kernel has; it must have the first or the last.
-  std::string cure;
-  bool stacks = false;
-};
-
-Command recorder(const Needs& needs) {
+Command recorder(const analysis::Needs& needs) {
   return record_command_with(
       "Record the events that it needs, on all CPUs.",
       [needs](trace::record::CaptureOptions& capture) {
-        const tracefs::Tracefs tracefs = tracefs::Tracefs::find();
-        if (!tracefs.id(needs.events.front()) && !tracefs.id(needs.events.back())) {
-          throw base::Error(
-              {.message = fmt::format("this kernel has no event {}", needs.events.front().text()),
-               .hint = needs.cure});
-        }
-        for (const tracefs::EventName& event : needs.events) {
-          if (tracefs.id(event)) capture.events.push_back({.list = event.text()});
+        for (const tracefs::EventName& event : needs.events_in(tracefs::Tracefs::find())) {
+          capture.events.push_back({.list = event.text()});
         }
         capture.sampling.stacks = capture.sampling.stacks || needs.stacks;
         // A task is woken, and its memory freed, by others.
@@ -121,9 +108,10 @@ void lock_contention(const AnalysisFlags& flags, Input& input) {
   if (flags.by_thread && flags.by_address)
     throw UsageError({.message = "--threads and --lock-addr exclude each other"});
   const analysis::LockOrder order = lock_order(flags);
-  analysis::LockContention contention(input.session(), flags.by_thread    ? By::thread
-                                                       : flags.by_address ? By::address
-                                                                          : By::caller);
+  By by = By::caller;
+  if (flags.by_thread) by = By::thread;
+  if (flags.by_address) by = By::address;
+  analysis::LockContention contention(input.session(), by);
   input.load(contention);
   print(flags, contention.findings(order));
 }
@@ -162,10 +150,6 @@ void timechart(const AnalysisFlags& flags, Input& input) {
   if (path != "-") note("wrote " + path);
 }
 
-const std::vector<tracefs::EventName> kSchedEvents = {
-    {"sched", "sched_switch"}, {"sched", "sched_waking"}, {"sched", "sched_wakeup_new"}};
-constexpr const char* kNeedsTracing = "it must be built with CONFIG_EVENT_TRACING";
-
 }  // namespace
 
 Command sched_command() {
@@ -176,7 +160,7 @@ Command sched_command() {
   return {.name = "sched",
           .summary = "Show how long tasks ran, and how long they waited for a CPU.",
           .examples = "  ktrace sched record -- make\n  ktrace sched latency",
-          .subcommands = {recorder({kSchedEvents, kNeedsTracing}),
+          .subcommands = {recorder(analysis::sched_needs()),
                           reader("latency", "Each task's running time and delays, and its worst.",
                                  latency_options, sched_latency),
                           reader("timehist", "Each run, with the wait and the delay before it.", {},
@@ -198,18 +182,11 @@ Command lock_command() {
     return std::vector<Option>{{"-t,--threads", "", "Only the threads", &flags.by_thread},
                                {"-m,--map", "", "Only the locks", &flags.by_address}};
   };
-  const Needs needs{{{"lock", "contention_begin"},
-                     {"lock", "contention_end"},
-                     {"lock", "lock_contended"},
-                     {"lock", "lock_acquired"},
-                     {"lock", "lock_acquire"}},
-                    "it must be Linux 5.19 or later, or be built with CONFIG_LOCK_STAT",
-                    true};
   return {.name = "lock",
           .summary = "Show who waited for the kernel's locks.",
           .examples = "  ktrace lock record -- make\n  ktrace lock contention",
           .subcommands = {
-              recorder(needs),
+              recorder(analysis::lock_needs()),
               reader("contention", "The waits, by caller.", contention_options, lock_contention),
               reader("report", "Lockdep's acquisitions and waits, by lock.", report_options,
                      lock_report),
@@ -226,17 +203,10 @@ Command kmem_command() {
         {"-s,--sort", "KEY", "Order by bytes, hit, frag or pingpong", &flags.order},
         {"-l,--line", "N", "Only the first N rows", &flags.count}};
   };
-  const Needs needs{{{"kmem", "kmalloc"},
-                     {"kmem", "kmalloc_node"},
-                     {"kmem", "kmem_cache_alloc"},
-                     {"kmem", "kmem_cache_alloc_node"},
-                     {"kmem", "kfree"},
-                     {"kmem", "kmem_cache_free"}},
-                    kNeedsTracing};
   return {.name = "kmem",
           .summary = "Show what the kernel allocated from its slabs, and what it never freed.",
           .examples = "  ktrace kmem record -- make\n  ktrace kmem stat --caller --live",
-          .subcommands = {recorder(needs),
+          .subcommands = {recorder(analysis::kmem_needs()),
                           reader("stat", "Bytes asked and given.", options, kmem_stat)}};
 }
 
@@ -251,11 +221,9 @@ Command timechart_command() {
         {"-n,--proc-num", "N", "How many of the busiest tasks to show (default: 40)",
          &flags.count}};
   };
-  Needs needs{kSchedEvents, kNeedsTracing};
-  needs.events.insert(needs.events.end(), {{"power", "cpu_idle"}, {"power", "cpu_frequency"}});
   Command command = reader("timechart", "Draw CPUs and tasks over time.", options, timechart);
   command.examples = "  ktrace timechart record -- make\n  ktrace timechart -o chart.svg";
-  command.subcommands = {recorder(needs)};
+  command.subcommands = {recorder(analysis::timechart_needs())};
   return command;
 }
 

@@ -1,6 +1,7 @@
 #include <fmt/core.h>
 
 #include <memory>
+#include <set>
 
 #include "base/suggest.h"
 #include "cli/console.h"
@@ -42,6 +43,7 @@ int run(const AnnotateFlags& flags) {
   view.filter.symbols.insert(view.filter.symbols.end(), flags.symbols.begin(), flags.symbols.end());
   ProfileInput input(flags.input, view.keys, false);
   std::vector<base::Error> failures;
+  std::set<std::string> warned;
   std::size_t shown = 0;
   for (const profile::Profile::Event* event : input.profile().sampled_events()) {
     const profile::Table table(input.profile(), *event, view);
@@ -56,6 +58,9 @@ int run(const AnnotateFlags& flags) {
         for (const std::string& line :
              flags.json ? std::vector{annotation.json()} : annotation.text())
           fmt::print("{}\n", line);
+        for (const base::Diagnostic& warning : annotation.warnings) {
+          if (warned.insert(warning.message).second) warn(warning);
+        }
       } catch (const base::Error& error) {
         failures.push_back(error);
       }

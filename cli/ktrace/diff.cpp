@@ -1,14 +1,10 @@
 #include "trace/profile/diff.h"
 
-#include <fmt/core.h>
-
 #include <memory>
 
-#include "base/text.h"
 #include "cli/ktrace/commands.h"
 #include "cli/ktrace/options.h"
 #include "cli/ktrace/profile_input.h"
-#include "trace/format/json.h"
 
 namespace cli::ktrace {
 namespace {
@@ -30,22 +26,12 @@ int run(DiffFlags& flags) {
   ProfileInput before(flags.input, view.keys, needs_stacks);
   flags.input.path = flags.paths[1];
   ProfileInput after(flags.input, view.keys, needs_stacks);
-  const std::pair lost(before.profile().lost, after.profile().lost);
-  std::string text;
-  for (const auto& [event, sheet] :
-       trace::profile::compare(before.profile(), after.profile(), view)) {
-    if (flags.json) {
-      text += fmt::format(R"({}{{"event":{},"rows":{}}})", text.empty() ? "" : ",",
-                          trace::format::json_text(event), sheet.json());
-    } else {
-      text += fmt::format("# Event '{}'\n# Lost samples: {} before, {} after\n{}\n",
-                          base::printable(event), lost.first, lost.second, sheet.text());
-    }
+  trace::format::Output out;
+  if (flags.json) {
+    trace::profile::print_diff_json(before.profile(), after.profile(), view, out);
+  } else {
+    trace::profile::print_diff(before.profile(), after.profile(), view, out);
   }
-  if (flags.json)
-    text = fmt::format("{{\"lost_before\":{},\"lost_after\":{},\"events\":[{}]}}\n", lost.first,
-                       lost.second, text);
-  fmt::print("{}", text);
   before.finish();
   after.finish();
   return 0;

@@ -3,7 +3,7 @@
 #include "cli/ktrace/commands.h"
 #include "cli/ktrace/options.h"
 #include "cli/ktrace/profile_input.h"
-#include "trace/format/sheet.h"
+#include "trace/profile/thread_counts.h"
 #include "trace/script/dump.h"
 #include "trace/tui/browser.h"
 
@@ -25,21 +25,20 @@ struct ReportFlags {
   bool threads = false;
 };
 
-trace::format::Sheet thread_counts(ProfileInput& input) {
-  if (input.session() == nullptr || input.session()->thread_counts().empty()) {
-    throw base::Error({.message = "the recording has no counts of threads",
-                       .hint = "record with -s, or count samples with --sort tid -n"});
+void print_with_threads(ProfileInput& input, const profile::View& view, const ReportFlags& flags,
+                        trace::format::Output& out) {
+  std::span<const trace::model::ThreadCount> counts;
+  if (input.session() != nullptr) counts = input.session()->thread_counts();
+  const trace::format::Sheet sheet = profile::sum_thread_counts(counts);
+  if (flags.json) {
+    trace::format::JsonWriter json(out);
+    sheet.write(json.begin_object().key("threads"));
+    json.end_object().end_line();
+  } else {
+    profile::print_report(input.profile(), view, flags.view.report, out);
+    out.add(sheet.text());
   }
-  std::map<std::tuple<std::int64_t, std::int64_t, std::string>, std::uint64_t>
-      sums;  // Over the CPUs.
-  for (const trace::model::ThreadCount& one : input.session()->thread_counts()) {
-    if (!one.type->attr->is_dummy()) sums[{one.pid, one.tid, one.type->name}] += one.count;
-  }
-  trace::format::Sheet sheet(
-      {{"pid", "PID"}, {"tid", "TID"}, {"event", "Event"}, {"count", "Count"}});
-  for (const auto& [key, count] : sums)
-    sheet.add({std::get<0>(key), std::get<1>(key), std::get<2>(key), count});
-  return sheet;
+  out.flush();
 }
 
 int run(ReportFlags& flags) {
@@ -62,10 +61,7 @@ int run(ReportFlags& flags) {
   ProfileInput input(flags.input, view.keys, needs_stacks);
   if (flags.header && input.reader() != nullptr) trace::script::print_header(*input.reader(), out);
   if (flags.threads) {
-    const trace::format::Sheet sheet = thread_counts(input);
-    if (!flags.json) profile::print_report(input.profile(), view, options, out);
-    out.add(flags.json ? "{\"threads\":" + sheet.json() + "}\n" : sheet.text());
-    out.flush();
+    print_with_threads(input, view, flags, out);
   } else if (flags.json) {
     profile::print_report_json(input.profile(), view, options, out);
   } else if (flags.stdio || flags.header || !is_interactive()) {

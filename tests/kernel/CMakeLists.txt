@@ -7,6 +7,7 @@ add_executable(kernel_tests
   harness.cpp
   hist_test.cpp
   hostile_test.cpp
+  names_test.cpp
   probe_life_test.cpp
   probe_values_test.cpp
   profile_test.cpp

@@ -101,6 +101,20 @@ TEST_CASE("lock contention blames the first caller outside the locking code") {
   CHECK_THAT(recording.run({"lock", "report"}).err, Contains("CONFIG_LOCK_STAT"));
 }
 
+TEST_CASE("locking code is known by its section, whatever its name") {
+  Recording recording;
+  recording.with_stacks();
+  recording.tracepoint("lock:contention_begin", "void * lock_addr; u32 flags", R"("")");
+  recording.tracepoint("lock:contention_end", "void * lock_addr; int ret", R"("")");
+  recording.kernel({"rt_read_lock", "do_wait", "__sched_text_start", "ldsem_down_read",
+                    "__sched_text_end", "tty_read"});
+  const auto [lock, caller] = GENERATE(table<std::string, std::string>(
+      {{"rt_read_lock", "do_wait"}, {"ldsem_down_read", "tty_read"}}));
+  recording.sample(0, {.time = 1, .values = {0xa0, 0}, .stack = recording.stack({lock, caller})});
+  recording.sample(1, {.time = 2, .values = {0xa0}});
+  CHECK_THAT(recording.output({"lock", "contention"}), Contains(caller + "+0x10"));
+}
+
 TEST_CASE("lock report and info read lockdep's events") {
   Recording recording;
   for (const char* name : {"lock:lock_acquire", "lock:lock_contended", "lock:lock_acquired"}) {

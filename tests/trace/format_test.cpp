@@ -7,6 +7,7 @@
 #include "tests/trace/recording.h"
 #include "trace/format/event_format.h"
 #include "trace/format/json.h"
+#include "trace/format/json_writer.h"
 #include "tracefs/notes.h"
 
 namespace tests {
@@ -168,6 +169,17 @@ TEST_CASE("a probe's array of strings and a system call's int have their types")
   call.print(payload, out);
   CHECK(out.view() == "dfd: 0xffffffffffffff9c");
   CHECK(static_cast<int>(call.find("dfd")->read(payload).number()) == -100);
+}
+
+TEST_CASE("the JSON writer puts commas between values at every depth, and none between lines") {
+  trace::format::Buffer out;
+  trace::format::JsonWriter json(out);
+  json.begin_object().member("a\"", -1).key("rows").begin_array();
+  json.begin_array().end_array().value(std::optional<int>()).value("text").value(true);
+  json.end_array().member("sum", trace::format::Wide{1} << 64).end_object().end_line();
+  json.value(trace::format::JsonWriter::Percent{12.5}).end_line();
+  CHECK(out.view() == R"({"a\"":-1,"rows":[[],null,"text",true],"sum":18446744073709551616})"
+                      "\n12.5000\n");
 }
 
 TEST_CASE("JSON text is valid whatever the bytes") {

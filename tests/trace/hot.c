@@ -12,3 +12,12 @@ int main(void) {
   hot(&counter);
   return counter;
 }
+
+static inline __attribute__((always_inline)) void pass_on(void (*callee)(void)) {
+  callee();
+}
+
+int relay(void (*callee)(void)) {
+  pass_on(callee);
+  return 0;
+}

@@ -6,6 +6,7 @@
 
 #include "base/file.h"
 #include "base/text.h"
+#include "elf/listing.h"
 #include "elf/symbols.h"
 #include "tests/support/terminal.h"
 #include "tests/trace/recording.h"
@@ -50,11 +51,17 @@ struct Work : Recording {
   std::uint64_t now = 0;
 };
 
-/// Samples in the program of hot.c, which is loaded at 0x400000.
+/// Where a function of hot.c lies once the program is loaded at 0x400000.
+std::uint64_t loaded(const char* function) {
+  const elf::File file(HOT_PROGRAM);
+  return 0x400000 +
+         *file.offset_of(*elf::SymbolTable(elf::read_symbols(file)).address_of(function));
+}
+
+/// Samples in that program.
 struct Program : Recording {
-  explicit Program(bool is_same_build = true) {
-    const elf::File file(HOT_PROGRAM);
-    const elf::SymbolTable symbols(elf::read_symbols(file));
+  explicit Program(bool is_same_build = true, const char* path = HOT_PROGRAM) {
+    const elf::File file(path);
     std::string id;
     for (std::size_t at = 0; at < file.build_id().size(); at += 2) {
       id += static_cast<char>(*base::parse_integer<int>(file.build_id().substr(at, 2), 16) ^
@@ -63,12 +70,9 @@ struct Program : Recording {
     with_stacks();
     counter();
     comm(7, "hot");
-    mmap(7, 0x400000, 0x10000, 0, HOT_PROGRAM, id);
-    const auto at = [&](const char* name) {
-      return 0x400000 + *file.offset_of(*symbols.address_of(name));
-    };
-    for (const std::uint64_t ip : {at("hot"), at("hot"), at("hot"), at("main")}) {
-      sample(0, {.stack = {PERF_CONTEXT_USER, ip}, .mode = PERF_RECORD_MISC_USER});
+    mmap(7, 0x400000, 0x10000, 0, path, id);
+    for (const char* function : {"hot", "hot", "hot", "main"}) {
+      sample(0, {.stack = {PERF_CONTEXT_USER, loaded(function)}, .mode = PERF_RECORD_MISC_USER});
     }
   }
 };
@@ -142,6 +146,18 @@ TEST_CASE("each event has its own table, which can be sorted by a field") {
   CHECK(recording.run({"report", "-g", "round"}).status == 2);
 }
 
+TEST_CASE("a field has the same type in the JSON of a report or a diff as in a sample's") {
+  Recording recording;
+  recording.tracepoint("test:a", "__data_loc char[] name; u64 size; u8 pair[2]", R"("")");
+  recording.sample(0, {.values = {"123", -1, "\1\2"}});
+  const std::string fields = R"("name":"123","size":18446744073709551615,"pair":[1,2])";
+  CHECK_THAT(recording.output({"report", "-s", "name,size,pair", "--format", "json"}),
+             Contains(fields));
+  const std::string path = recording.folder().path("perf.data");
+  CHECK_THAT(ktrace({"diff", path, path, "-s", "name,size,pair", "--format", "json"}).out,
+             Contains(fields));
+}
+
 TEST_CASE("a recording without samples says so, and the threads' counts are summed over CPUs") {
   Recording recording;
   recording.counter();
@@ -162,6 +178,58 @@ TEST_CASE("a program's symbols, lines and inlined frames come from the same buil
   const Outcome other = Program(false).run({"report"});
   CHECK_THAT(other.out, !Contains("[.] hot"));
   CHECK_THAT(other.err, Contains("is not the build that was recorded"));
+}
+
+TEST_CASE("each frame has the line of the call in its own function") {
+  const elf::File file(HOT_PROGRAM);
+  const elf::Symbol relay = elf::SymbolTable(elf::read_symbols(file)).named("relay").at(0);
+  std::uint64_t return_address = 0;
+  for (const auto& each :
+       elf::list_instructions(file, {relay.address, relay.address + relay.size})) {
+    if (each.text.starts_with("call"))
+      return_address = loaded("relay") + each.end() - relay.address;
+  }
+  Program program;
+  program.sample(0, {.time = 9,
+                     .tid = 7,
+                     .cpu = 1,
+                     .stack = {PERF_CONTEXT_USER, loaded("hot"), return_address},
+                     .mode = PERF_RECORD_MISC_USER});
+  Words lines = squeezed(program.output({"script", "-C", "1", "--inline", "-F", "ip,sym,srcline"}));
+  for (std::string& line : lines) {
+    if (!line.starts_with("hot.c")) line.erase(0, line.find(' ') + 1);  // The address.
+  }
+  CHECK(lines == Words{"inner", "hot.c:3 (inlined)", "hot", "hot.c:7", "pass_on",
+                       "hot.c:17 (inlined)", "relay", "hot.c:21"});
+}
+
+TEST_CASE("a system call's body has its 64-bit name, and a section's mark names no function") {
+  Recording recording;
+  recording.counter();
+  recording.kernel({});
+  recording.folder().write("aliases",
+                           "1000 T _text\n1100 T __x64_sys_getppid\n1100 T __ia32_sys_getppid\n"
+                           "1200 T _raw_spin_lock\n1200 T __lock_text_start\n1300 T last\n");
+  recording.sample(0, {.ip = Recording::kKernel + 0x110});
+  recording.sample(0, {.ip = Recording::kKernel + 0x210});
+  CHECK(rows(recording.output(
+            {"report", "-s", "sym", "--kallsyms", recording.folder().path("aliases")})) ==
+        Words{"50.00% [k] __x64_sys_getppid", "50.00% [k] _raw_spin_lock"});
+}
+
+TEST_CASE("a module's variables are named wherever they lie, and the memory past them is not") {
+  Recording recording;
+  recording.tracepoint("test:a", "void * ops", R"("%pS", REC->ops)");
+  recording.mmap(-1, 0xffffffffc0000000, 0x3000, 0, "[tun]");
+  const std::string symbols = recording.folder().write(
+      "symbols",
+      "ffffffffc0000010 t tun_open\t[tun]\nffffffffc0400100 r tun_fops\t[tun]\n"
+      "ffffffffc0800000 d tun_miscdev\t[tun]\n");
+  for (const std::uint64_t address : {0xffffffffc0400108, 0xffffffffc0600000}) {
+    recording.sample(0, {.values = {static_cast<std::int64_t>(address)}});
+  }
+  CHECK(squeezed(recording.output({"script", "-F", "trace", "--kallsyms", symbols})) ==
+        Words{"tun_fops+0x8", "0xffffffffc0600000"});
 }
 
 TEST_CASE("guests, hypervisors, modules and JIT code are told apart") {
@@ -202,6 +270,20 @@ TEST_CASE("annotate shows the hot line with its code, and how to probe it") {
   CHECK(squeezed(program.output({"annotate", "--dsos", "hot", "--format", "json"})).size() == 2);
   CHECK_THAT(program.run({"annotate", "mian"}).err, Contains("did you mean 'main'"));
   CHECK_THAT(Work().run({"annotate", "copy"}).err, Contains("-k VMLINUX"));
+}
+
+TEST_CASE("annotate passes over source that was edited since the build") {
+  Program program;
+  const std::string edited =
+      program.folder().write("hot.c", "// Two new\n// lines.\n" + base::read_file(HOT_SOURCE));
+  const std::string text = program.output({"annotate", "hot", "--source", program.folder().path()});
+  CHECK_THAT(text, Contains("hot.c:3  *counter += 7;"));  // From where it was built.
+
+  // This build's source is gone from there.
+  Program moved(true, MOVED_PROGRAM);
+  const Outcome outcome = moved.run({"annotate", "hot", "--source", program.folder().path()});
+  CHECK_THAT(outcome.out, Contains("hot.c:3\n"));
+  CHECK_THAT(outcome.err, Contains(edited + " is not the version"));
 }
 
 TEST_CASE_METHOD(Work, "diff puts the largest change first") {

@@ -216,8 +216,13 @@ std::string Recording::attr(std::size_t event) const {
           PERF_SAMPLE_CPU | PERF_SAMPLE_PERIOD | (is_tracepoint ? PERF_SAMPLE_RAW : 0) |
           (events_[event].has_stacks ? PERF_SAMPLE_CALLCHAIN : 0) |
           (cpu_state_ ? PERF_SAMPLE_BRANCH_STACK | PERF_SAMPLE_REGS_INTR : 0));
-  // sample_id_all is bit field 18, which a big-endian compiler counts from the top.
-  out.u64(0).u64(std::uint64_t{1} << (order_ == std::endian::little ? 18 : 63 - 18));
+  // A big-endian compiler counts bit fields from the top.
+  const auto flag = [&](int bit) {
+    return std::uint64_t{1} << (order_ == std::endian::little ? bit : 63 - bit);
+  };
+  constexpr int kSampleIdAll = 18;
+  constexpr int kDeferCallchain = 38;
+  out.u64(0).u64(flag(kSampleIdAll) | (defers_stacks_ ? flag(kDeferCallchain) : 0));
   out.bytes.resize(offsetof(perf_event_attr, sample_regs_intr));
   out.u64(cpu_state_ ? 0x101 : 0);
   out.bytes.resize(kAttrSize);

@@ -66,6 +66,8 @@ class Recording {
 
   /// Gives the events that are added from now on call chains.
   void with_stacks() { stacks_ = true; }
+  /// The same, and says that their user parts come later.
+  void with_deferred_stacks() { stacks_ = defers_stacks_ = true; }
   /// Gives all events branches and registers.
   void with_cpu_state() { cpu_state_ = true; }
   /// These return the event's number.
@@ -90,6 +92,10 @@ class Recording {
   void sample(int event, const Hit& hit);
   void lost(std::uint64_t count, std::uint64_t time);
   void record(std::uint32_t type, std::string_view body, int misc = 0);
+  /// The same with a thread and a time after the body, as the kernel's records have.
+  void sideband(std::uint32_t type, Bytes body, int tid, std::uint64_t time, int misc = 0);
+  /// For a body in the recording's byte order.
+  [[nodiscard]] Bytes bytes() const { return Bytes(order_); }
 
   [[nodiscard]] std::string file() const;
   [[nodiscard]] std::string pipe() const;
@@ -117,13 +123,13 @@ class Recording {
     bool has_stacks = false;
   };
 
-  void sideband(std::uint32_t type, Bytes body, int tid, std::uint64_t time, int misc = 0);
   [[nodiscard]] std::string attr(std::size_t event) const;
   [[nodiscard]] std::string tracing_data() const;
   [[nodiscard]] std::string event_names() const;
 
   std::endian order_;
   bool stacks_ = false;
+  bool defers_stacks_ = false;
   bool cpu_state_ = false;
   std::vector<Event> events_;
   Bytes records_;

@@ -28,14 +28,19 @@ std::string Findings::text() const {
 }
 
 std::string Findings::json() const {
-  std::string result = fmt::format(R"({{"lost":{},"totals":{},"{}":{})", lost,
-                                   Sheet(total_names).json(totals), name, rows.json());
-  for (const auto& [key, sheet] : more) result += fmt::format(R"(,"{}":{})", key, sheet.json());
-  return result + "}\n";
+  format::Buffer out;
+  format::JsonWriter json(out);
+  json.begin_object().member("lost", lost);
+  Sheet(total_names).write(json.key("totals"), totals);
+  rows.write(json.key(name));
+  for (const auto& [key, sheet] : more) sheet.write(json.key(key));
+  json.end_object().end_line();
+  return std::string(out.view());
 }
 
 void Durations::add(std::uint64_t duration) {
-  least = count++ == 0 ? duration : std::min(least, duration);
+  least = count == 0 ? duration : std::min(least, duration);
+  ++count;
   most = std::max(most, duration);
   total += duration;
 }

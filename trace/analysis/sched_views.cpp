@@ -21,6 +21,15 @@ Sheet::Cell moment(std::uint64_t time) {
   return time != 0 ? Sheet::Cell(Sheet::Moment{time}) : Sheet::Cell();
 }
 
+std::optional<std::uint64_t> time_if_known(std::uint64_t time) {
+  return time != 0 ? std::optional(time) : std::nullopt;
+}
+
+void begin_json_of_run(format::JsonWriter& json, std::uint64_t time, const Run& run) {
+  json.begin_object().member("time", time_if_known(time)).member("cpu", run.cpu);
+  json.member("tid", run.tid).member("comm", *run.comm);
+}
+
 }  // namespace
 
 SchedLatency::Task& SchedLatency::task_of(const Run& run) {
@@ -48,8 +57,9 @@ Findings SchedLatency::findings(Order order) const {
   tasks.reserve(tasks_.size());
   for (const auto& [tid, task] : tasks_) tasks.push_back(&task);
   std::ranges::stable_sort(tasks, std::greater(), [&](const Task* task) {
-    return std::array{task->delays.most, task->delays.mean(), task->runtime,
-                      task->switches}[static_cast<std::size_t>(order)];
+    if (order == Order::max) return task->delays.most;
+    if (order == Order::avg) return task->delays.mean();
+    return order == Order::runtime ? task->runtime : task->switches;
   });
   Findings result{"tasks",
                   Sheet({{"comm", "Task"},
@@ -83,11 +93,10 @@ Findings SchedLatency::findings(Order order) const {
 void SchedPrinter::lost(const model::Loss& loss) {
   Schedule::lost(loss);
   if (as_json_) {
-    static const Sheet kLayout({{"time"}, {"cpu"}, {"lost"}});
-    out_.add(kLayout.json({moment(loss.time),
-                           loss.cpu >= 0 ? Sheet::Cell(std::int64_t{loss.cpu}) : Sheet::Cell(),
-                           loss.count}) +
-             '\n');
+    format::JsonWriter json(out_);
+    json.begin_object().member("time", time_if_known(loss.time));
+    json.member("cpu", loss.cpu >= 0 ? std::optional(loss.cpu) : std::nullopt);
+    json.member("lost", loss.count).end_object().end_line();
   } else {
     out_.add(fmt::format("{:>15} lost {}\n", Sheet::text(moment(loss.time)),
                          base::counted(loss.count, "event")));
@@ -103,12 +112,10 @@ void SchedHistory::begin() {
 
 void SchedHistory::run_ended(const Run& run) {
   if (as_json_) {
-    static const Sheet kLayout(
-        {{"time"}, {"cpu"}, {"tid"}, {"comm"}, {"wait"}, {"delay"}, {"runtime"}, {"state"}});
-    out_.add(kLayout.json({moment(run.end), std::int64_t{run.cpu}, std::int64_t{run.tid}, *run.comm,
-                           duration(run.wait()), duration(run.delay()), duration(run.length()),
-                           std::string(1, run.state)}) +
-             '\n');
+    format::JsonWriter json(out_);
+    begin_json_of_run(json, run.end, run);
+    json.member("wait", run.wait()).member("delay", run.delay()).member("runtime", run.length());
+    json.member("state", std::string_view(&run.state, 1)).end_object().end_line();
   } else {
     const std::string task =
         run.tid == 0 ? "<idle>" : fmt::format("{}[{}]", base::printable(*run.comm), run.tid);
@@ -124,15 +131,16 @@ void SchedMap::run_started(const Run& run) {
   if (run.cpu < 0 || run.cpu >= kMaxCpus) return;
   out_.flush_if_full();
   if (as_json_) {
-    static const Sheet kLayout({{"time"}, {"cpu"}, {"tid"}, {"comm"}});
-    return out_.add(
-        kLayout.json({moment(run.start), std::int64_t{run.cpu}, std::int64_t{run.tid}, *run.comm}) +
-        '\n');
+    format::JsonWriter json(out_);
+    begin_json_of_run(json, run.start, run);
+    return json.end_object().end_line();
   }
+  // Tasks are called A0 to Z0, then A1 and so on, in the order in which they first run.
+  constexpr std::size_t kLetters = 26;
   names_.try_emplace(0, ".");
   const std::size_t number = names_.size() - 1;
-  const auto [name, is_new] =
-      names_.try_emplace(run.tid, fmt::format("{:c}{}", 'A' + number % 26, number / 26));
+  const auto [name, is_new] = names_.try_emplace(
+      run.tid, fmt::format("{:c}{}", 'A' + number % kLetters, number / kLetters));
   cpus_.resize(std::max<std::size_t>(cpus_.size(), run.cpu + 1));
   cpus_[run.cpu] = name->second;
   for (const std::string& cpu : cpus_)

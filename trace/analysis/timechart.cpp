@@ -171,13 +171,13 @@ void draw_runs(const std::vector<Run>& runs, const Lanes& cpus, const Lanes& tas
   }
 }
 
-std::string levels_json(const Timeline::Levels& all, const std::string& key) {
+Sheet sheet_of_levels(const Timeline::Levels& all, const std::string& key) {
   Sheet sheet({{"cpu"}, {"start"}, {"end"}, {key}});
   for (const auto& [cpu, levels] : all) {
     for (const Timeline::Level& level : levels)
       sheet.add({std::int64_t{cpu}, level.start, level.end, std::uint64_t{level.value}});
   }
-  return sheet.json();
+  return sheet;
 }
 
 }  // namespace
@@ -269,9 +269,14 @@ std::string Timeline::json() const {
               known(run.start), run.end, std::string(1, run.state),
               run.waker ? Sheet::Cell(std::int64_t{run.waker->tid}) : Sheet::Cell()});
   }
-  return fmt::format("{{\"lost\":{},\"runs\":{},\"idle\":{},\"frequencies\":{}}}\n",
-                     session().lost(), runs.json(), levels_json(idle_states_, "state"),
-                     levels_json(frequencies_, "khz"));
+  format::Buffer out;
+  format::JsonWriter json(out);
+  json.begin_object().member("lost", session().lost());
+  runs.write(json.key("runs"));
+  sheet_of_levels(idle_states_, "state").write(json.key("idle"));
+  sheet_of_levels(frequencies_, "khz").write(json.key("frequencies"));
+  json.end_object().end_line();
+  return std::string(out.view());
 }
 
 }  // namespace trace::analysis

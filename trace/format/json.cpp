@@ -6,23 +6,53 @@
 namespace trace::format {
 namespace {
 
+/// The letter of its short escape, or 0.
+char escape_letter(char character) {
+  switch (character) {
+    case '"':
+    case '\\':
+      return character;
+    case '\n':
+      return 'n';
+    case '\r':
+      return 'r';
+    case '\t':
+      return 't';
+    default:
+      return 0;
+  }
+}
+
+/// Whether a UTF-8 character is one of those below U+00A0 that a terminal would obey. The last byte
+/// of each is its number.
+bool is_control_character(std::string_view character) {
+  const auto first = static_cast<unsigned char>(character.front());
+  const auto last = static_cast<unsigned char>(character.back());
+  return first < ' ' || first == 0x7f || (first == 0xc2 && last < 0xa0);
+}
+
+void add_numbered_escape(Buffer& out, std::string_view prefix, char byte) {
+  out.add(prefix);
+  out.add_hex(byte >> 4 & 0xf);
+  out.add_hex(byte & 0xf);
+}
+
 /// Returns how many bytes of `text` it took.
 std::size_t add_character(Buffer& out, std::string_view text) {
-  const std::size_t length = base::utf8_length(text);
-  const auto first = static_cast<unsigned char>(text[0]);
-  const auto last = static_cast<unsigned char>(text[length == 2 ? 1 : 0]);
-  const std::size_t named = std::string_view("\"\\\n\r\t").find(text[0]);
-  if (named != std::string_view::npos) {
-    out.add('\\');
-    out.add("\"\\nrt"[named]);
-  } else if (length == 0 || first < ' ' || first == 0x7f || (first == 0xc2 && last < 0xa0)) {
-    out.add(length == 0 ? "\\\\x" : "\\u00");
-    out.add_hex(last >> 4);
-    out.add_hex(last & 15);
-  } else {
-    out.add(text.substr(0, length));
+  const std::string_view character = text.substr(0, base::utf8_length(text));
+  if (character.empty()) {
+    add_numbered_escape(out, "\\\\x", text.front());
+    return 1;
   }
-  return std::max<std::size_t>(length, 1);
+  if (const char letter = escape_letter(character.front())) {
+    out.add('\\');
+    out.add(letter);
+  } else if (is_control_character(character)) {
+    add_numbered_escape(out, "\\u00", character.back());
+  } else {
+    out.add(character);
+  }
+  return character.size();
 }
 
 }  // namespace

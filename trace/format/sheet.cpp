@@ -5,7 +5,6 @@
 #include <algorithm>
 
 #include "base/text.h"
-#include "trace/format/json.h"
 
 namespace trace::format {
 namespace {
@@ -14,6 +13,7 @@ struct AsText {
   std::string operator()(std::monostate /*nothing*/) const { return {}; }
   std::string operator()(std::integral auto number) const { return std::to_string(number); }
   std::string operator()(const std::string& text) const { return base::printable(text); }
+  std::string operator()(const Sheet::Spelt& value) const { return base::printable(value.text); }
   std::string operator()(Sheet::Duration time) const {
     return fmt::format("{}.{:03} ms", time.nanoseconds / 1'000'000, time.nanoseconds / 1000 % 1000);
   }
@@ -27,13 +27,20 @@ struct AsText {
 };
 
 struct AsJson {
-  std::string operator()(std::monostate /*nothing*/) const { return "null"; }
-  std::string operator()(std::integral auto number) const { return std::to_string(number); }
-  std::string operator()(const std::string& text) const { return json_text(text); }
-  std::string operator()(Sheet::Duration time) const { return std::to_string(time.nanoseconds); }
-  std::string operator()(Sheet::Moment time) const { return std::to_string(time.nanoseconds); }
-  std::string operator()(Sheet::Percent share) const { return fmt::format("{:.4f}", share.value); }
+  void operator()(std::monostate /*nothing*/) const { json.value(std::nullopt); }
+  void operator()(std::integral auto number) const { json.value(number); }
+  void operator()(const std::string& text) const { json.value(text); }
+  void operator()(const Sheet::Spelt& value) const { json.value(JsonWriter::Verbatim{value.json}); }
+  void operator()(Sheet::Duration time) const { json.value(time.nanoseconds); }
+  void operator()(Sheet::Moment time) const { json.value(time.nanoseconds); }
+  void operator()(Sheet::Percent share) const { json.value(JsonWriter::Percent{share.value}); }
+
+  JsonWriter& json;
 };
+
+bool is_aligned_left(const Sheet::Cell& cell) {
+  return std::holds_alternative<std::string>(cell) || std::holds_alternative<Sheet::Spelt>(cell);
+}
 
 }  // namespace
 
@@ -48,7 +55,7 @@ std::string Sheet::text() const {
     bool is_text = false;
     for (const Cells& row : rows_) {
       cells.push_back(text(row[column]));
-      is_text = is_text || std::holds_alternative<std::string>(row[column]);
+      if (is_aligned_left(row[column])) is_text = true;
     }
     const std::size_t width = std::ranges::max(cells, {}, &std::string::size).size();
     for (std::size_t index = 0; index < cells.size(); ++index) {
@@ -57,24 +64,25 @@ std::string Sheet::text() const {
     }
   }
   std::string result;
-  for (const std::string& line : lines)
-    result.append(line, 0, line.find_last_not_of(' ') + 1) += '\n';
+  for (const std::string& line : lines) {
+    result += line.substr(0, line.find_last_not_of(' ') + 1);
+    result += '\n';
+  }
   return result;
 }
 
-std::string Sheet::json(const Cells& row) const {
-  std::string result = "{";
+void Sheet::write(JsonWriter& json, const Cells& row) const {
+  json.begin_object();
   for (std::size_t column = 0; column < columns_.size(); ++column) {
-    result += fmt::format("{}{}:{}", column > 0 ? "," : "", json_text(columns_[column].key),
-                          std::visit(AsJson(), row[column]));
+    std::visit(AsJson{json.key(columns_[column].key)}, row[column]);
   }
-  return result + '}';
+  json.end_object();
 }
 
-std::string Sheet::json() const {
-  std::string result = "[";
-  for (const Cells& row : rows_) result += (&row == rows_.data() ? "" : ",") + json(row);
-  return result + ']';
+void Sheet::write(JsonWriter& json) const {
+  json.begin_array();
+  for (const Cells& row : rows_) write(json, row);
+  json.end_array();
 }
 
 }  // namespace trace::format

@@ -4,6 +4,8 @@
 #include <variant>
 #include <vector>
 
+#include "trace/format/json_writer.h"
+
 namespace trace::format {
 
 /// A small table of results, for people or for programs.
@@ -21,9 +23,14 @@ class Sheet {
     double value = 0;
     bool is_change = false;  // Text shows its sign.
   };
+  /// A value that is spelt differently in the two.
+  struct Spelt {
+    std::string text;
+    std::string json;
+  };
   /// Nothing is blank in text and null in JSON.
   using Cell = std::variant<std::monostate, std::int64_t, std::uint64_t, Duration, Moment, Percent,
-                            std::string>;
+                            std::string, Spelt>;
   using Cells = std::vector<Cell>;
 
   struct Column {
@@ -38,10 +45,10 @@ class Sheet {
 
   /// Aligned, and safe to send to a terminal.
   [[nodiscard]] std::string text() const;
-  /// An array of objects.
-  [[nodiscard]] std::string json() const;
+  /// As an array of objects.
+  void write(JsonWriter& json) const;
   /// One row as an object; it need not have been added.
-  [[nodiscard]] std::string json(const Cells& row) const;
+  void write(JsonWriter& json, const Cells& row) const;
 
   [[nodiscard]] static std::string text(const Cell& cell);
 

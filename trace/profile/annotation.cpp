@@ -3,48 +3,64 @@
 #include <fmt/core.h>
 
 #include <algorithm>
-#include <filesystem>
 
-#include "base/file.h"
 #include "base/text.h"
-#include "dwarf/lines.h"
+#include "dwarf/source.h"
 #include "elf/listing.h"
-#include "trace/format/json.h"
-#include "trace/format/sheet.h"
+#include "trace/format/json_writer.h"
 
 namespace trace::profile {
 namespace {
 
-using format::Sheet;
+using format::JsonWriter;
 using model::Image;
 
-class Sources {
+/// The source files of one image, each read when it is first needed.
+class SourceFiles {
  public:
-  explicit Sources(std::string folder) : folder_(std::move(folder)) {}
+  /// All must outlive this. What cannot be used is told in `warnings`.
+  SourceFiles(const Image& image, model::Machine& machine, const std::string& folder,
+              std::vector<base::Diagnostic>& warnings)
+      : image_(image), machine_(machine), folder_(folder), warnings_(warnings) {}
 
-  std::string line(const model::SourceLine& place) {
+  /// `place` is a line of the code at `address`. Empty if its text is not at hand.
+  std::string text_of(const model::SourceLine& place, std::uint64_t address) {
     const auto [entry, is_new] = files_.try_emplace(place.file);
-    if (is_new) entry->second = read(*place.file);
-    return place.line - 1 < entry->second.size() ? entry->second[place.line - 1] : "";
+    std::vector<std::string>& lines = entry->second;
+    try {
+      if (is_new) lines = read(*place.file, address);
+    } catch (const base::Error& error) {
+      warnings_.push_back(error.diagnostic());
+    }
+    if (place.line == 0 || place.line > lines.size()) return {};
+    std::string text(base::trim(lines[place.line - 1]));
+    std::ranges::replace(text, '\t', ' ');
+    return text;
   }
 
  private:
-  [[nodiscard]] std::vector<std::string> read(const dwarf::SourceFile& file) const {
-    for (const std::string& path :
-         {folder_.empty() ? "" : folder_ + '/' + file.path, file.full_path, file.path}) {
-      std::error_code ignored;
-      if (!std::filesystem::is_regular_file(path, ignored)) continue;
-      const std::string text = base::try_read_file(path).value_or("");
-      std::vector<std::string> lines;
-      for (const std::string_view line : base::lines(text)) {
-        std::ranges::replace(lines.emplace_back(base::trim(line)), '\t', ' ');
-      }
-      return lines;
+  std::vector<std::string> read(const dwarf::SourceFile& file, std::uint64_t address) {
+    dwarf::SourceSearch search = machine_.source_lines().search_for(file, image_, address);
+    std::optional<dwarf::SourceText> source;
+    if (!folder_.empty()) source = search.under(folder_);
+    if (!source) {
+      const std::string release(image_.is_kernel_side() ? machine_.images().kernel_release() : "");
+      source = search.in_usual_places(image_.path, release);
+    }
+    if (source) return std::move(source->lines);
+    if (!search.other_version().empty()) {
+      warnings_.push_back({.message = fmt::format(
+                               "{} is not the version that {} was built from, so it is not shown",
+                               search.other_version(), image_.name),
+                           .hint = "name the matching source tree with --source FOLDER"});
     }
     return {};
   }
 
-  std::string folder_;
+  const Image& image_;
+  model::Machine& machine_;
+  const std::string& folder_;
+  std::vector<base::Diagnostic>& warnings_;
   std::map<const dwarf::SourceFile*, std::vector<std::string>> files_;
 };
 
@@ -62,10 +78,9 @@ std::string probe_command(const Annotation& annotation,
   const auto hottest = std::ranges::max_element(annotation.instructions, {},
                                                 [](const auto& one) { return one.weight.period; });
   const bool by_line = hottest_line != own_lines.end() && hottest_line->second.samples > 0;
-  const std::string target = image.kind == Image::Kind::file ? "-x " + shell_word(image.path) + ' '
-                             : image.kind == Image::Kind::module
-                                 ? "-m " + shell_word(image.path) + ' '
-                                 : "";
+  std::string target;
+  if (image.kind == Image::Kind::file) target = "-x " + shell_word(image.path) + ' ';
+  if (image.kind == Image::Kind::module) target = "-m " + shell_word(image.path) + ' ';
   return "kprobe add " + target +
          shell_word(by_line ? hottest_line->first
                             : fmt::format("{}+{:#x}", annotation.symbol, hottest->offset));
@@ -123,7 +138,7 @@ Annotation annotate(const HotFunction& function, model::Machine& machine,
                                    : "pass --symfs with a folder that holds the file"});
   }
   Annotation result{std::string(function.symbol->name), image.name, function.weight};
-  Sources sources(source_folder);
+  SourceFiles sources(image, machine, source_folder, result.warnings);
   std::map<std::string, Weight> own_lines;
   auto sample = function.by_offset.begin();
   for (const elf::ListedInstruction& listed : listing) {
@@ -135,7 +150,7 @@ Annotation annotate(const HotFunction& function, model::Machine& machine,
     if (!lines.empty()) {
       instruction.place = fmt::format("{}:{}", lines.front().file->path, lines.front().line);
       const auto [line, is_new] = result.lines.try_emplace(instruction.place);
-      if (is_new) line->second.text = sources.line(lines.front());
+      if (is_new) line->second.text = sources.text_of(lines.front(), listed.address);
       line->second.weight += instruction.weight;
       own_lines[fmt::format("{}:{}", lines.back().file->path, lines.back().line)] +=
           instruction.weight;
@@ -170,20 +185,27 @@ std::vector<std::string> Annotation::text() const {
 }
 
 std::string Annotation::json() const {
-  Sheet code({{"offset"}, {"text"}, {"line"}, {"samples"}, {"percent"}});
-  for (const Instruction& one : instructions) {
-    code.add({one.offset, one.text, one.place.empty() ? Sheet::Cell() : one.place,
-              one.weight.samples, Sheet::Percent{percent_of(one.weight, weight)}});
-  }
-  Sheet source({{"line"}, {"text"}, {"samples"}, {"percent"}});
+  format::Buffer out;
+  JsonWriter json(out);
+  const auto end_with = [&](const Weight& part) {
+    json.member("samples", part.samples);
+    json.member("percent", JsonWriter::Percent{percent_of(part, weight)}).end_object();
+  };
+  json.begin_object().member("event", event).member("lost", lost).member("symbol", symbol);
+  json.member("dso", dso).member("samples", weight.samples).member("probe", probe);
+  json.key("lines").begin_array();
   for (const auto& [place, line] : lines) {
-    source.add(
-        {place, line.text, line.weight.samples, Sheet::Percent{percent_of(line.weight, weight)}});
+    json.begin_object().member("line", place).member("text", line.text);
+    end_with(line.weight);
   }
-  return fmt::format(
-      R"({{"event":{},"lost":{},"symbol":{},"dso":{},"samples":{},"probe":{},"lines":{},"instructions":{}}})",
-      format::json_text(event), lost, format::json_text(symbol), format::json_text(dso),
-      weight.samples, format::json_text(probe), source.json(), code.json());
+  json.end_array().key("instructions").begin_array();
+  for (const Instruction& one : instructions) {
+    json.begin_object().member("offset", one.offset).member("text", one.text);
+    json.member("line", one.place.empty() ? std::nullopt : std::optional(one.place));
+    end_with(one.weight);
+  }
+  json.end_array().end_object();
+  return std::string(out.view());
 }
 
 }  // namespace trace::profile

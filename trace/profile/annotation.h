@@ -36,8 +36,9 @@ struct Annotation {
   std::string dso;
   Weight weight;
   std::vector<Instruction> instructions;
-  std::map<std::string, Line> lines;  // By place.
-  std::string probe;                  // The command that probes the hottest line.
+  std::map<std::string, Line> lines;       // By place.
+  std::string probe;                       // The command that probes the hottest line.
+  std::vector<base::Diagnostic> warnings;  // Of source files that could not be used.
   // For the caller to fill in.
   std::string event;
   std::uint64_t lost = 0;
@@ -47,7 +48,7 @@ struct Annotation {
   [[nodiscard]] std::string json() const;
 };
 
-/// Source files are looked for where they were compiled, and under `source_folder`. Throws if the
+/// Source files are looked for under `source_folder`, and then in the usual places. Throws if the
 /// function's code is not at hand.
 [[nodiscard]] Annotation annotate(const HotFunction& function, model::Machine& machine,
                                   const std::string& source_folder);

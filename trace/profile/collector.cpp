@@ -1,11 +1,22 @@
 #include "trace/profile/collector.h"
 
-#include "trace/format/field_text.h"
+#include "trace/format/json.h"
+#include "trace/model/column_text.h"
 #include "trace/model/hash.h"
 
 namespace trace::profile {
 
 using model::Frame;
+
+namespace {
+
+bool is_same_place(const Frame& a, const Frame& b) {
+  return a.address == b.address && a.image == b.image && a.symbol == b.symbol &&
+         a.cpu_mode == b.cpu_mode && a.is_return_address == b.is_return_address &&
+         a.line_index == b.line_index;
+}
+
+}  // namespace
 
 void Collector::begin() {
   columns_.clear();
@@ -25,13 +36,10 @@ void Collector::begin() {
 }
 
 Id Collector::place_of(const Frame& frame) {
-  RecentPlace& recent =
-      places_[model::mix(reinterpret_cast<std::uintptr_t>(frame.symbol), frame.address) &
-              (places_.size() - 1)];
-  if (recent.frame.address != frame.address || recent.frame.image != frame.image ||
-      recent.frame.symbol != frame.symbol || recent.frame.cpu_mode != frame.cpu_mode) {
-    recent = {frame, profile_.add_place(frame)};
-  }
+  const std::uint64_t hash =
+      model::mix(reinterpret_cast<std::uintptr_t>(frame.symbol), frame.address);
+  RecentPlace& recent = places_[hash % kRecentPlaces];
+  if (!is_same_place(recent.frame, frame)) recent = {frame, profile_.add_place(frame)};
   return recent.id;
 }
 
@@ -58,23 +66,42 @@ Id Collector::chain_of(const model::Event& event) {
                      [&](Id& chain) { chain = chain_from(stack.frames.front(), stack.frames); });
 }
 
-Id Collector::fields_of(const model::Event& event) {
-  const format::EventFormat* format = event.type->format;
-  text_.clear();
-  for (const std::optional<model::Column>& column : columns_) {
-    if (!column) {
-      if (format != nullptr) format->print(event.raw, text_);
-    } else if (const format::Value value = column->read(event);
-               value.kind == format::Value::Kind::text) {
-      text_.add_escaped(value.bytes);
-    } else if (const format::Field* field = column->field(*event.type)) {
-      format::add_field(text_, *field, event.raw, format->kernel());
-    } else if (value.is_number()) {
-      text_.add_decimal(value.bits);
-    }
-    text_.add('\0');
+void Collector::add_text(const std::optional<model::Column>& column, const model::Event& event,
+                         format::Buffer& out) {
+  if (column) {
+    model::add_column_text(out, *column, event);
+  } else if (event.type->format != nullptr) {
+    event.type->format->print(event.raw, out);
   }
-  return profile_.add_field_texts(text_.view());
+}
+
+std::vector<Cell> Collector::cells_of(const model::Event& event) const {
+  std::vector<Cell> cells;
+  format::Buffer text;
+  format::Buffer json;
+  for (const std::optional<model::Column>& column : columns_) {
+    text.clear();
+    json.clear();
+    add_text(column, event, text);
+    if (column) {
+      model::add_column_json(json, *column, event);
+    } else {
+      format::add_json_text(json, text.view());
+    }
+    cells.push_back({std::string(text.view()), std::string(json.view())});
+  }
+  return cells;
+}
+
+/// The text alone would not tell the number 123 from a file of that name.
+Id Collector::fields_of(const model::Event& event) {
+  identity_.clear();
+  for (const std::optional<model::Column>& column : columns_) {
+    if (column) identity_.add(static_cast<char>(column->read(event).kind));
+    add_text(column, event, identity_);
+    identity_.add('\0');
+  }
+  return profile_.add_fields(identity_.view(), [&] { return cells_of(event); });
 }
 
 void Collector::sample(const model::Event& event) {

@@ -24,6 +24,8 @@ class Collector final : public model::Consumer {
   void lost(const model::Loss& loss) override { profile_.lost += loss.count; }
 
  private:
+  static constexpr std::size_t kRecentPlaces = 1 << 14;
+
   struct RecentPlace {
     model::Frame frame{.cpu_mode = UINT8_MAX};
     Id id = 0;
@@ -32,6 +34,9 @@ class Collector final : public model::Consumer {
   Id place_of(const model::Frame& frame);
   Id chain_of(const model::Event& event);
   Id chain_from(const model::Frame& own, const std::vector<model::Frame>& frames);
+  static void add_text(const std::optional<model::Column>& column, const model::Event& event,
+                       format::Buffer& out);
+  [[nodiscard]] std::vector<Cell> cells_of(const model::Event& event) const;
   Id fields_of(const model::Event& event);
 
   model::Session& session_;
@@ -41,11 +46,11 @@ class Collector final : public model::Consumer {
   bool by_cpu_ = false;
   std::vector<std::optional<model::Column>> columns_;  // Nothing stands for the whole text.
   model::StackMemo<Id> chains_;
-  std::vector<RecentPlace> places_{1 << 14};
+  std::vector<RecentPlace> places_{kRecentPlaces};
   Origin origin_;
   Id origin_id_ = 0;
   std::vector<Id> chain_;
-  format::Buffer text_;
+  format::Buffer identity_;
 };
 
 }  // namespace trace::profile

@@ -9,6 +9,11 @@ namespace trace::profile {
 
 using Id = std::uint32_t;
 
+/// Two ids as one key of a map.
+[[nodiscard]] constexpr std::uint64_t pair_of(Id first, Id second) {
+  return std::uint64_t{first} << 32 | second;
+}
+
 /// Numbers strings of bytes from 0 up, in the order in which they first appear.
 class Interner {
  public:

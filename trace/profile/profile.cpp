@@ -1,15 +1,19 @@
 #include "trace/profile/profile.h"
 
-#include <array>
-
-#include "base/text.h"
-
 namespace trace::profile {
 
 Id Profile::add_place(const model::Frame& frame) {
-  const auto [id, is_new] = place_ids_.add_object(std::array{
-      reinterpret_cast<std::uintptr_t>(frame.image), reinterpret_cast<std::uintptr_t>(frame.symbol),
-      frame.address, std::uint64_t{frame.cpu_mode}});
+  struct Identity {
+    const model::Image* image;
+    const model::Symbol* symbol;
+    std::uint64_t address;
+    std::uint32_t cpu_mode;
+    std::uint16_t is_return_address;
+    std::uint16_t line_index;
+  };
+  const auto [id, is_new] =
+      place_ids_.add_object(Identity{frame.image, frame.symbol, frame.address, frame.cpu_mode,
+                                     frame.is_return_address, frame.line_index});
   if (is_new) places_.push_back(frame);
   return id;
 }
@@ -29,8 +33,7 @@ Id Profile::add_origin(const Origin& origin) {
 }
 
 void Profile::add(Event& event, Bucket bucket) {
-  const std::uint64_t key =
-      std::uint64_t{bucket.origin} << 33 | std::uint64_t{bucket.is_arc} << 32 | bucket.chain;
+  const std::uint64_t key = pair_of(2 * bucket.origin + (bucket.is_arc ? 1 : 0), bucket.chain);
   const auto [entry, is_new] = event.bucket_ids.try_emplace(key, event.buckets.size());
   if (is_new) {
     event.buckets.push_back(bucket);
@@ -46,10 +49,6 @@ std::vector<const Profile::Event*> Profile::sampled_events() const {
     if (event.total.samples > 0) sampled.push_back(&event);
   }
   return sampled;
-}
-
-std::vector<std::string_view> Profile::field_texts(Id id) const {
-  return base::split(fields_[id], '\0');
 }
 
 }  // namespace trace::profile

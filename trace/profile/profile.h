@@ -5,6 +5,7 @@
 #include <unordered_map>
 #include <vector>
 
+#include "trace/format/sheet.h"
 #include "trace/model/machine.h"
 #include "trace/profile/interner.h"
 
@@ -21,13 +22,16 @@ struct Weight {
   }
 };
 
+/// A row's value for a key. Its text is as the recording has it, so escape it before showing it.
+using Cell = format::Sheet::Spelt;
+
 /// All that tells samples apart, other than their stacks.
 struct Origin {
   const std::string* comm = nullptr;
   std::int32_t pid = -1;
   std::int32_t tid = -1;
   std::int32_t cpu = -1;
-  Id fields = 0;  // The texts of the fields that were asked for; see Profile::field_texts.
+  Id fields = 0;  // The values of the fields that were asked for; see Profile::fields.
 
   bool operator==(const Origin&) const = default;
 };
@@ -60,8 +64,12 @@ class Profile {
   /// Of places, innermost first. The first is where the sample was taken.
   Id add_chain(std::span<const Id> places);
   Id add_origin(const Origin& origin);
-  /// `texts` has a NUL after each.
-  Id add_field_texts(std::string_view texts) { return fields_.add(texts).id; }
+  /// `identity` tells one set of values from another. `make_cells` is called only for a new one.
+  Id add_fields(std::string_view identity, const auto& make_cells) {
+    const auto [id, is_new] = field_ids_.add(identity);
+    if (is_new) fields_.push_back(make_cells());
+    return id;
+  }
   void add(Event& event, Bucket bucket);
 
   [[nodiscard]] model::Machine& machine() const { return machine_; }
@@ -71,7 +79,7 @@ class Profile {
     const std::string& bytes = chains_[id];
     return {reinterpret_cast<const Id*>(bytes.data()), bytes.size() / sizeof(Id)};
   }
-  [[nodiscard]] std::vector<std::string_view> field_texts(Id id) const;
+  [[nodiscard]] const std::vector<Cell>& fields(Id id) const { return fields_.at(id); }
   /// The last name that a thread was seen with.
   [[nodiscard]] const std::string& comm_of(std::int32_t tid) const { return *comms_.at(tid); }
 
@@ -87,7 +95,8 @@ class Profile {
   Interner chains_;
   Interner origin_ids_;
   std::vector<Origin> origins_;
-  Interner fields_;
+  Interner field_ids_;
+  std::vector<std::vector<Cell>> fields_;
   std::unordered_map<std::int32_t, const std::string*> comms_;
 };
 

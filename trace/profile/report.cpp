@@ -5,15 +5,17 @@
 #include <algorithm>
 
 #include "base/text.h"
-#include "trace/format/json.h"
+#include "trace/format/json_writer.h"
 
 namespace trace::profile {
 namespace {
 
+using format::JsonWriter;
 using format::Output;
 using Type = GraphOptions::Type;
 
 constexpr std::size_t kMaxWidth = 80;
+constexpr std::size_t kGraphMargin = 12;
 
 class GraphPrinter {
  public:
@@ -23,7 +25,7 @@ class GraphPrinter {
   void print(const Row& row) {
     const CallNode root = trees_.of(table_, row);
     if (root.children.empty()) return;
-    std::string margin(12, ' ');
+    std::string margin(kGraphMargin, ' ');
     if (type() == Type::flat || type() == Type::folded) {
       print_paths(root);
     } else if (root.is_straight()) {
@@ -83,15 +85,19 @@ class GraphPrinter {
     collect(root, path, leaves);
     std::ranges::stable_sort(leaves, std::greater(),
                              [](const Leaf& leaf) { return leaf.weight.period; });
-    const bool is_flat = type() == Type::flat;
     for (const Leaf& leaf : leaves) {
-      out_.add((is_flat ? std::string(12, ' ') : "") +
-               trees_.figure(leaf.weight, root.weight, table_));
-      for (const CallNode* const& node : leaf.path) {
-        out_.add(is_flat ? "\n                " : &node == leaf.path.data() ? " " : ";");
-        out_.add(base::printable(trees_.name(*node)));
+      const std::string figure = trees_.figure(leaf.weight, root.weight, table_);
+      std::vector<std::string> names;
+      names.reserve(leaf.path.size());
+      for (const CallNode* node : leaf.path) names.push_back(base::printable(trees_.name(*node)));
+      if (type() == Type::flat) {
+        out_.add(fmt::format("{:{}}{}\n", "", kGraphMargin, figure));
+        for (const std::string& name : names) {
+          out_.add(fmt::format("{:{}}    {}\n", "", kGraphMargin, name));
+        }
+      } else {
+        out_.add(fmt::format("{} {}\n", figure, fmt::join(names, ";")));
       }
-      out_.add('\n');
       out_.flush_if_full();
     }
   }
@@ -101,37 +107,37 @@ class GraphPrinter {
   Output& out_;
 };
 
-void add_json_calls(const CallNode& node, const Table& table, const CallTrees& trees, Output& out) {
-  out.add(",\"calls\":[");
-  for (const CallNode& child : node.children) {
-    out.add(fmt::format(R"({}{{"symbol":{},"percent":{:.4f},"samples":{},"period":{})",
-                        &child == node.children.data() ? "" : ",",
-                        format::json_text(trees.name(child)), table.percent(child.weight),
-                        child.weight.samples, child.weight.period));
-    add_json_calls(child, table, trees, out);
-    out.add('}');
-  }
-  out.add(']');
+void write_weight(JsonWriter& json, const Weight& weight, const Table& table) {
+  json.member("percent", JsonWriter::Percent{table.percent(weight)});
+  json.member("samples", weight.samples).member("period", weight.period);
 }
 
-void add_json_rows(const Table& table, const ReportOptions& options, CallTrees& trees,
-                   Output& out) {
-  for (const Row& row : options.shown(table)) {
-    out.add(&row == table.rows().data() ? "{" : ",{");
-    for (std::size_t index = 0; index < row.cells.size(); ++index) {
-      out.add(fmt::format("{}:{},", format::json_text(table.view().keys[index].name),
-                          row.cells[index]->json));
-    }
-    out.add(fmt::format(R"("percent":{:.4f},"samples":{},"period":{})", table.percent(row.self),
-                        row.self.samples, row.self.period));
-    if (table.has_children()) {
-      out.add(fmt::format(R"(,"children":{{"percent":{:.4f},"samples":{},"period":{}}})",
-                          table.percent(row.total), row.total.samples, row.total.period));
-    }
-    if (has_graph(table, options)) add_json_calls(trees.of(table, row), table, trees, out);
-    out.add('}');
-    out.flush_if_full();
+void write_calls(JsonWriter& json, const CallNode& node, const Table& table,
+                 const CallTrees& trees) {
+  json.key("calls").begin_array();
+  for (const CallNode& child : node.children) {
+    json.begin_object().member("symbol", trees.name(child));
+    write_weight(json, child.weight, table);
+    write_calls(json, child, table, trees);
+    json.end_object();
   }
+  json.end_array();
+}
+
+void write_row(JsonWriter& json, const Row& row, const Table& table, const ReportOptions& options,
+               CallTrees& trees) {
+  json.begin_object();
+  for (std::size_t index = 0; index < row.cells.size(); ++index) {
+    json.member(table.view().keys[index].name, JsonWriter::Verbatim{row.cells[index]->json});
+  }
+  write_weight(json, row.self, table);
+  if (table.has_children()) {
+    json.key("children").begin_object();
+    write_weight(json, row.total, table);
+    json.end_object();
+  }
+  if (has_graph(table, options)) write_calls(json, trees.of(table, row), table, trees);
+  json.end_object();
 }
 
 }  // namespace
@@ -224,17 +230,20 @@ void print_report(const Profile& profile, const View& view, const ReportOptions&
 void print_report_json(const Profile& profile, const View& view, const ReportOptions& options,
                        Output& out) {
   CallTrees trees(profile, options.graph);
-  out.add(fmt::format(R"({{"lost":{},"events":[)", profile.lost));
-  std::string_view separator;
-  for (const Profile::Event& event : profile.events) {
-    if (event.total.samples == 0) continue;
-    out.add(fmt::format(R"({}{{"event":{},"samples":{},"period":{},"rows":[)",
-                        std::exchange(separator, ","), format::json_text(event.name),
-                        event.total.samples, event.total.period));
-    add_json_rows(Table(profile, event, view), options, trees, out);
-    out.add("]}");
+  JsonWriter json(out);
+  json.begin_object().member("lost", profile.lost).key("events").begin_array();
+  for (const Profile::Event* event : profile.sampled_events()) {
+    json.begin_object().member("event", event->name);
+    json.member("samples", event->total.samples).member("period", event->total.period);
+    json.key("rows").begin_array();
+    const Table table(profile, *event, view);
+    for (const Row& row : options.shown(table)) {
+      write_row(json, row, table, options, trees);
+      out.flush_if_full();
+    }
+    json.end_array().end_object();
   }
-  out.add("]}\n");
+  json.end_array().end_object().end_line();
   out.flush();
 }
 

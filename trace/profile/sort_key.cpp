@@ -6,7 +6,6 @@
 #include <array>
 
 #include "base/suggest.h"
-#include "base/text.h"
 #include "trace/format/json.h"
 #include "trace/model/column.h"
 
@@ -38,19 +37,20 @@ Cell plain(std::string_view text) {
   return {std::string(text), format::json_text(text)};
 }
 
-/// A field's text, which is a number in JSON if it is spelt as one.
-Cell of_field(std::string_view text) {
-  const auto number = base::parse_integer<std::int64_t>(text);
-  if (number && std::to_string(*number) == text) return {std::string(text), std::string(text)};
-  return plain(text);
-}
-
-/// The innermost line, or for an inlined frame the line within that function.
-const model::SourceLine* line_of(const model::Frame& place, model::Machine& machine) {
-  const std::vector<model::SourceLine>& lines = machine.source_of(place);
-  const auto own = std::ranges::find(lines, place.symbol, &model::SourceLine::inlined);
-  if (place.is_inlined && own != lines.end()) return &*own;
-  return lines.empty() ? nullptr : &lines.front();
+/// The letter by which perf shows whose code it is.
+char privilege_letter(unsigned cpu_mode) {
+  switch (cpu_mode) {
+    case PERF_RECORD_MISC_KERNEL:
+      return 'k';
+    case PERF_RECORD_MISC_USER:
+      return '.';
+    case PERF_RECORD_MISC_GUEST_KERNEL:
+      return 'g';
+    case PERF_RECORD_MISC_GUEST_USER:
+      return 'u';
+    default:
+      return 'H';
+  }
 }
 
 }  // namespace
@@ -101,7 +101,7 @@ std::vector<Cell> origin_cells(const std::vector<SortKey>& keys, const Origin& o
       cells.push_back(
           {fmt::format("{:03}", origin.cpu), origin.cpu < 0 ? "null" : std::to_string(origin.cpu)});
     } else if (key.is_of_origin()) {
-      cells.push_back(of_field(profile.field_texts(origin.fields).at(fields++)));
+      cells.push_back(profile.fields(origin.fields).at(fields++));
     }
   }
   return cells;
@@ -113,7 +113,7 @@ std::string function_name(const model::Frame& place) {
 }
 
 std::string source_line_name(const model::Frame& place, model::Machine& machine) {
-  if (const model::SourceLine* line = line_of(place, machine)) return line->text();
+  if (const model::SourceLine* line = machine.line_of(place)) return line->text();
   if (place.symbol != nullptr) return fmt::format("{}+{}", place.symbol->name, place.offset);
   return fmt::format("{}[{:x}]", place.image_name(), place.address);
 }
@@ -126,11 +126,11 @@ std::vector<Cell> place_cells(const std::vector<SortKey>& keys, const model::Fra
       cells.push_back(plain(place.image_name()));
     } else if (key.kind == Kind::symbol) {
       Cell& cell = cells.emplace_back(plain(function_name(place)));
-      cell.text.insert(0, fmt::format("[{}] ", "Hk.HguHH"[place.cpu_mode & 7]));
+      cell.text.insert(0, fmt::format("[{}] ", privilege_letter(place.cpu_mode)));
     } else if (key.kind == Kind::srcline) {
       cells.push_back(plain(source_line_name(place, machine)));
     } else if (key.kind == Kind::srcfile) {
-      const model::SourceLine* line = line_of(place, machine);
+      const model::SourceLine* line = machine.line_of(place);
       cells.push_back(plain(line != nullptr ? line->file_name() : "[unknown]"));
     }
   }

@@ -43,12 +43,6 @@ struct SortKey {
 /// Throws, with a suggestion, unless an event of the session has the key's field.
 void check_field_key(const SortKey& key, const model::Session& session);
 
-/// A row's value for a key. It is as the recording has it, so escape it before showing it.
-struct Cell {
-  std::string text;
-  std::string json;
-};
-
 /// One for each key of the origin, in their order.
 [[nodiscard]] std::vector<Cell> origin_cells(const std::vector<SortKey>& keys, const Origin& origin,
                                              const Profile& profile);

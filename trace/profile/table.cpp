@@ -38,14 +38,15 @@ std::function<bool(std::string_view)> symbol_matcher(const std::string& pattern)
 }
 
 double percent_of(const Weight& part, const Weight& whole) {
-  const auto measure = whole.period > 0 ? &Weight::period : &Weight::samples;
-  return whole.*measure == 0
-             ? 0
-             : 100 * static_cast<double>(part.*measure) / static_cast<double>(whole.*measure);
+  const auto percent = [](std::uint64_t some, std::uint64_t all) {
+    return 100 * static_cast<double>(some) / static_cast<double>(all);
+  };
+  if (whole.period > 0) return percent(part.period, whole.period);
+  return whole.samples > 0 ? percent(part.samples, whole.samples) : 0;
 }
 
 Id Table::Groups::add(std::vector<Cell> group, std::string key) {
-  for (const Cell& cell : group) (key += cell.text) += '\0';
+  for (const Cell& cell : group) key += cell.text + '\0' + cell.json + '\0';
   const auto [id, is_new] = ids.add(key);
   if (is_new) cells.push_back(std::move(group));
   return id;
@@ -66,27 +67,36 @@ double Table::percent(const Weight& weight) const {
   return percent_of(weight, whole_);
 }
 
+bool Table::has_key(SortKey::Kind kind) const {
+  return std::ranges::count(view_.keys, kind, &SortKey::kind) != 0;
+}
+
 Id Table::origin_group(Id origin) {
   Id& group = origins_.of[origin];
   if (group != kUnseen) return group;
   const Origin& value = profile_.origins()[origin];
-  if (!view_.filter.allows_thread(*value.comm, value.pid, value.tid)) return group = kHidden;
-  return group = origins_.add(origin_cells(view_.keys, value, profile_), {});
+  const bool is_shown = view_.filter.allows_thread(*value.comm, value.pid, value.tid);
+  group = is_shown ? origins_.add(origin_cells(view_.keys, value, profile_), {}) : kHidden;
+  return group;
 }
 
 Id Table::place_group(Id place) {
   Id& group = places_.of[place];
   if (group != kUnseen) return group;
   const model::Frame& frame = profile_.places()[place];
-  if (!view_.filter.allows_place(frame) || (view_.hide_unresolved && frame.symbol == nullptr))
-    return group = kHidden;
-  // Two functions may have one name.
-  const bool by_symbol = std::ranges::count(view_.keys, SortKey::Kind::symbol, &SortKey::kind) != 0;
-  const void* identity = !by_symbol                ? nullptr
-                         : frame.symbol != nullptr ? static_cast<const void*>(frame.symbol)
-                                                   : frame.image;
-  return group = places_.add(place_cells(view_.keys, frame, profile_.machine()),
-                             fmt::format("{} ", identity));
+  if (!view_.filter.allows_place(frame) || (view_.hide_unresolved && frame.symbol == nullptr)) {
+    group = kHidden;
+    return group;
+  }
+  // Two functions may have one name, and two images one address.
+  const void* identity = nullptr;
+  if (has_key(SortKey::Kind::symbol)) {
+    identity = frame.symbol;
+    if (identity == nullptr) identity = frame.image;
+  }
+  group =
+      places_.add(place_cells(view_.keys, frame, profile_.machine()), fmt::format("{} ", identity));
+  return group;
 }
 
 Id Table::parent_group(std::span<const Id> chain) {
@@ -105,19 +115,26 @@ Id Table::parent_group(std::span<const Id> chain) {
 
 Row& Table::row_for(const Bucket& bucket, Id place, Id setting, Id parent) {
   const auto [entry, is_new] =
-      row_ids_.try_emplace(std::uint64_t{setting} << 32 | places_.of[place], rows_.size());
+      row_ids_.try_emplace(pair_of(setting, places_.of[place]), rows_.size());
   if (!is_new) return rows_[entry->second];
   Row& row = rows_.emplace_back(Row{.origin = bucket.origin, .place = place});
   const Cell* of_origin = origins_.cells[origins_.of[bucket.origin]].data();
   const Cell* of_place = places_.cells[places_.of[place]].data();
   for (const SortKey& key : view_.keys) {
-    row.cells.push_back(key.is_of_origin()  ? of_origin++
-                        : key.is_of_place() ? of_place++
-                                            : parents_.cells[parent].data());
+    if (key.is_of_origin()) {
+      row.cells.push_back(of_origin++);
+    } else if (key.is_of_place()) {
+      row.cells.push_back(of_place++);
+    } else {
+      row.cells.push_back(&parents_.cells[parent].front());
+    }
   }
   return row;
 }
 
+/// A bucket counts towards the row of its first frame. With children it also counts towards the
+/// total of each caller's row, but only once if recursion meets that row again. A row is known by
+/// the groups of its origin, its parent and its place.
 void Table::add(Id bucket_id) {
   const Bucket& bucket = event_.buckets[bucket_id];
   const std::span<const Id> chain = profile_.chain(bucket.chain);
@@ -126,10 +143,8 @@ void Table::add(Id bucket_id) {
     return;
   Id parent = parent_group(chain);
   if (view_.exclude_other && parent == kNoParent) return;
-  if (std::ranges::count(view_.keys, SortKey::Kind::parent, &SortKey::kind) == 0)
-    parent = kNoParent;
-  const Id setting =
-      settings_.try_emplace(std::uint64_t{origin} << 32 | parent, settings_.size()).first->second;
+  if (!has_key(SortKey::Kind::parent)) parent = kNoParent;
+  const Id setting = settings_.try_emplace(pair_of(origin, parent), settings_.size()).first->second;
   const std::size_t reach = has_children() ? std::min<std::size_t>(chain.size(), UINT16_MAX) : 1;
   for (std::uint16_t depth = 0; depth < reach; ++depth) {
     if (place_group(chain[depth]) == kHidden) continue;

@@ -72,6 +72,7 @@ class Table {
     Id add(std::vector<Cell> group, std::string key);
   };
 
+  [[nodiscard]] bool has_key(SortKey::Kind kind) const;
   Id origin_group(Id origin);
   Id place_group(Id place);
   Id parent_group(std::span<const Id> chain);

@@ -9,6 +9,8 @@
 namespace trace::script {
 namespace {
 
+using format::JsonWriter;
+
 /// Above any real id. The CPUs are shown as the threads of one process, and each has an idle task.
 constexpr std::int32_t kCpuProcess = 1 << 23;
 constexpr std::int32_t kIdleThreads = 1 << 24;
@@ -31,22 +33,25 @@ std::vector<std::string> entry_names(const std::string& name) {
   return names;
 }
 
-std::string microseconds(std::uint64_t time) {
-  return fmt::format("{}.{:03}", time / 1000, time % 1000);
+void write_microseconds(JsonWriter& json, std::uint64_t nanoseconds) {
+  format::Buffer& out = json.next_value();
+  out.add_decimal(nanoseconds / 1000);
+  out.add('.');
+  const std::size_t fraction = out.size();
+  out.add_decimal(nanoseconds % 1000);
+  out.align_right(fraction, 3, '0');
 }
 
 }  // namespace
 
 TraceEventPrinter::TraceEventPrinter(model::Session& session, format::Output& out)
     : session_(session), out_(out) {
-  out_.add(R"({"displayTimeUnit":"ns","traceEvents":[)");
+  JsonWriter(out_).begin_object().member("displayTimeUnit", "ns").key("traceEvents").begin_array();
 }
 
 void TraceEventPrinter::begin() {
   const auto& types = session_.types();
-  roles_.clear();
-  for (const model::EventType& type : types)
-    roles_.push_back({.name = format::json_text(type.name)});
+  roles_.assign(types.size(), {});
   for (const model::EventType& type : types) {
     if (type.format == nullptr) continue;
     if (type.name == "sched:sched_switch" && type.format->find("prev_comm") &&
@@ -63,38 +68,53 @@ void TraceEventPrinter::begin() {
   }
 }
 
-void TraceEventPrinter::add(std::string_view phase, std::string_view name, const data::Stamp& stamp,
-                            std::string_view more) {
-  out_.add(fmt::format(R"({}{{"ph":"{}","name":{},"pid":{},"tid":{},"ts":{},{}}})",
-                       std::exchange(separator_, ",\n"), phase, name, stamp.pid, stamp.tid,
-                       microseconds(stamp.time), more));
+JsonWriter TraceEventPrinter::begin_event(std::string_view phase, std::string_view name,
+                                          const data::Stamp& stamp) {
+  out_.add(std::exchange(separator_, ",\n"));
+  JsonWriter json(out_);
+  json.begin_object().member("ph", phase).member("name", name);
+  json.member("pid", stamp.pid).member("tid", stamp.tid);
+  write_microseconds(json.key("ts"), stamp.time);
+  return json;
+}
+
+void TraceEventPrinter::end_event(JsonWriter& json) {
+  json.end_object().end_object();
   out_.flush_if_full();
 }
 
+void TraceEventPrinter::add_slice(std::string_view name, const data::Stamp& start,
+                                  std::uint64_t end, std::string_view arguments) {
+  JsonWriter json = begin_event("X", name, start);
+  write_microseconds(json.key("dur"), end - std::min(end, start.time));
+  json.key("args").begin_object().next_value().add(arguments);
+  end_event(json);
+}
+
 void TraceEventPrinter::add_instant(const Open& open) {
-  add("i", roles_[open.type].name, open.stamp,
-      fmt::format(R"("s":"t","args":{{{}}})", open.arguments));
+  JsonWriter json = begin_event("i", session_.types()[open.type].name, open.stamp);
+  json.member("s", "t").key("args").begin_object().next_value().add(open.arguments);
+  end_event(json);
 }
 
 void TraceEventPrinter::add_name(std::string_view kind, const data::Stamp& stamp,
                                  std::string_view name) {
-  add("M", fmt::format("\"{}_name\"", kind), stamp,
-      fmt::format(R"("args":{{"name":{}}})", format::json_text(name)));
+  JsonWriter json = begin_event("M", fmt::format("{}_name", kind), stamp);
+  json.key("args").begin_object().member("name", name);
+  end_event(json);
 }
 
 std::string TraceEventPrinter::arguments_of(const model::Event& event, std::string_view prefix) {
   text_.clear();
-  text_.add(fmt::format("\"{}$cpu\":{}", prefix, event.cpu));
+  JsonWriter json(text_);
+  json.member(std::string(prefix) + "$cpu", event.cpu);
   if (event.type->format == nullptr) {
-    text_.add(",\"symbol\":");
-    format::add_json_text(text_, session_.frame_of(event).symbol_name());
-    return std::string(text_.view());
-  }
-  for (const format::Field& field : event.type->format->fields()) {
-    text_.add(',');
-    format::add_json_text(text_, std::string(prefix) + field.name);
-    text_.add(':');
-    format::add_json_field(text_, field, event.raw);
+    json.member("symbol", session_.frame_of(event).symbol_name());
+  } else {
+    for (const format::Field& field : event.type->format->fields()) {
+      json.key(std::string(prefix) + field.name);
+      format::add_json_field(json.next_value(), field, event.raw);
+    }
   }
   return std::string(text_.view());
 }
@@ -125,10 +145,8 @@ void TraceEventPrinter::close(Track& track, const model::Event& event, const dat
       std::ranges::find(track.calls.rbegin(), track.calls.rend(), entry, &Open::type);
   if (found == track.calls.rend())
     return add_instant({stamp, event.type->index, arguments_of(event)});
-  add("X", roles_[entry].name, found->stamp,
-      fmt::format(R"("dur":{},"args":{{{},{}}})",
-                  microseconds(stamp.time - std::min(stamp.time, found->stamp.time)),
-                  found->arguments, arguments_of(event, "return.")));
+  add_slice(session_.types()[entry].name, found->stamp, stamp.time,
+            found->arguments + ',' + arguments_of(event, "return."));
   // Two pairs of events may overlap without nesting, as a raw and a named system call do.
   track.calls.erase(std::prev(found.base()));
 }
@@ -143,9 +161,8 @@ void TraceEventPrinter::switch_task(const model::Event& event) {
     add_name("thread", start, fmt::format("CPU {}", event.cpu));
   } else if (format.find("prev_pid")->read(event.raw).bits != 0 && start.time != 0 &&
              start.time <= event.time) {
-    add("X", format::json_text(format.find("prev_comm")->read(event.raw).bytes), start,
-        fmt::format(R"("dur":{},"args":{{{}}})", microseconds(event.time - start.time),
-                    arguments_of(event)));
+    add_slice(format.find("prev_comm")->read(event.raw).bytes, start, event.time,
+              arguments_of(event));
   }
 }
 
@@ -158,13 +175,15 @@ void TraceEventPrinter::abandon_calls() {
 void TraceEventPrinter::lost(const model::Loss& loss) {
   abandon_calls();  // Their returns may be among the lost.
   if (const auto last = switched_at_.find(loss.cpu); last != switched_at_.end()) last->second = 0;
-  add("i", "\"lost events\"", {loss.time, 0, 0},
-      fmt::format(R"("s":"g","args":{{"count":{}}})", loss.count));
+  JsonWriter json = begin_event("i", "lost events", {.time = loss.time, .pid = 0, .tid = 0});
+  json.member("s", "g").key("args").begin_object().member("count", loss.count);
+  end_event(json);
 }
 
 void TraceEventPrinter::end() {
   abandon_calls();
-  out_.add("\n]}\n");
+  out_.add('\n');
+  JsonWriter(out_).end_array().end_object().end_line();
   out_.flush();
 }
 

@@ -5,6 +5,7 @@
 #include <unordered_map>
 #include <vector>
 
+#include "trace/format/json_writer.h"
 #include "trace/format/output.h"
 #include "trace/model/session.h"
 
@@ -25,13 +26,13 @@ class TraceEventPrinter final : public model::Consumer {
  private:
   struct Role {
     enum class Kind : std::uint8_t { instant, entry, exit, task_switch } kind = Kind::instant;
-    std::string name;       // In JSON. An entry and its exit have the same.
     std::size_t entry = 0;  // The index of the type that begins the slice.
   };
+  /// An entry that waits for its return.
   struct Open {
     data::Stamp stamp;
     std::size_t type = 0;
-    std::string arguments;
+    std::string arguments;  // Members of an object, in JSON.
   };
   struct Track {
     const std::string* comm = nullptr;
@@ -39,8 +40,12 @@ class TraceEventPrinter final : public model::Consumer {
   };
 
   std::string arguments_of(const model::Event& event, std::string_view prefix = {});
-  void add(std::string_view phase, std::string_view name, const data::Stamp& stamp,
-           std::string_view more);
+  /// The caller adds members, opens "args" last, and calls end_event().
+  format::JsonWriter begin_event(std::string_view phase, std::string_view name,
+                                 const data::Stamp& stamp);
+  void end_event(format::JsonWriter& json);
+  void add_slice(std::string_view name, const data::Stamp& start, std::uint64_t end,
+                 std::string_view arguments);
   void add_instant(const Open& open);
   void add_name(std::string_view kind, const data::Stamp& stamp, std::string_view name);
   void close(Track& track, const model::Event& event, const data::Stamp& stamp);

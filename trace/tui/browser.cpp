@@ -260,7 +260,10 @@ class Browser {
           profile::annotate(function, profile_->machine(), options_.source_folder);
       annotation.event = table_->event().name;
       annotation.lost = profile_->lost;
-      const std::vector<std::string> text = annotation.text();
+      std::vector<std::string> text = annotation.text();
+      for (const base::Diagnostic& warning : annotation.warnings) {
+        text.insert(text.begin() + 1, base::printable(warning.message));
+      }
       show(text.front(), {text.begin() + 1, text.end()});
     } catch (const base::Error& error) {
       message_ = fmt::format("{}; {}", error.what(), error.diagnostic().hint);
