@@ -47,6 +47,14 @@ std::vector<Instruction> decode(const File& file, Range range) {
   return instructions;
 }
 
+bool is_return(const File& file, const Instruction& instruction) {
+  if (instruction.flow != Flow::leave) return false;
+  const std::string_view bytes = file.bytes_at(instruction.address, instruction.size);
+  // Traps leave too. x86's ret may have a prefix, and arm64's go through x30.
+  if (file.machine() == EM_X86_64) return bytes.ends_with('\xc3');
+  return bytes == "\xc0\x03\x5f\xd6"sv;
+}
+
 unsigned landing_pad_size(const File& file, std::uint64_t address) {
   return file.machine() == EM_X86_64 && file.bytes_at(address, 4) == "\xf3\x0f\x1e\xfa"sv ? 4 : 0;
 }

@@ -48,6 +48,9 @@ struct Range {
 /// starts. They leave every register and the stack as they were.
 [[nodiscard]] unsigned tracing_hook_size(const File& file, std::uint64_t function);
 
+/// Whether it returns to the caller.
+[[nodiscard]] bool is_return(const File& file, const Instruction& instruction);
+
 /// Whether it is a no-op, with which compilers align the targets of jumps.
 [[nodiscard]] bool is_padding(const File& file, const Instruction& instruction);
 

@@ -3,6 +3,7 @@
 #include <elf.h>
 #include <fmt/core.h>
 
+#include <algorithm>
 #include <array>
 
 #include "base/text.h"
@@ -75,6 +76,49 @@ unsigned stack_pointer(unsigned machine) {
 
 unsigned frame_pointer(unsigned machine) {
   return machine == EM_X86_64 ? 6 : 29;
+}
+
+unsigned result_register(unsigned /*machine*/) {
+  return 0;  // ax and x0
+}
+
+std::span<const unsigned> argument_registers(unsigned machine) {
+  static constexpr std::array<unsigned, 6> kX86 = {5, 4, 1, 2, 8, 9};  // di, si, dx, cx, r8, r9
+  static constexpr std::array<unsigned, 8> kArm = {0, 1, 2, 3, 4, 5, 6, 7};
+  if (machine == EM_X86_64) return kX86;
+  return kArm;
+}
+
+std::optional<unsigned> link_register(unsigned machine) {
+  return machine == EM_X86_64 ? std::nullopt : std::optional(30U);
+}
+
+unsigned goroutine_register(unsigned machine) {
+  return machine == EM_X86_64 ? 14 : 28;
+}
+
+std::string_view program_counter_name(unsigned machine) {
+  return machine == EM_X86_64 ? "ip" : "pc";
+}
+
+bool is_status_register(unsigned machine, std::string_view name) {
+  if (machine != EM_X86_64) return name == "pstate";
+  return name == "flags" || name == "orig_ax" || name == "cs" || name == "ss";
+}
+
+int saved_register_offset(unsigned machine, std::string_view name) {
+  static constexpr auto kX86 = std::to_array<std::string_view>(
+      {"r15", "r14", "r13", "r12", "bp",      "bx", "r11", "r10",   "r9", "r8", "ax",
+       "cx",  "dx",  "si",  "di",  "orig_ax", "ip", "cs",  "flags", "sp", "ss"});
+  if (machine == EM_X86_64)
+    return 8 * static_cast<int>(std::ranges::find(kX86, name) - kX86.begin());
+  // x0 to x30 and sp, as DWARF numbers them, and then pc and pstate.
+  if (const auto general = find_arm(name)) return 8 * static_cast<int>(general->number);
+  return 8 * (name == "pc" ? 32 : 33);
+}
+
+int kprobe_pc_offset(unsigned machine) {
+  return machine == EM_X86_64 ? 1 : 0;  // The size of int3.
 }
 
 int entry_stack_depth(unsigned machine) {

@@ -1,5 +1,6 @@
 #pragma once
 #include <optional>
+#include <span>
 #include <string>
 #include <string_view>
 
@@ -20,6 +21,22 @@ struct Register {
 
 [[nodiscard]] unsigned stack_pointer(unsigned machine);
 [[nodiscard]] unsigned frame_pointer(unsigned machine);
+[[nodiscard]] unsigned result_register(unsigned machine);
+/// Those in which C passes words, in order.
+[[nodiscard]] std::span<const unsigned> argument_registers(unsigned machine);
+/// Where a call leaves its return address; nothing if that is the stack.
+[[nodiscard]] std::optional<unsigned> link_register(unsigned machine);
+/// Where Go keeps the running goroutine.
+[[nodiscard]] unsigned goroutine_register(unsigned machine);
+
+/// The kernel's name for it: "ip" or "pc".
+[[nodiscard]] std::string_view program_counter_name(unsigned machine);
+/// Whether `name` is one of the other words that the kernel saves, such as "flags".
+[[nodiscard]] bool is_status_register(unsigned machine, std::string_view name);
+/// The offset in struct pt_regs of a register with this name of the kernel's.
+[[nodiscard]] int saved_register_offset(unsigned machine, std::string_view name);
+/// How far past its instruction a kprobe sees the program counter.
+[[nodiscard]] int kprobe_pc_offset(unsigned machine);
 
 /// How far the stack pointer lies below the caller's at a function's first instruction.
 [[nodiscard]] int entry_stack_depth(unsigned machine);

@@ -1,11 +1,15 @@
 add_folder_library(live
   SOURCES
     aggregation.cpp
+    counting.cpp
+    engine.cpp
     kernel_filter.cpp
     output_readers.cpp
     pairing.cpp
+    perf_engine.cpp
+    probe_parts.cpp
     rolling_profile.cpp
     stream.cpp
     subjects.cpp
-    temporary_group.cpp
-  USES probe trace_profile trace_record trace_summary)
+    timing.cpp
+  USES tracefs_probes trace_profile trace_record trace_summary)

@@ -1,45 +1,27 @@
 #include "live/kernel_filter.h"
 
-#include <fmt/core.h>
+#include <fmt/ranges.h>
 
 #include <algorithm>
-#include <array>
+#include <set>
 
-#include "base/text.h"
 #include "trace/format/field_text.h"
-#include "trace/model/column.h"
 
 namespace live {
 namespace {
 
-using trace::format::Expression;
 using trace::format::Field;
 using trace::format::Value;
 using trace::format::Wide;
-using Kind = Expression::Kind;
+using trace::model::Test;
 
 constexpr std::size_t kMaxFilter = 4000;  // The kernel takes less than a page.
 
-struct Comparison {
-  Kind kind;
-  std::string_view text;
-  Kind opposite;
-  Kind mirrored;
+/// Both ends count.
+struct Interval {
+  Wide first = 0;
+  Wide last = 0;
 };
-
-constexpr std::array<Comparison, 6> kComparisons = {{
-    {Kind::equal, "==", Kind::not_equal, Kind::equal},
-    {Kind::not_equal, "!=", Kind::equal, Kind::not_equal},
-    {Kind::less, "<", Kind::greater_equal, Kind::greater},
-    {Kind::less_equal, "<=", Kind::greater, Kind::greater_equal},
-    {Kind::greater, ">", Kind::less_equal, Kind::less},
-    {Kind::greater_equal, ">=", Kind::less, Kind::less_equal},
-}};
-
-const Comparison* comparison(Kind kind) {
-  const auto* found = std::ranges::find(kComparisons, kind, &Comparison::kind);
-  return found == kComparisons.end() ? nullptr : found;
-}
 
 /// Text that needs no quoting, and in which the kernel's globs see nothing special.
 bool is_simple(std::string_view text) {
@@ -49,141 +31,182 @@ bool is_simple(std::string_view text) {
   });
 }
 
+/// All that the kernel takes a field to be able to hold.
+Interval domain_of(const Field& field, bool is_signed) {
+  const Wide count = Wide{1} << (8 * field.size);
+  return is_signed ? Interval{-count / 2, count / 2 - 1} : Interval{0, count - 1};
+}
+
+/// The stored numbers that `holds`, where it compares their meaning with `constant`.
+///
+/// The kernel's idea of a field's sign need not be ours, and an error pointer is a large number
+/// that means a negative one. But between a few edges the answer cannot change, so it is enough to
+/// ask once for each stretch.
+std::vector<Interval> stored_where(const Field& field, Interval domain, Wide constant,
+                                   const std::function<bool(Wide meaning)>& holds) {
+  const Wide count = domain.last - domain.first + 1;
+  std::set<Wide> edges = {domain.first, domain.last + 1};
+  for (const Wide edge :
+       {Wide{0}, count / 2, Wide{-trace::format::kMaxErrno}, constant, constant + 1}) {
+    for (const Wide alias : {edge - count, edge, edge + count}) {
+      if (alias > domain.first && alias <= domain.last) edges.insert(alias);
+    }
+  }
+  std::vector<Interval> found;
+  for (auto edge = edges.begin(); std::next(edge) != edges.end(); ++edge) {
+    if (!holds(trace::model::true_number(field.number(static_cast<std::uint64_t>(*edge)), field)))
+      continue;
+    if (found.empty() || found.back().last + 1 != *edge) found.push_back({*edge});
+    found.back().last = *std::next(edge) - 1;
+  }
+  return found;
+}
+
+std::string spell(const std::string& name, const std::vector<Interval>& wanted, Interval domain) {
+  if (wanted.size() == 2 && wanted[0].first == domain.first && wanted[1].last == domain.last &&
+      wanted[0].last + 2 == wanted[1].first) {
+    return fmt::format("{} != {}", name, wanted[0].last + 1);
+  }
+  std::vector<std::string> tests;
+  for (const auto& [first, last] : wanted) {
+    if (first == domain.first && last == domain.last) return {};
+    if (first == last) {
+      tests.push_back(fmt::format("{} == {}", name, first));
+    } else if (first == domain.first) {
+      tests.push_back(fmt::format("{} < {}", name, last + 1));
+    } else if (last == domain.last) {
+      tests.push_back(fmt::format("{} >= {}", name, first));
+    } else {
+      tests.push_back(fmt::format("({0} >= {1} && {0} <= {2})", name, first, last));
+    }
+  }
+  return fmt::format(fmt::runtime(tests.size() > 1 ? "({})" : "{}"), fmt::join(tests, " || "));
+}
+
 class Translator {
  public:
-  Translator(const trace::model::Session& session, const trace::model::EventType& type,
-             std::string_view kernel_format)
-      : session_(session), type_(type), kernel_format_(kernel_format) {}
+  Translator(const trace::model::EventType& type, const trace::format::Declaration& stored)
+      : type_(type), stored_(stored) {}
 
-  /// A filter that passes whenever `node` is known to be `wanted`; "" passes all.
-  [[nodiscard]] std::string whenever(const Expression& node, bool wanted) const {
-    if (node.kind == Kind::logical_not) return whenever(node.operands[0], !wanted);
-    if (node.kind == Kind::logical_and || node.kind == Kind::logical_or) {
-      const std::string left = whenever(node.operands[0], wanted);
-      const std::string right = whenever(node.operands[1], wanted);
-      const bool needs_both = (node.kind == Kind::logical_and) == wanted;
+  /// A filter that passes whenever `test` is `wanted` or unknown; "" passes all.
+  [[nodiscard]] std::string whenever(const Test& test, bool wanted) const {
+    if (test.kind == Test::Kind::logical_not) return whenever(test.operands[0], !wanted);
+    if (test.kind == Test::Kind::logical_and || test.kind == Test::Kind::logical_or) {
+      const std::string left = whenever(test.operands[0], wanted);
+      const std::string right = whenever(test.operands[1], wanted);
+      const bool needs_both = (test.kind == Test::Kind::logical_and) == wanted;
       if (left.empty() || right.empty()) return needs_both ? left + right : "";
       return fmt::format("({} {} {})", left, needs_both ? "&&" : "||", right);
     }
-    if (const Comparison* as_written = comparison(node.kind)) {
-      const Comparison& test = wanted ? *as_written : *comparison(as_written->opposite);
-      const std::string direct = compare(node.operands[0], test, node.operands[1]);
-      return !direct.empty()
-                 ? direct
-                 : compare(node.operands[1], *comparison(test.mirrored), node.operands[0]);
+    if (test.kind == Test::Kind::name) {
+      return compare(test, 0, [&](Wide meaning) { return (meaning != 0) == wanted; });
     }
-    if (node.kind == Kind::bit_and) return test_bits(node, wanted);
-    if (node.kind == (wanted ? Kind::matches : Kind::not_matches)) return match(node);
-    return compare(node, *comparison(wanted ? Kind::not_equal : Kind::equal), Expression());
+    if (test.operands.size() != 2) return {};
+    // The constant may stand on either side.
+    const bool is_mirrored = test.operands[1].kind == Test::Kind::name;
+    const Test& subject = test.operands[is_mirrored ? 1 : 0];
+    const Test& other = test.operands[is_mirrored ? 0 : 1];
+    if (subject.kind != Test::Kind::name) return {};
+    if (other.kind == Test::Kind::text) return compare_text(test.kind, subject, other.text, wanted);
+    if (other.kind != Test::Kind::number) return {};
+    const Wide constant = other.number(type_);
+    if (test.kind == Test::Kind::bit_and) return test_bits(subject, constant, wanted);
+    if (!test.is_comparison()) return {};
+    return compare(subject, constant, [&](Wide meaning) {
+      const auto result = is_mirrored ? trace::model::calculate(test.kind, constant, meaning)
+                                      : trace::model::calculate(test.kind, meaning, constant);
+      return (result != 0) == wanted;
+    });
   }
 
  private:
-  /// The field that `node` names, if the kernel stores the very value that it stands for.
-  [[nodiscard]] const Field* stored(const Expression& node) const {
-    if (node.kind != Kind::name) return nullptr;
-    const Field* field = type_.format->find(node.text == "$retval" ? "retval" : node.text);
-    const bool usable = field != nullptr && !field->is_list &&
-                        field->storage != Field::Storage::computed && !declaration(*field).empty();
-    return usable ? field : nullptr;
+  /// How the kernel declares `field`, if it stores the very value that the field stands for.
+  [[nodiscard]] const trace::format::Declaration::Type* declared(const Field* field) const {
+    if (field == nullptr || field->is_list || field->storage == Field::Storage::computed)
+      return nullptr;
+    const Field* own = find_field(stored_.fields, field->name);
+    if (own == nullptr || own->offset != field->offset) return nullptr;
+    const trace::format::Declaration::Type& type = stored_.types[own - stored_.fields.data()];
+    return type.is_filtered_as_number == (field->kind != Value::Kind::text) ? &type : nullptr;
   }
 
-  /// The kernel's line for it, if that agrees on its place and size.
-  [[nodiscard]] std::string_view declaration(const Field& field) const {
-    const std::string place = fmt::format(";\toffset:{};\tsize:{};", field.offset, field.size);
-    for (const std::string_view line : base::lines(kernel_format_)) {
-      const bool is_named =
-          line.find(field.name + ';') != line.npos || line.find(field.name + '[') != line.npos;
-      if (is_named && line.find(place) != line.npos) return line;
+  /// `filter`, or that the field was read through a bad pointer.
+  [[nodiscard]] std::string or_fault(std::string filter, const Field& field) const {
+    for (const Field& guard : field.guards()) {
+      if (filter.empty() || declared(&guard) == nullptr) return {};
+      filter = fmt::format("({0} || {1} < {2} || {1} >= {3})", filter, guard.name,
+                           schema::kFirstGoodPointer, schema::kFirstErrorPointer);
     }
-    return {};
+    return filter;
   }
 
-  [[nodiscard]] std::optional<Wide> constant(const Expression& node, const Field& field) const {
-    if (node.kind == Kind::number) return node.number;
-    if (node.kind == Kind::negate) {
-      const std::optional<Wide> value = constant(node.operands[0], field);
-      return value ? std::optional(-*value) : std::nullopt;
+  [[nodiscard]] std::string compare(const Test& subject, Wide constant,
+                                    const std::function<bool(Wide)>& holds) const {
+    const Field* field = subject.column->field(type_);
+    const auto* type = declared(field);
+    if (type == nullptr || field->kind == Value::Kind::text) return {};
+    if (field->width != field->size) {
+      // An int of a system call lies in a word whose upper half may hold anything.
+      const bool is_equality = holds(constant) && !holds(constant - 1) && !holds(constant + 1);
+      const Wide others = ~constant & ((Wide{1} << (8 * field->width)) - 1);
+      return is_equality && others != 0 ? fmt::format("!({} & {})", field->name, others) : "";
     }
-    if (node.kind != Kind::name || trace::model::Column::exists(session_, node.text)) return {};
-    const auto named = std::ranges::find(field.enumerators, node.text, &schema::Enumerator::name);
-    if (named != field.enumerators.end()) return field.number(named->number).number();
-    return trace::format::errno_named(node.text);
+    const Interval domain = domain_of(*field, type->is_signed);
+    return or_fault(spell(field->name, stored_where(*field, domain, constant, holds), domain),
+                    *field);
   }
 
-  /// How the kernel spells `number` for this field; "" if the field cannot hold it.
-  [[nodiscard]] std::string spell(Wide number, const Field& field) const {
-    const Value value = field.number(static_cast<std::uint64_t>(number));
-    if (value.number() != number) return {};
-    const unsigned spare = 64 - 8U * field.width;
-    return is_signed(field)
-               ? std::to_string(static_cast<std::int64_t>(value.bits << spare) >> spare)
-               : std::to_string(value.bits << spare >> spare);
-  }
-
-  [[nodiscard]] bool is_signed(const Field& field) const {
-    return declaration(field).ends_with("signed:1;");
-  }
-
-  [[nodiscard]] std::string compare(const Expression& subject, const Comparison& test,
-                                    const Expression& other) const {
-    const bool is_equality = test.kind == Kind::equal || test.kind == Kind::not_equal;
-    if (other.kind == Kind::text) {
-      return is_equality ? compare_text(subject, test.text, other.text, other.text) : "";
-    }
-    const Field* field = stored(subject);
-    const auto number = field != nullptr ? constant(other, *field) : std::nullopt;
-    if (!number || field->kind == Value::Kind::text) return {};
-    const bool means_signed = field->kind == Value::Kind::signed_integer;
-    // An unsigned error compares with 0 and below as the negative number that it is shown as.
-    if (!is_equality && (means_signed != is_signed(*field) || (!means_signed && *number <= 0)))
+  /// A probe's strings are left alone: one that could not be read holds stale bytes. Of globs only
+  /// a prefix is used: the others go wrong on the stale end of an array, and one that starts with a
+  /// digit is an index.
+  [[nodiscard]] std::string compare_text(Test::Kind kind, const Test& subject,
+                                         const std::string& literal, bool wanted) const {
+    constexpr std::size_t kCommSize = 16;
+    constexpr std::size_t kMaxText = 128;
+    const Field* field = subject.column->field(type_);
+    const bool is_comm = field == nullptr &&
+                         subject.column->builtin() == trace::model::Column::Builtin::comm &&
+                         find_field(stored_.fields, "COMM") == nullptr;
+    if (!is_comm &&
+        (declared(field) == nullptr || field->kind != Value::Kind::text || field->empty_is_fault)) {
       return {};
-    const std::string text = spell(*number, *field);
-    return text.empty() ? "" : fmt::format("{} {} {}", field->name, test.text, text);
-  }
-
-  [[nodiscard]] std::string compare_text(const Expression& subject, std::string_view test,
-                                         std::string_view literal, std::string_view pattern) const {
-    constexpr std::size_t kCommSize = 16, kMaxText = 128;
-    const Field* field = stored(subject);
-    const bool is_comm = subject.kind == Kind::name &&
-                         (subject.text == "$comm" || subject.text == "comm") &&
-                         type_.format->find(subject.text) == nullptr;
-    if (!is_comm && (field == nullptr || field->kind != Value::Kind::text)) return {};
-    const std::size_t room = is_comm                                   ? kCommSize
-                             : field->storage == Field::Storage::fixed ? field->size
-                                                                       : kMaxText;
-    if (!is_simple(literal) || literal.size() >= std::min(room, kMaxText)) return {};
-    return fmt::format("{} {} \"{}\"", is_comm ? "COMM" : field->name, test, pattern);
-  }
-
-  /// Only for a prefix: the kernel's other globs go wrong on the stale end of an array, and one
-  /// that starts with a digit is an index.
-  [[nodiscard]] std::string match(const Expression& node) const {
-    const std::string_view pattern = node.operands[1].text;
-    if (!pattern.ends_with('*') || std::isdigit(static_cast<unsigned char>(pattern[0])) != 0)
+    }
+    std::size_t room = is_comm ? kCommSize : kMaxText;
+    if (!is_comm && field->storage == Field::Storage::fixed)
+      room = std::min<std::size_t>(room, field->size);
+    std::string_view plain = literal;
+    std::string_view test = (kind == Test::Kind::equal) == wanted ? "==" : "!=";
+    if (kind == (wanted ? Test::Kind::matches : Test::Kind::not_matches)) {
+      if (!plain.ends_with('*') || std::isdigit(static_cast<unsigned char>(plain[0])) != 0)
+        return {};
+      plain.remove_suffix(1);
+      test = "~";
+    } else if (kind != Test::Kind::equal && kind != Test::Kind::not_equal) {
       return {};
-    return compare_text(node.operands[0], "~", pattern.substr(0, pattern.size() - 1), pattern);
+    }
+    if (!is_simple(plain) || plain.size() >= room) return {};
+    return fmt::format("{} {} \"{}\"", is_comm ? "COMM" : field->name, test, literal);
   }
 
-  [[nodiscard]] std::string test_bits(const Expression& node, bool wanted) const {
-    const Field* field = stored(node.operands[0]);
-    if (field == nullptr || field->kind == Value::Kind::text) return {};
-    const std::optional<Wide> mask = constant(node.operands[1], *field);
-    const std::string text = mask ? spell(*mask, *field) : "";
-    return text.empty() ? "" : fmt::format("{}({} & {})", wanted ? "" : "!", field->name, text);
+  [[nodiscard]] std::string test_bits(const Test& subject, Wide mask, bool wanted) const {
+    const Field* field = subject.column->field(type_);
+    const auto* type = declared(field);
+    if (type == nullptr || field->kind == Value::Kind::text) return {};
+    // Above the field's width, or in its sign, the stored bits and the meaning differ.
+    if (mask < 0 || mask >= Wide{1} << (8 * field->width - (type->is_signed ? 1 : 0))) return {};
+    return or_fault(fmt::format("{}({} & {})", wanted ? "" : "!", field->name, mask), *field);
   }
 
-  const trace::model::Session& session_;
   const trace::model::EventType& type_;
-  std::string_view kernel_format_;
+  const trace::format::Declaration& stored_;
 };
 
 }  // namespace
 
-std::string kernel_filter(const Expression& where, const trace::model::Session& session,
-                          const trace::model::EventType& type, std::string_view kernel_format) {
+std::string kernel_filter(const Test& where, const trace::model::EventType& type,
+                          const trace::format::Declaration& stored) {
   if (type.format == nullptr) return {};
-  const std::string filter = Translator(session, type, kernel_format).whenever(where, true);
+  const std::string filter = Translator(type, stored).whenever(where, true);
   return filter.size() <= kMaxFilter ? filter : "";
 }
 

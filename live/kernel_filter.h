@@ -1,19 +1,18 @@
 #pragma once
 #include <string>
-#include <string_view>
 
-#include "trace/format/expression.h"
-#include "trace/model/session.h"
+#include "trace/format/declaration.h"
+#include "trace/model/test.h"
 
 namespace live {
 
-/// As much of `where` as the kernel's filters can evaluate truly for one event; empty if that is
-/// nothing. The filter passes every sample for which `where` holds, and perhaps others.
+/// As much of `where` as the kernel's event filters can evaluate truly for one event; empty if that
+/// is nothing. The filter drops only samples for which `where` is known to be false, so those that
+/// cannot be judged still arrive and are counted.
 ///
-/// `kernel_format` is the event's format as the kernel has it, before any fields were joined to it.
-[[nodiscard]] std::string kernel_filter(const trace::format::Expression& where,
-                                        const trace::model::Session& session,
+/// `stored` is the event as the kernel has it, before any fields were joined to it.
+[[nodiscard]] std::string kernel_filter(const trace::model::Test& where,
                                         const trace::model::EventType& type,
-                                        std::string_view kernel_format);
+                                        const trace::format::Declaration& stored);
 
 }  // namespace live

@@ -1,108 +1,74 @@
 #include "live/pairing.h"
 
-#include <fmt/core.h>
-
 #include <algorithm>
 #include <cstring>
+#include <set>
 
-#include "base/text.h"
 #include "schema/formula.h"
 #include "trace/format/declaration.h"
+#include "trace/format/probe_format.h"
 #include "trace/model/hash.h"
 #include "tracefs/notes.h"
 
-// A joined payload is: the later sample's fixed fields, the entry's time, the entry's fixed fields,
+// A joined payload is: the last part's fixed fields, those of each other part, the entry's time,
 // and then the strings of each.
 namespace live {
 namespace {
 
 using trace::format::Field;
-using trace::format::find_field;
-using trace::format::kEntryTimeField;
-using trace::format::kFrameBiasField;
-using trace::format::kFrameField;
 
-constexpr std::uint32_t kTimeSize = 8;
-constexpr std::size_t kCommonPid = 4;  // Unlike a sample's tid, it is unique in any namespace.
-constexpr std::string_view kPrintStart = "\nprint fmt: \"";
-constexpr std::string_view kPrintEnd = "\", REC->__probe_";
-
-/// Whether both probes have it, so that the entry's is left out.
-bool is_shared(std::string_view name) {
-  return name.starts_with("common_") || name.starts_with("__probe_") || name == kFrameField ||
-         name == kFrameBiasField;
+template <typename Number>
+void store_at(char* place, Number number) {
+  std::memcpy(place, &number, sizeof number);
 }
 
-/// A probe's format, cut where things can be added.
-struct FormatParts {
-  std::string_view head, conversions, arguments;
+Field value_field(const Part& part, const std::vector<Field>& recorded, std::string_view name) {
+  return field_for(*std::ranges::find(part.values, name, &schema::Value::name), recorded);
+}
 
-  explicit FormatParts(std::string_view recorded) {
-    const std::string_view text = tracefs::split_values(recorded).format;
-    const std::size_t start = text.find(kPrintStart);
-    const std::size_t end = text.find(kPrintEnd);
-    if (end == std::string_view::npos || start > end) {
-      throw base::Error({.message = "the kernel describes a probe in a way that is unknown here"});
+/// The values that the user named, in the order in which they are shown.
+std::vector<schema::Value> shown_values(const Source& source) {
+  const probe::Tap& tap = *source.tap;
+  std::vector<schema::Value> values;
+  const auto add_from = [&](const probe::Plan& plan, bool is_entry) {
+    for (std::size_t index = 0; index < plan.outputs().size(); ++index) {
+      for (const Part& part : source.parts) {
+        const auto found =
+            std::ranges::find(part.values, plan.outputs()[index].name, &schema::Value::name);
+        if (found == part.values.end()) continue;
+        values.push_back(*found);
+        const auto needs_entry = [&](const probe::PlanSite& site) {
+          return site.outputs[index].source.needs_entry();
+        };
+        // The time of a missing entry is 0, which as a guard marks a fault.
+        if (is_entry || std::ranges::any_of(plan.sites, needs_entry))
+          values.back().guards.emplace_back(trace::format::kEntryTimeField);
+      }
     }
-    head = text.substr(0, start);
-    conversions = text.substr(start + kPrintStart.size(), end - start - kPrintStart.size());
-    arguments = text.substr(end + 1);
-  }
-};
-
-std::string moved_fields(std::string_view head, std::uint32_t distance) {
-  constexpr std::string_view kOffset = ";\toffset:";
-  std::string text;
-  for (const std::string_view line : base::lines(head)) {
-    const std::size_t at = line.find(kOffset);
-    if (at == std::string_view::npos || is_shared(base::words(line.substr(0, at)).back())) continue;
-    const std::size_t digits = at + kOffset.size();
-    const std::size_t end = line.find(';', digits);
-    const auto offset = base::parse_integer<std::uint32_t>(line.substr(digits, end - digits));
-    text += fmt::format("{}{}{}\n", line.substr(0, digits), offset.value_or(0) + distance,
-                        line.substr(end));
-  }
-  return text;
-}
-
-std::string joined_format(const FormatParts& later, const FormatParts& entry,
-                          std::uint32_t later_size) {
-  // An entry's "print fmt" starts with its address and ends with the frame's two fields.
-  std::string_view conversions = entry.conversions.substr(entry.conversions.find(')') + 1);
-  conversions = conversions.substr(0, conversions.find(fmt::format(" {}=", kFrameField)));
-  std::string_view arguments = entry.arguments.substr(entry.arguments.find(',', 1));
-  arguments = arguments.substr(0, arguments.find(fmt::format(", REC->{},", kFrameField)));
-  return fmt::format("{}\tfield:u64 {};\toffset:{};\tsize:8;\tsigned:0;\n{}{}{}{}\"{}{}\n",
-                     later.head, kEntryTimeField, later_size,
-                     moved_fields(entry.head, later_size + kTimeSize), kPrintStart,
-                     later.conversions, conversions, later.arguments, arguments);
-}
-
-bool comes_from(const std::vector<Field>& fields, const schema::Value& value) {
-  const auto is_there = [&](const std::string& name) {
-    return !is_shared(name) && find_field(fields, name) != nullptr;
   };
-  return value.formula.empty()
-             ? is_there(value.name)
-             : std::ranges::any_of(schema::Formula(value.formula).fields(), is_there);
+  if (tap.entry && tap.has_entry_first) add_from(*tap.entry, true);
+  add_from(tap.plan, false);
+  if (tap.entry && !tap.has_entry_first) add_from(*tap.entry, true);
+  return values;
 }
 
 /// Copies a payload's fixed fields to `place`, and adds its strings to the end of `joined`.
 void move_payload(std::string_view payload, const std::vector<Field>& fields,
                   std::size_t fixed_size, std::string& joined, std::size_t start,
                   std::size_t place) {
+  constexpr std::uint32_t kOneByteLess = 1 << 16;  // A locator's length is in its high half.
   char* fixed = &joined[start + place];
   payload.copy(fixed, fixed_size);
   const auto distance = static_cast<std::uint32_t>(joined.size() - start);
   bool has_strings = false;
   for (const Field& field : fields) {
-    const bool is_string_list = field.is_list && field.kind == trace::format::Value::Kind::text;
-    if (field.storage != Field::Storage::located && !is_string_list) continue;
+    if (field.kind != trace::format::Value::Kind::text) continue;
     has_strings = true;
-    for (std::uint32_t at = field.offset; at < field.offset + field.size; at += 4) {
-      const std::uint32_t locator = base::load<std::uint32_t>(fixed + at) + distance;
-      std::memcpy(fixed + at, &locator, sizeof locator);
-    }
+    // Where it ends will no longer show that it was cut, but the lack of a NUL does.
+    const bool is_cut = !field.is_list && field.read(payload).is_cut();
+    for (std::uint32_t at = field.offset; at < field.offset + field.size; at += 4)
+      store_at(fixed + at,
+               base::load<std::uint32_t>(fixed + at) + distance - (is_cut ? kOneByteLess : 0));
   }
   if (has_strings) joined += payload;
 }
@@ -111,91 +77,180 @@ void move_payload(std::string_view payload, const std::vector<Field>& fields,
 
 std::size_t Pairing::CallHash::operator()(const Call& call) const {
   return trace::model::mix(
-      trace::model::mix(call.frame, reinterpret_cast<std::uintptr_t>(call.pair)), call.thread);
+      trace::model::mix(call.frame, reinterpret_cast<std::uintptr_t>(call.group)), call.process);
 }
 
-Pairing::Side Pairing::describe(const trace::record::Plan& plan, std::size_t index) {
-  const trace::record::Event& event = plan.events[index];
-  Side side{
-      index, event.attr, trace::data::SampleLayout(event.attr),
-      trace::format::read_declaration(event.format, std::endian::native, sizeof(long)).fields};
-  for (const Field& field : side.fields) {
-    side.fixed_size = std::max(side.fixed_size, (field.offset + field.size + 7) / 8 * 8);
-    if (field.name == kFrameField) side.frame = field;
-    if (field.name == kFrameBiasField) side.bias = field;
+std::string Pairing::joined_format(const Group& group, const Source& source,
+                                   std::string_view last_format) {
+  const std::vector<schema::Value> values = shown_values(source);
+  std::set<std::string> needed;
+  for (const schema::Value& value : values) {
+    needed.insert(value.name);
+    needed.insert(value.guards.begin(), value.guards.end());
+    if (value.formula.empty()) continue;
+    const schema::Formula formula(value.formula);
+    needed.insert(formula.fields().begin(), formula.fields().end());
   }
-  return side;
+  std::vector<Field> fields;
+  if (group.exit) {
+    fields = {
+        trace::format::word_field(trace::format::kProbeFunctionField, trace::format::kCommonSize),
+        trace::format::word_field(trace::format::kProbeCallerField, group.exit->caller.offset)};
+  } else {
+    std::ranges::copy_if(group.sides.back().fields, std::back_inserter(fields),
+                         [](const Field& field) { return field.name.starts_with("__probe_"); });
+  }
+  if (group.sides.front().is_entry)
+    fields.push_back(
+        trace::format::word_field(trace::format::kEntryTimeField, group.entry_time_place));
+  const auto add_side = [&](const Side& side) {
+    for (Field field : side.fields) {
+      if (!needed.contains(field.name) || find_field(fields, field.name) != nullptr) continue;
+      field.offset += side.place;
+      fields.push_back(std::move(field));
+    }
+  };
+  // Plain values are shown in the order of their fields, and an entry's are never plain.
+  std::ranges::for_each(group.sides, add_side);
+  const std::string_view name = std::string_view(source.events).substr(source.events.find(':') + 1);
+  return tracefs::attach_values(
+      probe_format(name, trace::format::declared_id(last_format).value_or(0), fields), values);
 }
 
-void Pairing::add(trace::record::Plan& plan, std::size_t entry, std::size_t later,
-                  std::vector<schema::Value> values) {
-  plan.events[entry].is_hidden = true;
-  plan.events[entry].attr.sample_type &= ~std::uint64_t{PERF_SAMPLE_CALLCHAIN};
-  Pair& pair = pairs_.emplace_back(Pair{describe(plan, entry), describe(plan, later)});
-  pair.is_return = find_field(pair.later.fields, "__probe_ret_ip") != nullptr;
-  for (schema::Value& value : values) {
-    // The time of a missing entry is 0, which as a guard marks a fault.
-    if (comes_from(pair.entry.fields, value)) value.guards.emplace_back(kEntryTimeField);
+void Pairing::add(trace::record::Plan& plan, const std::vector<std::size_t>& events,
+                  const Source& source) {
+  Group& group = groups_.emplace_back(Group{.source = &source,
+                                            .is_return = source.tap->is_return,
+                                            .in_program = source.tap->plan.target->is_program()});
+  for (std::size_t index = 0; index < events.size(); ++index) {
+    const Part& part = source.parts[index];
+    trace::record::Event& event = plan.events[events[index]];
+    event.is_hidden = index + 1 < events.size();
+    if (part.is_entry) event.attr.sample_type &= ~std::uint64_t{PERF_SAMPLE_CALLCHAIN};
+    Side& side = group.sides.emplace_back(Side{
+        events[index], part.is_entry, event.attr, trace::data::SampleLayout(event.attr),
+        trace::format::read_declaration(event.format, std::endian::native, sizeof(long)).fields});
+    side.call = value_field(part, side.fields, kCallValue);
+    for (const Field& field : side.fields)
+      side.fixed_size = std::max(side.fixed_size, (field.offset + field.size + 7) / 8 * 8);
   }
-  std::string& format = plan.events[later].format;
-  format = tracefs::attach_values(
-      joined_format(FormatParts(format), FormatParts(plan.events[entry].format),
-                    pair.later.fixed_size),
-      values);
+  const Side& last = group.sides.back();
+  group.fixed_size = last.fixed_size;
+  for (Side& side : group.sides) {
+    if (&side != &last)
+      side.place = std::exchange(group.fixed_size, group.fixed_size + side.fixed_size);
+  }
+  group.entry_time_place = std::exchange(group.fixed_size, group.fixed_size + 8);
+  if (source.tap->is_at_exits()) {
+    const Part& part = source.parts.back();
+    group.exit = {value_field(part, last.fields, kCallerValue),
+                  value_field(part, last.fields, kDepthValue),
+                  value_field(part, last.fields, kIsSharedValue)};
+  }
+  std::string& format = plan.events[events.back()].format;
+  format = joined_format(group, source, format);
 }
 
 void Pairing::learn_ids(const std::vector<std::vector<std::uint64_t>>& ids) {
-  for (const Pair& pair : pairs_) {
-    for (const Side* side : {&pair.entry, &pair.later}) {
-      for (const std::uint64_t id : ids[side->event]) by_id_[id] = {&pair, side};
+  for (Group& group : groups_) {
+    for (std::size_t side = 0; side < group.sides.size(); ++side) {
+      for (const std::uint64_t id : ids[group.sides[side].event]) by_id_[id] = {&group, side};
     }
+    shown_ids_[&group] = ids[group.sides.back().event].at(0);
   }
+}
+
+std::uint64_t Pairing::unreturned(const Source& source) const {
+  const auto group = std::ranges::find(groups_, &source, &Group::source);
+  return group == groups_.end() ? 0 : group->unreturned;
+}
+
+/// A kernel stack is one thread's alone, even while exec changes that thread's id. A program's may
+/// pass from one of its threads to another.
+Pairing::Call Pairing::call_of(const Group& group, const Side& side) const {
+  Call call{.frame = side.call.read(sample_.raw).bits, .group = &group};
+  if (!group.in_program) return call;
+  // A task outside our PID namespace has no id here, but the payload has its thread's.
+  const auto thread =
+      base::load<std::uint32_t>(sample_.raw.data() + trace::format::kCommonPidOffset);
+  call.process = sample_.pid > 0 ? static_cast<std::uint64_t>(sample_.pid) : ~std::uint64_t{thread};
+  return call;
+}
+
+/// Whether all of the entry's parts are held, or else all of the others. Forgets those that a loss
+/// has cut off from the present sample.
+bool Pairing::has_all(const Group& group, std::vector<Held>& held, bool entries) const {
+  bool has_all = true;
+  for (std::size_t index = 0; index < held.size(); ++index) {
+    if (group.sides[index].is_entry != entries) continue;
+    std::uint64_t& time = held[index].time;
+    if (time != sample_.time && gaps_.between(time, sample_.time)) time = 0;
+    has_all = has_all && time != 0;
+  }
+  return has_all;
 }
 
 std::optional<trace::data::Record> Pairing::pass(const trace::data::Record& sample) {
   const auto found =
       by_id_.find(base::load<std::uint64_t>(sample.data + trace::record::kSampleIdOffset));
   if (found == by_id_.end()) return sample;
-  const auto [pair, side] = found->second;
-  decode_sample(sample, side->attr, side->layout, sample_);
-  const std::uint64_t frame =
-      side->frame.read(sample_.raw).bits + side->bias.read(sample_.raw).bits;
-  // A kernel stack is one thread's alone, even while exec changes that thread's id.
-  const bool in_kernel = static_cast<std::int64_t>(frame) < 0;
-  const Call call{frame, in_kernel ? 0 : base::load<std::uint32_t>(sample_.raw.data() + kCommonPid),
-                  pair};
-  if (side == &pair->entry) {
-    Entry& entry = entries_.put(call);
-    entry.time = sample_.time;
-    entry.payload = sample_.raw;
-    return std::nullopt;
+  Group& group = *found->second.first;
+  const std::size_t index = found->second.second;
+  const Side& side = group.sides[index];
+  decode_sample(sample, side.attr, side.layout, sample_);
+  const Call call = call_of(group, side);
+  std::vector<Held>& held = calls_.put(call);
+  held.resize(group.sides.size());
+  held[index].time = sample_.time;
+  held[index].payload = sample_.raw;
+  const bool is_timed = group.is_return && group.in_program;
+  if (is_timed && index == 0) ++group.unreturned;
+  // The parts of one hit come in whichever order the kernel calls its probes.
+  if (side.is_entry || !has_all(group, held, false)) return std::nullopt;
+
+  const bool has_entry = group.sides.front().is_entry && has_all(group, held, true);
+  if (is_timed && has_entry) --group.unreturned;
+  const bool is_anothers =
+      !has_entry && group.exit && group.exit->is_shared.read(held.back().payload).bits != 0;
+  std::optional<trace::data::Record> joined;
+  if (!is_anothers) joined = join(sample, group, held, has_entry);
+  for (std::size_t each = 0; each < held.size(); ++each) {
+    if (!group.sides[each].is_entry) held[each].time = 0;
   }
-  const Entry* entry = entries_.find(call);
-  const bool is_sure = entry != nullptr && !gaps_.between(entry->time, sample_.time);
-  const trace::data::Record joined = join(sample, *pair, is_sure ? entry : nullptr);
-  if (pair->is_return) entries_.erase(call);
+  if (group.is_return || !has_entry) calls_.erase(call);
   return joined;
 }
 
-trace::data::Record Pairing::join(const trace::data::Record& sample, const Pair& pair,
-                                  const Entry* entry) {
+/// Makes the joined sample look as if it had been taken just after the return instruction.
+void Pairing::leave_function(const ExitFields& exit, std::string_view payload, std::size_t start) {
+  char* bytes = joined_.bytes.data();
+  const std::uint64_t caller = exit.caller.read(payload).bits;
+  store_at(bytes + start + trace::format::kCommonSize, sample_.ip - exit.depth.read(payload).bits);
+  store_at(bytes + trace::record::kSampleIpOffset, caller);
+  // A stack comes just before the payload's size, and its first frame is the sample's own address.
+  for (std::size_t at = trace::record::kSampleTimeOffset + 8; at + 8 < start; at += 8) {
+    if (base::load<std::uint64_t>(bytes + at) == sample_.ip) return store_at(bytes + at, caller);
+  }
+}
+
+trace::data::Record Pairing::join(const trace::data::Record& sample, const Group& group,
+                                  const std::vector<Held>& held, bool has_entry) {
   std::string& bytes = joined_.bytes;
   const std::size_t start = sample_.raw.data() - sample.data;
-  const std::size_t entry_place = pair.later.fixed_size + kTimeSize;
   bytes.assign(sample.data, start);
-  bytes.resize(start + entry_place + pair.entry.fixed_size);
-  move_payload(sample_.raw, pair.later.fields, pair.later.fixed_size, bytes, start, 0);
-  if (entry != nullptr) {
-    std::memcpy(&bytes[start + pair.later.fixed_size], &entry->time, kTimeSize);
-    move_payload(entry->payload, pair.entry.fields, pair.entry.fixed_size, bytes, start,
-                 entry_place);
+  bytes.resize(start + group.fixed_size);
+  store_at(&bytes[trace::record::kSampleIdOffset], shown_ids_.at(&group));
+  for (std::size_t index = 0; index < held.size(); ++index) {
+    const Side& side = group.sides[index];
+    if (side.is_entry && !has_entry) continue;
+    move_payload(held[index].payload, side.fields, side.fixed_size, bytes, start, side.place);
   }
+  if (has_entry) store_at(&bytes[start + group.entry_time_place], held.front().time);
+  if (group.exit) leave_function(*group.exit, held.back().payload, start);
   bytes.append(-bytes.size() % 8, '\0');
-  const auto raw_size = static_cast<std::uint32_t>(bytes.size() - start);
-  std::memcpy(&bytes[start - sizeof raw_size], &raw_size, sizeof raw_size);
+  store_at(&bytes[start - sizeof(std::uint32_t)], static_cast<std::uint32_t>(bytes.size() - start));
   bytes += sample.bytes().substr(sample_.details_offset);
-  const auto size = static_cast<std::uint16_t>(bytes.size());  // Each payload has 8 KB at most.
-  std::memcpy(&bytes[offsetof(perf_event_header, size)], &size, sizeof size);
+  store_at(&bytes[offsetof(perf_event_header, size)], static_cast<std::uint16_t>(bytes.size()));
   return trace::data::Record::at(joined_, bytes.data());
 }
 

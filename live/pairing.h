@@ -1,12 +1,12 @@
 #pragma once
 #include <cstdint>
 #include <deque>
+#include <optional>
 #include <string>
-#include <string_view>
 #include <unordered_map>
 #include <vector>
 
-#include "schema/value.h"
+#include "live/probe_parts.h"
 #include "trace/data/sample.h"
 #include "trace/format/field.h"
 #include "trace/record/plan.h"
@@ -15,65 +15,86 @@
 
 namespace live {
 
-/// Joins what a probe recorded at a function's entry to the samples of another probe in the same
-/// call, usually its return. What comes out is one event with the fields of both, so that printers,
-/// filters and recordings need know nothing of pairs.
+/// Joins the samples of a source's parts: what was recorded at a function's entry, and then at its
+/// return or at a line. What comes out is one event with the fields of all, so that printers,
+/// filters and recordings need know nothing of parts.
 ///
-/// A call is known by its thread and its stack pointer, which recursion, interrupts and migration
-/// cannot confuse. Only loss can, so a sample with a gap since its entry stays unpaired: the
-/// entry's values are faults, and it has no duration.
+/// A call is known by its stack pointer, which recursion, interrupts and migration cannot confuse.
+/// Only loss can, so a sample with a gap since its entry stays unpaired: the entry's values are
+/// faults, and it has no duration.
 class Pairing {
  public:
   /// `gaps` must outlive this.
   explicit Pairing(const trace::summary::Gaps& gaps) : gaps_(gaps) {}
 
-  /// Hides the plan's event `entry`, which must come before `later`, and gives `later` the joined
-  /// format with these values.
-  void add(trace::record::Plan& plan, std::size_t entry, std::size_t later,
-           std::vector<schema::Value> values);
+  /// `events` are the indexes in the plan of the source's parts. Hides all but the last, and gives
+  /// that the joined format.
+  void add(trace::record::Plan& plan, const std::vector<std::size_t>& events, const Source& source);
   /// `ids` are those of each event of the plan, once it is open.
   void learn_ids(const std::vector<std::vector<std::uint64_t>>& ids);
-  [[nodiscard]] bool empty() const { return pairs_.empty(); }
+  [[nodiscard]] bool empty() const { return groups_.empty(); }
 
-  /// Takes samples in time order. Returns nothing for an entry, and otherwise the sample to pass
-  /// on, which is valid until the next call.
+  /// Takes samples in time order. Returns the one to pass on, if any, which is valid until the next
+  /// call.
   std::optional<trace::data::Record> pass(const trace::data::Record& sample);
+
+  /// The source's calls in a program that were seen to begin and not to return.
+  [[nodiscard]] std::uint64_t unreturned(const Source& source) const;
 
  private:
   struct Side {
     std::size_t event = 0;
+    bool is_entry = false;
     perf_event_attr attr{};
     trace::data::SampleLayout layout;
     std::vector<trace::format::Field> fields;
-    trace::format::Field frame, bias;
+    trace::format::Field call;
     std::uint32_t fixed_size = 0;  // A multiple of 8.
+    std::uint32_t place = 0;       // Of its fixed fields in the joined payload.
   };
-  struct Pair {
-    Side entry, later;
+  /// What the last part records at a function's own exit.
+  struct ExitFields {
+    trace::format::Field caller, depth, is_shared;
+  };
+  struct Group {
+    const Source* source = nullptr;
+    std::vector<Side> sides;
     bool is_return = false;
+    bool in_program = false;
+    std::optional<ExitFields> exit;
+    std::uint32_t entry_time_place = 0;
+    std::uint32_t fixed_size = 0;
+    std::uint64_t unreturned = 0;
   };
   struct Call {
     std::uint64_t frame = 0;
-    std::uint64_t thread = 0;
-    const Pair* pair = nullptr;
+    std::uint64_t process = 0;
+    const Group* group = nullptr;
 
     bool operator==(const Call&) const = default;
   };
   struct CallHash {
     std::size_t operator()(const Call& call) const;
   };
-  struct Entry {
-    std::uint64_t time = 0;
+  /// A part's latest sample in one call.
+  struct Held {
+    std::uint64_t time = 0;  // 0 if there is none.
     std::string payload;
   };
 
-  [[nodiscard]] static Side describe(const trace::record::Plan& plan, std::size_t index);
-  trace::data::Record join(const trace::data::Record& sample, const Pair& pair, const Entry* entry);
+  [[nodiscard]] static std::string joined_format(const Group& group, const Source& source,
+                                                 std::string_view last_format);
+  [[nodiscard]] Call call_of(const Group& group, const Side& side) const;
+  [[nodiscard]] bool has_all(const Group& group, std::vector<Held>& held, bool entries) const;
+  trace::data::Record join(const trace::data::Record& sample, const Group& group,
+                           const std::vector<Held>& held, bool has_entry);
+  void leave_function(const ExitFields& exit, std::string_view payload, std::size_t start);
 
   const trace::summary::Gaps& gaps_;
-  std::deque<Pair> pairs_;
-  std::unordered_map<std::uint64_t, std::pair<const Pair*, const Side*>> by_id_;
-  trace::summary::Pending<Call, Entry, CallHash> entries_{1 << 16};
+  std::deque<Group> groups_;
+  std::unordered_map<std::uint64_t, std::pair<Group*, std::size_t>> by_id_;
+  std::unordered_map<const Group*, std::uint64_t> shown_ids_;
+  trace::summary::Pending<Call, std::vector<Held>, CallHash> calls_{1 << 16};
   trace::data::Sample sample_;
   trace::data::Block joined_;
 };

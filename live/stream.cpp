@@ -1,13 +1,16 @@
 #include "live/stream.h"
 
+#include <fmt/core.h>
 #include <unistd.h>
 
 #include <algorithm>
 #include <ctime>
 
-#include "live/kernel_filter.h"
+#include "base/text.h"
+#include "live/perf_engine.h"
 #include "trace/data/sideband.h"
 #include "trace/record/features.h"
+#include "tracefs/probes/recipe.h"
 
 namespace live {
 namespace {
@@ -21,84 +24,85 @@ constexpr std::chrono::milliseconds kRound = 20ms;
 /// How long the end waits for a slow consumer. What remains then counts as lost.
 constexpr std::chrono::seconds kGrace = 2s;
 
-std::uint64_t monotonic_now() {
-  return std::chrono::nanoseconds(std::chrono::steady_clock::now().time_since_epoch()).count();
-}
+/// About what the kernel takes to add and remove one probe, most of which it spends waiting.
+constexpr std::chrono::milliseconds kTimePerProbe = 40ms;
+/// Shorter work is not announced.
+constexpr std::chrono::seconds kLongWork = 5s;
 
-/// An interrupt has nothing to do with the task that it happens to interrupt. A probe that traps
-/// looks like an NMI, which says nothing about the code that it sits in.
-bool is_in_interrupt(std::string_view payload) {
-  constexpr unsigned kHard = 0x08, kSoft = 0x10, kNmi = 0x40;
-  const unsigned flags = payload.size() > 2 ? static_cast<unsigned char>(payload[2]) : 0;
-  return (flags & kSoft) != 0 || (flags & (kHard | kNmi)) == kHard;
+bool is_paired(const Subject& subject) {
+  return subject.tap && subject.tap->entry;
 }
 
 }  // namespace
 
-Stream::Stream(StreamOptions options, const Check& check) : options_(std::move(options)) {
-  std::vector<pid_t>& hidden = options_.hidden_tasks;
-  hidden.insert(std::ranges::upper_bound(hidden, ::getpid()), ::getpid());
-  trace::record::Plan plan = make_plan(check);
-  capture_.emplace(options_.capture, std::move(plan));
-  pairing_.learn_ids(capture_->events().ids());
-  session_.emplace(capture_->metadata(), options_.session);
+Stream::Stream(StreamOptions options, probe::Targets& targets, const Naming& naming,
+               const Asking& asking)
+    : options_(std::move(options)) {
+  Setting& setting = options_.setting;
+  setting.hidden_tasks.insert(std::ranges::upper_bound(setting.hidden_tasks, ::getpid()),
+                              ::getpid());
+  setting.capture.sampling.clock = CLOCK_MONOTONIC;  // Only this is sure to agree between CPUs.
+  selection_.where = options_.where;
+
+  name_subjects(targets, naming, tracefs::check_output);
+  engine_ = std::make_unique<PerfEngine>(subjects_->all(), setting, gaps_);
+  trace::record::Plan plan = attach(asking);
+
+  std::ranges::move(subjects_->warnings(engine_->refused()), std::back_inserter(warnings_));
+  std::ranges::move(engine_->warnings(), std::back_inserter(warnings_));
+  capture_.emplace(setting.capture, std::move(plan));
+  metadata_.emplace(engine_->join(*capture_));
+  capture_->add_source(*engine_);
+  session_.emplace(*metadata_, options_.session);
   session_->learn_types();
-  sorter_.emplace(capture_->metadata());
-  if (!options_.recording.empty()) {
-    recording_.emplace(trace::record::RecordingOptions{.path = options_.recording},
-                       capture_->metadata());
-  }
+  sorter_.emplace(*metadata_);
+  if (!options_.recording.empty())
+    recording_.emplace(trace::record::RecordingOptions{.path = options_.recording}, *metadata_);
 }
 
-trace::record::Plan Stream::make_plan(const Check& check) {
-  const std::vector<Source>& sources = options_.sources;
-  trace::record::CaptureOptions& capture = options_.capture;
-  capture.sampling.clock = CLOCK_MONOTONIC;  // The only kind that is sure to agree between CPUs.
-  capture.duration = options_.duration;
-  std::vector<std::size_t> source_of_requests;
-  for (std::size_t index = 0; index < sources.size(); ++index) {
-    for (const std::string& list : {sources[index].entry, sources[index].events}) {
-      if (list.empty()) continue;
-      capture.events.push_back({.list = list});
-      source_of_requests.push_back(index);
-    }
+void Stream::name_subjects(probe::Targets& targets, const Naming& naming,
+                           probe::OutputCheck check) {
+  naming(subjects_.emplace(targets, std::move(check)));
+  const std::size_t probes = subjects_->site_count();
+  const auto seconds = std::chrono::ceil<std::chrono::seconds>(probes * kTimePerProbe);
+  if (probes > options_.max_probes) {
+    throw base::Error(
+        {.message =
+             fmt::format("this takes {} probes, and the budget is {}", probes, options_.max_probes),
+         .hint = fmt::format("narrow the pattern, or raise --max-probes; adding and removing so "
+                             "many can take {} s",
+                             seconds.count())});
   }
-  selection_.where = options_.where;
-  const bool has_pairs = capture.events.size() > sources.size();
-  if ((has_pairs || options_.needs_all_cpus) && !capture.target.cpus.empty()) {
-    for (const std::uint64_t cpu : capture.target.cpus) selection_.cpus.push_back({cpu, cpu});
-    capture.target.cpus.clear();
-    capture.target.all_cpus = true;
+  if (seconds > kLongWork && options_.announce) {
+    options_.announce(fmt::format("adding {} probes; that and removing them can take {} s", probes,
+                                  seconds.count()));
   }
 
-  trace::record::Plan plan = trace::record::make_plan(capture);
-  std::vector<std::pair<std::size_t, std::string>> shown;  // Events, with the kernel's formats.
-  for (std::size_t index = 0; index < plan.events.size(); ++index) {
-    trace::record::Event& event = plan.events[index];
-    if (event.is_tracker) continue;
-    const Source& source = sources[source_of_requests[event.request]];
-    if (source.is_everywhere) event.free_from_target();
-    if (event.name == source.entry) continue;
-    shown.emplace_back(index, event.format);
-    source_of_types_.push_back(source_of_requests[event.request]);
-    if (!source.shown_as.empty()) event.name = source.shown_as;
-    if (!source.entry.empty()) pairing_.add(plan, index - 1, index, source.values);
-  }
+  // A call can end on another CPU than it began on.
+  trace::record::Target& target = options_.setting.capture.target;
+  if (target.cpus.empty()) return;
+  if (!options_.needs_all_cpus && std::ranges::none_of(subjects_->all(), is_paired)) return;
+  for (const std::uint64_t cpu : target.cpus) selection_.cpus.push_back({cpu, cpu});
+  target.cpus.clear();
+  target.all_cpus = true;
+}
 
-  const trace::data::Metadata metadata = describe_plan(plan);
+trace::record::Plan Stream::attach(const Asking& asking) {
+  const trace::data::Metadata metadata = describe_plan(engine_->plan());
   trace::model::Session session(metadata, options_.session);
   session.learn_types();
-  if (check) check(session, source_of_types_);
-  if (!options_.where) return plan;
-  (void)trace::model::Condition(*options_.where, session);
-  std::ranges::copy(session.doubts(), std::back_inserter(plan.warnings));
-  for (std::size_t type = 0; type < shown.size(); ++type) {
-    if (!sources[source_of_types_[type]].is_filtered) continue;
-    const auto& [index, format] = shown[type];
-    plan.events[index].filter =
-        kernel_filter(*options_.where, session, session.types()[type], format);
-  }
-  return plan;
+  Question question = asking ? asking(session, engine_->words()) : Question{};
+  if (options_.where) question.where = bind_test(*options_.where, session);
+  warnings_ = session.doubts();
+  return engine_->attach(question, session);
+}
+
+trace::model::Consumer& Stream::select(trace::model::Consumer& next) {
+  return selector_.emplace(selection_, *session_, next);
+}
+
+std::uint64_t Stream::unjudged() const {
+  return selector_ ? selector_->unjudged() : 0;
 }
 
 trace::record::Accounts Stream::run(trace::model::Consumer& consumer,
@@ -128,6 +132,7 @@ void Stream::finish(trace::record::Accounts& accounts) {
   look_for_losses();
   sorter_->release(UINT64_MAX);
   deliver_released();
+  engine_->conclude(accounts);
   if (abandoned_ > 0) {
     consumer_->lost({{.time = latest_}, abandoned_});
     accounts.lost += abandoned_;
@@ -137,7 +142,7 @@ void Stream::finish(trace::record::Accounts& accounts) {
 }
 
 void Stream::take(std::string_view records) {
-  const trace::data::Metadata& metadata = capture_->metadata();
+  const trace::data::Metadata& metadata = *metadata_;
   const auto block = std::make_shared<trace::data::Block>();
   block->bytes = records;
   Progress* ring = nullptr;  // Samples and losses that come together are of one ring.
@@ -171,9 +176,9 @@ void Stream::take(std::string_view records) {
 /// depend on the lost ones may have been delivered, so a ring that was crowded is asked at once.
 void Stream::look_for_losses() {
   for (auto& [cpu, ring] : rings_) {
-    const bool was_crowded = ring.bytes + ring.earlier_bytes >= capture_->events().ring_size() / 4;
+    const bool was_crowded = ring.bytes + ring.earlier_bytes >= engine_->ring_size() / 4;
     ring.earlier_bytes = std::exchange(ring.bytes, 0);
-    const std::uint64_t lost = was_crowded ? capture_->samples().lost_on(cpu) : 0;
+    const std::uint64_t lost = was_crowded ? engine_->lost_on(cpu) : 0;
     if (lost <= ring.known) continue;
     ring.known = lost;
     gaps_.add(ring.latest, monotonic_now());
@@ -201,23 +206,14 @@ void Stream::deliver_released() {
   recording_->end_round();
 }
 
-bool Stream::is_hidden(const Record& sample) const {
-  const auto process = base::load<pid_t>(sample.data + trace::record::kSamplePidOffset);
-  if (!std::ranges::binary_search(options_.hidden_tasks, process)) return false;
-  const trace::data::EventAttr& event = *capture_->metadata().event_of(sample);
-  trace::data::Sample decoded;
-  decode_sample(sample, event.attr, event.layout, decoded);
-  return !is_in_interrupt(decoded.raw);
-}
-
 void Stream::deliver(const Record& record) {
   if (is_stopped_) return;
   if (record.type != PERF_RECORD_SAMPLE) {
     if (recording_) kept_ += record.bytes();
     return session_->feed(record, *consumer_);
   }
-  const std::optional<Record> sample = pairing_.empty() ? record : pairing_.pass(record);
-  if (!sample || is_hidden(*sample)) return;
+  const std::optional<Record> sample = engine_->pass(record);
+  if (!sample) return;
   latest_ = base::load<std::uint64_t>(record.data + trace::record::kSampleTimeOffset);
   session_->feed(*sample, *consumer_);
 }

@@ -3,67 +3,66 @@
 #include <cstdint>
 #include <functional>
 #include <map>
+#include <memory>
 #include <optional>
 #include <string>
 #include <vector>
 
-#include "live/pairing.h"
+#include "live/engine.h"
+#include "live/subjects.h"
 #include "trace/data/sorter.h"
 #include "trace/model/selection.h"
-#include "trace/record/capture.h"
 #include "trace/record/recording.h"
 #include "trace/summary/gaps.h"
 
 namespace live {
 
-/// Events that a stream takes.
-struct Source {
-  std::size_t subject = 0;  // Which of the user's words it came from.
-  std::string events;       // As for `record -e`.
-  std::string shown_as;     // Another name for the one event of a temporary probe.
-  /// The temporary probe at the function's entry, if samples are to be paired with it, and the
-  /// values that the pair has.
-  std::string entry;
-  std::vector<schema::Value> values;
-  bool is_filtered = true;     // Whether the kernel may apply `where` to it.
-  bool is_everywhere = false;  // It is taken in all tasks, whatever the target.
-};
-
 struct StreamOptions {
-  std::vector<Source> sources;
-  trace::record::CaptureOptions capture;  // Without events.
+  Setting setting;
   trace::model::SessionOptions session;
   std::optional<trace::format::Expression> where;
-  std::optional<std::chrono::milliseconds> duration;
-  /// Events depend on those of other CPUs, so all are watched, and -C becomes part of selection().
+  /// Events depend on those of other CPUs, so all are watched, and -C is applied by select().
   bool needs_all_cpus = false;
-  std::string recording;            // A file in which to keep what is passed to keep().
-  std::vector<pid_t> hidden_tasks;  // Ascending. This process is hidden too.
+  std::string recording;  // A file in which to keep what is passed to keep().
+  std::size_t max_probes = 5000;
+  /// Is told beforehand of work that takes long.
+  std::function<void(std::string_view)> announce;
 };
 
 /// Delivers events from the running kernel in time order, within some 50 ms.
 ///
-///     rings -> sorter -> pairing -> session -> consumer
+///     engine -> capture -> sorter -> engine's pass() -> session -> consumer
 ///
 /// A slow consumer holds all of it up, so that the kernel drops events and counts them.
 class Stream : private trace::record::Receiver {
  public:
-  /// Is given a session with the events' types, before anything is attached, and may throw. Its
-  /// second argument is as source_of_types().
-  using Check = std::function<void(trace::model::Session&, const std::vector<std::size_t>&)>;
+  /// Adds what the user named.
+  using Naming = std::function<void(Subjects&)>;
+  /// Is given a session with the events' types and Engine::words(), before anything is attached.
+  /// It may throw.
+  using Asking = std::function<Question(trace::model::Session&, const std::vector<std::size_t>&)>;
 
-  Stream(StreamOptions options, const Check& check);
+  /// `targets` must outlive this.
+  Stream(StreamOptions options, probe::Targets& targets, const Naming& naming,
+         const Asking& asking = {});
   Stream(const Stream&) = delete;
   Stream& operator=(const Stream&) = delete;
   ~Stream() override = default;
 
+  [[nodiscard]] const StreamOptions& options() const { return options_; }
+  [[nodiscard]] Engine& engine() { return *engine_; }
   [[nodiscard]] trace::record::Capture& capture() { return *capture_; }
   [[nodiscard]] trace::model::Session& session() { return *session_; }
   [[nodiscard]] const trace::summary::Gaps& gaps() const { return gaps_; }
-  /// For each of the session's types but the tracker's, the index of its source.
-  [[nodiscard]] const std::vector<std::size_t>& source_of_types() const { return source_of_types_; }
+  /// Where the subjects differ from what was asked.
+  [[nodiscard]] const std::vector<base::Diagnostic>& warnings() const { return warnings_; }
+
   /// What the user selected. The kernel has applied only some of it.
   [[nodiscard]] const trace::model::Selection& selection() const { return selection_; }
+  /// A consumer that applies the rest, and hands what is left to `next`.
+  [[nodiscard]] trace::model::Consumer& select(trace::model::Consumer& next);
+  /// The hits that were left out because the condition was unknown for them.
+  [[nodiscard]] std::uint64_t unjudged() const;
 
   /// Calls `armed` once events are being taken, and returns at the end of the capture.
   trace::record::Accounts run(trace::model::Consumer& consumer, const std::function<void()>& armed);
@@ -84,7 +83,8 @@ class Stream : private trace::record::Receiver {
     std::uint64_t known = 0;     // Lost samples that lie within the gaps.
   };
 
-  trace::record::Plan make_plan(const Check& check);
+  void name_subjects(probe::Targets& targets, const Naming& naming, probe::OutputCheck check);
+  [[nodiscard]] trace::record::Plan attach(const Asking& asking);
   void take(std::string_view records) override;
   void started() override;
   void end_round(bool is_requested) override;
@@ -93,15 +93,17 @@ class Stream : private trace::record::Receiver {
   void look_for_losses();
   void deliver(const trace::data::Record& record);
   void deliver_released();
-  [[nodiscard]] bool is_hidden(const trace::data::Record& sample) const;
 
   StreamOptions options_;
   trace::model::Selection selection_;
   trace::summary::Gaps gaps_;
-  Pairing pairing_{gaps_};
-  std::vector<std::size_t> source_of_types_;
-  std::optional<trace::record::Capture> capture_;
+  std::vector<base::Diagnostic> warnings_;
+  std::optional<Subjects> subjects_;
+  std::unique_ptr<Engine> engine_;
+  std::optional<trace::record::Capture> capture_;  // It closes its events before their probes go.
+  std::optional<trace::data::Metadata> metadata_;
   std::optional<trace::model::Session> session_;
+  std::optional<trace::model::Selector> selector_;
   std::optional<trace::data::Sorter> sorter_;
   std::optional<trace::record::Recording> recording_;
   std::string kept_;

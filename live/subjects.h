@@ -3,13 +3,18 @@
 #include <string>
 #include <vector>
 
-#include "live/stream.h"
-#include "live/temporary_group.h"
-#include "probe/resolve.h"
+#include "probe/pairs.h"
 
 namespace live {
 
-/// What a live command looks at: existing events, and specs, which become temporary probes.
+/// One thing that a live command looks at: existing events, or an event that a spec stands for.
+struct Subject {
+  std::size_t word = 0;  // Which call of Subjects::add it came from.
+  std::string events;    // As for `record -e`. Empty if there is a tap.
+  std::optional<probe::Tap> tap;
+};
+
+/// Turns what the user typed into subjects. It changes nothing in the kernel.
 class Subjects {
  public:
   enum class Reading {
@@ -17,45 +22,32 @@ class Subjects {
     as_call,  // A function stands for its return, with its parameters and result if none are named.
   };
 
-  /// `targets` must outlive this.
-  explicit Subjects(probe::Targets& targets) : targets_(targets) {}
+  /// `targets` must outlive the subjects. `check` is that of the engine which is to run them.
+  Subjects(probe::Targets& targets, probe::OutputCheck check)
+      : targets_(targets), check_(std::move(check)) {}
 
-  /// Changes nothing yet. Throws if `text` is neither an event nor a spec that can be resolved.
+  /// Throws if `text` is neither an event nor a spec that can be resolved.
   void add(const std::string& text, Reading reading = Reading::as_written);
+  /// Adds existing events, named as for `record -e`.
+  void add_events(const std::string& list) { all_.push_back({.word = words_++, .events = list}); }
+  /// Adds each of a command's operands. A place that several of them name counts once.
+  void add_all(const std::vector<std::string>& texts);
 
-  /// Warns if `texts`, which have been added, look like one spec that has lost its quotes.
-  void doubt_quotes(const std::vector<std::string>& texts);
-
-  /// Adds the probes, all or none. They live as long as this object. There may be several sources
-  /// for one text; `Source::subject` counts the calls of add().
-  [[nodiscard]] std::vector<Source> install();
-
-  [[nodiscard]] std::vector<base::Diagnostic> take_warnings();
+  [[nodiscard]] const std::vector<Subject>& all() const { return all_; }
+  /// How many probes they take, entries included.
+  [[nodiscard]] std::size_t site_count() const;
+  /// `refused` is how many more places of globs the kernel has turned down.
+  [[nodiscard]] std::vector<base::Diagnostic> warnings(std::size_t refused) const;
 
  private:
-  /// A probe, and perhaps the one at its function's entry.
-  struct Planned {
-    std::size_t subject = 0;
-    std::string shown_as;
-    probe::Probe probe;
-    std::optional<probe::Probe> entry;
-    std::vector<schema::Value> values;  // Of both.
-  };
-
-  std::vector<probe::Probe> resolve(const probe::Spec& spec, bool no_inlines);
-  void add_spec(const probe::Spec& spec);
-  void add_return(const probe::Spec& spec);
-  void add_pair(probe::Probe exit, probe::Probe entry, bool entry_first);
-  void add_default_values(probe::Spec& spec);
-  [[nodiscard]] bool can_read(const probe::Spec& spec, const probe::Argument& argument);
+  void drop_repeats();
 
   probe::Targets& targets_;
-  std::size_t count_ = 0;
-  std::vector<Source> events_;
-  std::vector<Planned> planned_;
+  probe::OutputCheck check_;
+  std::size_t words_ = 0;
+  std::vector<Subject> all_;
   std::vector<base::Diagnostic> warnings_;
   std::size_t skipped_ = 0;
-  std::optional<TemporaryGroup> group_;
 };
 
 }  // namespace live

@@ -3,18 +3,14 @@ pkg_check_modules(libkmod REQUIRED libkmod)
 
 add_folder_library(probe
   SOURCES
-    change_lock.cpp
-    holders.cpp
-    install.cpp
-    listing.cpp
     naming.cpp
+    pairs.cpp
     query/checkup.cpp
     query/completion.cpp
     query/queries.cpp
-    remove.cpp
     resolve.cpp
-    saved.cpp
     site/exact_sites.cpp
+    site/exits.cpp
     site/functions.cpp
     site/line_sites.cpp
     site/markers.cpp
@@ -31,14 +27,13 @@ add_folder_library(probe
     value/abi.cpp
     value/evaluate.cpp
     value/expr.cpp
+    value/formats.cpp
     value/frame.cpp
     value/globals.cpp
-    value/layout.cpp
     value/liveness.cpp
     value/location.cpp
-    value/lower.cpp
     value/object.cpp
-    value/recipe.cpp
+    value/output.cpp
     value/site_values.cpp
     value/variables.cpp
   USES dwarf tracefs

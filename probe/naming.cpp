@@ -1,10 +1,11 @@
 #include "probe/naming.h"
-#include "base/text.h"
 
 #include <fmt/core.h>
 
 #include <algorithm>
 #include <filesystem>
+
+#include "base/text.h"
 
 namespace probe {
 namespace {
@@ -23,12 +24,12 @@ std::uint32_t stable_hash(std::string_view text) {
 const std::string& checked(const Word& name, std::string_view kind) {
   std::string plain = name.text;
   if (kind == "group") std::ranges::replace(plain, '-', '_');
-  if (!base::is_identifier(plain) || plain.size() > tracefs::kMaxEventName) {
+  if (!base::is_identifier(plain) || plain.size() > schema::kMaxEventName) {
     fail(name.span,
          fmt::format("the kernel does not take '{}' as the name of {}", name.text,
                      kind == "group" ? "a group" : "an event"),
          fmt::format("use up to {} letters, digits and underscores, as in '{}'",
-                     tracefs::kMaxEventName, to_identifier(name.text, tracefs::kMaxEventName)));
+                     schema::kMaxEventName, to_identifier(name.text, schema::kMaxEventName)));
   }
   return name.text;
 }
@@ -59,24 +60,24 @@ std::string free_name(const std::string& name, std::size_t limit,
   return candidate;
 }
 
-tracefs::EventName event_name(const Spec& spec, const SiteGroup& group, const Image& image) {
+schema::EventName event_name(const Spec& spec, const SiteGroup& group, const Image& image) {
   const Point& point = spec.point;
-  tracefs::EventName name{.group = "probe"};
+  schema::EventName name{.group = "probe"};
   if (spec.group) {
     name.group = checked(spec.group, "group");
   } else if (const auto& marker = group.sites.front().marker) {
-    name.group = to_identifier("sdt_" + marker->provider, tracefs::kMaxEventName);
+    name.group = to_identifier("sdt_" + marker->provider, schema::kMaxEventName);
   } else if (image.kind == Image::Kind::program) {
     const std::string file = std::filesystem::path(image.name).filename();
     name.group = to_identifier(
         "probe_" + std::string(file.begin(), std::ranges::find_if_not(file, is_word_part)),
-        tracefs::kMaxEventName);
+        schema::kMaxEventName);
   }
   std::string suffix = point.is_return ? "__return" : "";
   if (point.name && point.line.value_or(0) > 0) suffix = fmt::format("_L{}", *point.line);
   name.name = spec.event
                   ? checked(spec.event, "event")
-                  : to_identifier(group.name, tracefs::kMaxEventName - suffix.size()) + suffix;
+                  : to_identifier(group.name, schema::kMaxEventName - suffix.size()) + suffix;
   return name;
 }
 
@@ -86,7 +87,7 @@ bool is_reserved_field(std::string_view name) {
         "__probe_ip", "__probe_ret_ip", "__probe_func"}) {
     if (name == each) return true;
   }
-  return name.starts_with("entry__");
+  return name.starts_with("entry__") || name.starts_with("__frame") || name == "__entry_time";
 }
 
 }  // namespace probe

@@ -4,7 +4,7 @@
 #include <string_view>
 
 #include "probe/site/site.h"
-#include "tracefs/definition.h"
+#include "schema/names.h"
 
 // The names of events and fields.
 namespace probe {
@@ -18,8 +18,8 @@ namespace probe {
                                     const std::function<bool(const std::string&)>& is_taken);
 
 /// What the spec says, or else what perf probe would choose. Throws if the kernel would refuse it.
-[[nodiscard]] tracefs::EventName event_name(const Spec& spec, const SiteGroup& group,
-                                            const Image& image);
+[[nodiscard]] schema::EventName event_name(const Spec& spec, const SiteGroup& group,
+                                           const Image& image);
 
 /// Whether every probe event has a field of this name already.
 [[nodiscard]] bool is_reserved_field(std::string_view name);

@@ -5,19 +5,15 @@
 #include <algorithm>
 #include <map>
 #include <set>
+#include <span>
 
 #include "base/text.h"
 #include "probe/naming.h"
 #include "probe/target/barriers.h"
-#include "probe/value/layout.h"
 #include "probe/value/site_values.h"
 
 namespace probe {
 namespace {
-
-// The kernel's default of twice the CPUs misses returns as soon as a few callers sleep.
-constexpr unsigned kMaxActive = 1024;
-constexpr unsigned kMaxActiveInGlob = 128;
 
 struct Candidate {
   const Site* site;
@@ -33,18 +29,20 @@ std::string some_of(std::vector<std::string> names) {
                      rest == 0 ? "" : fmt::format(" and {} more", rest));
 }
 
-/// Equal for the sites that can share an event.
-std::string shape_of(const SiteValues& site) {
-  std::string shape;
-  for (const auto& [name, recipe, is_optional] : site.values) {
-    shape += fmt::format("{}:{}/{}/{} ", name, recipe.type, static_cast<int>(recipe.display),
-                         recipe.swapped_bytes);
-    for (const schema::Enumerator& each : recipe.enumerators) shape += each.name;
-  }
-  return shape;
+bool can_share_event(const Candidate& one, const Candidate& other) {
+  return std::ranges::equal(one.values.values, other.values.values, &Output::looks_like,
+                            &SiteValue::output, &SiteValue::output);
 }
 
-/// Turns one spec into probes.
+/// How likely the user is to have meant a site, when none of them works.
+enum class Relevance : std::uint8_t { forbidden_place, inlined_copy, own_function };
+
+Relevance relevance_of(const Site& site) {
+  const bool is_own = site.owner() != dwarf::Die() && site.owner() == site.scopes[0];
+  return is_own ? Relevance::own_function : Relevance::inlined_copy;
+}
+
+/// Turns one spec into plans.
 class Resolver {
  public:
   Resolver(const Spec& spec, Target& target, Barriers& barriers, const Options& options,
@@ -61,10 +59,9 @@ class Resolver {
  private:
   std::vector<Candidate> usable_sites(const SiteGroup& group);
   void keep_shared_values(std::vector<Candidate>& candidates);
-  void warn_of_strangers(const std::vector<Candidate>& candidates);
-  void add_probes(const SiteGroup& group, std::vector<Candidate> candidates);
-  Probe make_probe(const SiteGroup& group, const std::vector<Candidate>& candidates);
-  void add_entry_sites(Probe& probe, const std::vector<Candidate>& candidates) const;
+  void warn_of_foreign_statics(const std::vector<Candidate>& candidates);
+  void add_plans(const SiteGroup& group, std::vector<Candidate> candidates);
+  [[nodiscard]] Plan make_plan(const SiteGroup& group, std::span<const Candidate> candidates) const;
   void warn(std::string message, std::string hint = {}) {
     if (!is_glob_) result_.warnings.push_back({std::move(message), {}, std::move(hint)});
   }
@@ -75,7 +72,7 @@ class Resolver {
   const Options& options_;
   Resolution& result_;
   bool is_glob_;
-  std::set<std::string> strangers_;
+  std::set<std::string> foreign_statics_;
 };
 
 /// Throws the most telling error if there is none.
@@ -88,21 +85,20 @@ std::vector<Candidate> Resolver::usable_sites(const SiteGroup& group) {
   std::vector<Candidate> usable;
   std::map<std::string, std::vector<std::string>> dropped;  // The places, by reason.
   std::optional<base::Error> telling;
-  int best_rank = -1;
+  Relevance best = Relevance::forbidden_place;
   for (const Site& site : group.sites) {
     const std::optional<std::string> barrier = barriers_.at(site.address);
     try {
       if (barrier)
         fail(spec_.point.span,
              fmt::format("cannot probe {}: {}", target_.describe(site.address), *barrier));
-      usable.push_back({&site, values_at(site, arguments, target_, options_.with_entry_values)});
+      usable.push_back({&site, values_at(site, arguments, target_,
+                                         {options_.check, options_.with_entry_values})});
     } catch (const base::Error& error) {
       dropped[barrier.value_or(error.what())].push_back(target_.describe(site.address));
-      const int rank = barrier                                                          ? 0
-                       : site.owner() == dwarf::Die() || site.owner() != site.scopes[0] ? 1
-                                                                                        : 2;
-      if (rank > best_rank) telling = error;
-      best_rank = std::max(best_rank, rank);
+      const Relevance relevance = barrier ? Relevance::forbidden_place : relevance_of(site);
+      if (!telling || relevance > best) telling = error;
+      best = std::max(best, relevance);
     }
   }
   if (usable.empty()) {
@@ -129,7 +125,7 @@ void Resolver::keep_shared_values(std::vector<Candidate>& candidates) {
   std::map<std::string, std::size_t> counts;
   for (const Candidate& candidate : candidates) {
     left_out.insert(candidate.values.left_out.begin(), candidate.values.left_out.end());
-    for (const SiteValue& value : candidate.values.values) ++counts[value.name];
+    for (const SiteValue& value : candidate.values.values) ++counts[value.output.name];
   }
   // Different functions of one name have different variables, and get different events.
   const auto origin = [](const Candidate& each) { return each.site->label; };
@@ -141,7 +137,7 @@ void Resolver::keep_shared_values(std::vector<Candidate>& candidates) {
   }
   for (Candidate& candidate : candidates) {
     std::erase_if(candidate.values.values, [&](const SiteValue& value) {
-      return value.is_optional && left_out.contains(value.name);
+      return value.is_optional && left_out.contains(value.output.name);
     });
   }
   for (const auto& [name, reason] : left_out) {
@@ -155,10 +151,10 @@ void Resolver::keep_shared_values(std::vector<Candidate>& candidates) {
 }
 
 /// Some file has a static of almost any short name, such as "state".
-void Resolver::warn_of_strangers(const std::vector<Candidate>& candidates) {
+void Resolver::warn_of_foreign_statics(const std::vector<Candidate>& candidates) {
   for (const Candidate& candidate : candidates) {
     for (const std::string& name : candidate.values.out_of_scope) {
-      if (!strangers_.insert(name).second) continue;
+      if (!foreign_statics_.insert(name).second) continue;
       result_.warnings.push_back(
           {.message = fmt::format(
                "'{}' is no local that is known at {}, so it means the static variable of that name",
@@ -168,104 +164,45 @@ void Resolver::warn_of_strangers(const std::vector<Candidate>& candidates) {
   }
 }
 
-void Resolver::add_entry_sites(Probe& probe, const std::vector<Candidate>& candidates) const {
-  std::set<std::string> registers;
-  std::set<std::uint64_t> entries;
+Plan Resolver::make_plan(const SiteGroup& group, std::span<const Candidate> candidates) const {
+  Plan plan{.spec = spec_.span,
+            .target = &target_,
+            .event = event_name(spec_, group, target_.image()),
+            .is_from_glob = is_glob_,
+            .is_return = spec_.point.is_return};
   for (const Candidate& candidate : candidates) {
-    for (const SiteValue& value : candidate.values.values)
-      registers.insert(value.recipe.entry_registers.begin(), value.recipe.entry_registers.end());
-    if (!candidate.site->scopes.empty())
-      entries.insert(candidate.site->scopes[0].entry().value_or(0));
-  }
-  if (registers.empty()) return;
-  tracefs::Definition definition{.kind = probe.sites[0].definition.kind};
-  for (const std::string& each : registers)
-    definition.arguments.push_back({entry_field(each), each, "x64"});
-  for (const std::uint64_t entry : entries) {
-    definition.place = target_.place(entry);
-    probe.entry_sites.push_back(definition);
-  }
-}
-
-Probe Resolver::make_probe(const SiteGroup& group, const std::vector<Candidate>& candidates) {
-  std::vector<Column> columns;
-  for (std::size_t index = 0; index < candidates[0].values.values.size(); ++index) {
-    Column& column = columns.emplace_back(Column{candidates[0].values.values[index].name, {}});
-    for (const Candidate& candidate : candidates)
-      column.recipes.push_back(candidate.values.values[index].recipe);
-    if (std::ranges::any_of(column.recipes, &Recipe::has_window)) {
-      warn(fmt::format("'{}' has a variable index, and is known only while that is below {}",
-                       column.name, tracefs::kMaxArrayLength));
-    }
-  }
-  const Layout layout = lay_out(columns, candidates.size(), options_.with_guards);
-  if (layout.arguments[0].size() > tracefs::kMaxArguments) {
-    fail(spec_.span,
-         fmt::format("this takes {} fields, and the kernel allows {}", layout.arguments[0].size(),
-                     tracefs::kMaxArguments),
-         "name fewer values");
-  }
-  Probe probe{.spec = spec_.span,
-              .image = target_.image(),
-              .is_named = bool(spec_.event),
-              .is_from_glob = is_glob_,
-              .values = layout.values};
-  for (std::size_t index = 0; index < candidates.size(); ++index) {
-    const Site& site = *candidates[index].site;
-    tracefs::Definition definition{
-        .kind = target_.is_program() ? tracefs::ProbeKind::uprobe : tracefs::ProbeKind::kprobe,
-        .is_return = spec_.point.is_return,
-        .place = target_.place(site.address, site.marker ? site.marker->semaphore : 0),
-        .arguments = layout.arguments[index]};
-    if (definition.is_return && !target_.is_program()) {
-      definition.max_active = options_.max_active != 0 ? options_.max_active
-                              : is_glob_               ? kMaxActiveInGlob
-                                                       : kMaxActive;
-    }
+    const Site& site = *candidate.site;
     const auto symbol = target_.symbols().function_at(site.address);
-    probe.sites.push_back(
-        {definition, site.label, symbol ? std::string(symbol->name) : "", site.address});
+    PlanSite& planned = plan.sites.emplace_back(
+        PlanSite{.address = site.address,
+                 .semaphore = site.marker ? site.marker->semaphore : 0,
+                 .function = site.scopes.empty() ? 0 : site.scopes[0].entry().value_or(0),
+                 .label = site.label,
+                 .symbol = symbol ? std::string(symbol->name) : ""});
+    for (const SiteValue& value : candidate.values.values) planned.outputs.push_back(value.output);
   }
-  for (const tracefs::Argument& argument : layout.arguments[0]) {
-    const bool reads_kernel = argument.fetch.find("@_text") != std::string::npos ||
-                              argument.fetch.find("@_stext") != std::string::npos;
-    if (target_.is_module() && reads_kernel)
-      probe.kernel_build_id = target_.kernel().image().build_id;
-  }
-  add_entry_sites(probe, candidates);
-  tracefs::EventName name = event_name(spec_, group, target_.image());
-  if (!options_.group.empty()) name.group = options_.group;
-  probe.rename(name);
-  for (const ProbeSite& site : probe.sites) {
-    if (to_text(site.definition).size() > tracefs::kMaxLine) {
-      fail(spec_.span,
-           fmt::format("this takes a line of more than the kernel's {} characters",
-                       tracefs::kMaxLine),
-           "name fewer values");
-    }
-  }
-  return probe;
+  return plan;
 }
 
-void Resolver::add_probes(const SiteGroup& group, std::vector<Candidate> candidates) {
-  const std::size_t before = result_.probes.size();
+void Resolver::add_plans(const SiteGroup& group, std::vector<Candidate> candidates) {
+  const std::size_t before = result_.plans.size();
   while (!candidates.empty()) {
-    const std::string shape = shape_of(candidates[0].values);
-    const auto others = std::stable_partition(
-        candidates.begin(), candidates.end(),
-        [&](const Candidate& each) { return shape_of(each.values) == shape; });
-    result_.probes.push_back(make_probe(group, {candidates.begin(), others}));
-    result_.probes.back().is_named = spec_.event && result_.probes.size() == before + 1;
+    const Candidate model = candidates[0];
+    const auto others =
+        std::stable_partition(candidates.begin(), candidates.end(),
+                              [&](const Candidate& each) { return can_share_event(each, model); });
+    result_.plans.push_back(make_plan(group, {candidates.begin(), others}));
+    result_.plans.back().is_named = spec_.event && result_.plans.size() == before + 1;
     candidates.erase(candidates.begin(), others);
   }
-  if (result_.probes.size() > before + 1) {
+  if (result_.plans.size() > before + 1) {
     warn(fmt::format("the values differ in type between the sites of '{}', which makes {} events",
-                     group.name, result_.probes.size() - before));
+                     group.name, result_.plans.size() - before));
   }
 }
 
 void Resolver::run(const std::vector<SiteGroup>& groups) {
-  const std::size_t before = result_.probes.size();
+  const std::size_t before = result_.plans.size();
   std::optional<base::Error> first_error;
   std::vector<Candidate> together;  // A glob with a name makes one event.
   std::set<std::uint64_t> addresses;
@@ -278,51 +215,49 @@ void Resolver::run(const std::vector<SiteGroup>& groups) {
       continue;
     }
     keep_shared_values(candidates);
-    warn_of_strangers(candidates);
+    warn_of_foreign_statics(candidates);
     if (!spec_.event || !is_glob_) {
-      add_probes(group, std::move(candidates));
+      add_plans(group, std::move(candidates));
       continue;
     }
     std::ranges::copy_if(candidates, std::back_inserter(together), [&](const Candidate& each) {
       return addresses.insert(each.site->address).second;
     });
   }
-  add_probes(groups[0], std::move(together));
-  if (result_.probes.size() == before) throw base::Error(*first_error);
+  add_plans(groups[0], std::move(together));
+  if (result_.plans.size() == before) throw base::Error(*first_error);
 }
 
-/// Drops a probe that repeats another, and numbers those that would share a name.
-void separate(std::vector<Probe>& probes) {
-  std::map<tracefs::EventName, Probe> seen;
-  std::vector<Probe> kept;
-  for (Probe& probe : probes) {
-    const auto earlier = seen.find(probe.event());
-    if (earlier != seen.end()) {
-      if (std::ranges::equal(probe.sites, earlier->second.sites, {}, &ProbeSite::definition,
-                             &ProbeSite::definition))
-        continue;
-      if (probe.is_named)
-        fail(probe.spec, fmt::format("two probes are named {}", probe.event().text()),
+/// Drops a plan that repeats another, and numbers those that would share a name.
+void separate(std::vector<Plan>& plans) {
+  std::map<schema::EventName, std::size_t> kept_as;
+  std::vector<Plan> kept;
+  for (Plan& plan : plans) {
+    if (const auto earlier = kept_as.find(plan.event); earlier != kept_as.end()) {
+      if (plan.repeats(kept[earlier->second])) continue;
+      if (plan.is_named) {
+        fail(plan.spec, fmt::format("two probes are named {}", plan.event.text()),
              "give each a name of its own");
-      const std::string group = probe.event().group;
-      probe.rename({group, free_name(probe.event().name, tracefs::kMaxEventName,
-                                     [&](const std::string& name) {
-                                       return seen.contains({group, name});
-                                     })});
+      }
+      const auto is_taken = [&](const std::string& name) {
+        return kept_as.contains({plan.event.group, name});
+      };
+      plan.event.name = free_name(plan.event.name, schema::kMaxEventName, is_taken);
     }
-    seen.emplace(probe.event(), probe);
-    kept.push_back(std::move(probe));
+    kept_as.emplace(plan.event, kept.size());
+    kept.push_back(std::move(plan));
   }
-  probes = std::move(kept);
+  plans = std::move(kept);
 }
 
 }  // namespace
 
-void Probe::rename(const tracefs::EventName& name) {
-  for (ProbeSite& site : sites) site.definition.event = name;
-  for (tracefs::Definition& site : entry_sites) {
-    site.event = {name.group, to_identifier(name.name + "__entry", tracefs::kMaxEventName)};
-  }
+bool Plan::repeats(const Plan& other) const {
+  const auto is_same = [](const PlanSite& one, const PlanSite& another) {
+    return one.address == another.address && one.outputs == another.outputs;
+  };
+  return target == other.target && is_return == other.is_return &&
+         std::ranges::equal(sites, other.sites, is_same);
 }
 
 Resolution resolve(const std::vector<Spec>& specs, Targets& targets, const Options& options) {
@@ -336,7 +271,7 @@ Resolution resolve(const std::vector<Spec>& specs, Targets& targets, const Optio
     Resolver(spec, target, barriers.try_emplace(&target, target).first->second, options, result)
         .run(groups);
   }
-  separate(result.probes);
+  separate(result.plans);
   return result;
 }
 

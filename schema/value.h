@@ -45,9 +45,12 @@ struct Value {
   bool operator==(const Value&) const = default;
 };
 
+constexpr std::uint64_t kFirstGoodPointer = 4096;
+constexpr std::uint64_t kFirstErrorPointer = -std::uint64_t{4095};
+
 /// Whether `pointer` is NULL or near it, or an error pointer.
 [[nodiscard]] constexpr bool is_bad_pointer(std::uint64_t pointer) {
-  return pointer + 4095 < 4095 + 4096;
+  return pointer < kFirstGoodPointer || pointer >= kFirstErrorPointer;
 }
 
 /// "count", "y s32 $y__1 5 add", or "state @enum=IDLE=0,BUSY=1 @guard=state__1".

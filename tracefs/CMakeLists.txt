@@ -6,3 +6,5 @@ add_folder_library(tracefs
     tracefs.cpp
   USES schema)
 optimize_lightly(tracefs)
+
+add_subdirectory(probes)

@@ -1,29 +1,22 @@
 #pragma once
-#include <compare>
 #include <cstddef>
 #include <optional>
 #include <string>
 #include <string_view>
 #include <vector>
 
+#include "schema/names.h"
+
 namespace tracefs {
 
+using schema::EventName;
+using schema::kMaxEventName;
+
 // The kernel's limits on a definition.
-constexpr std::size_t kMaxEventName = 63;
-constexpr std::size_t kMaxArgumentName = 32;
 constexpr std::size_t kMaxFetchText = 63;  // "FETCH:TYPE"
 constexpr std::size_t kMaxArguments = 128;
 constexpr std::size_t kMaxArrayLength = 64;
 constexpr std::size_t kMaxLine = 4094;
-
-struct EventName {
-  std::string group;
-  std::string name;
-
-  /// "probe:vfs_read"
-  [[nodiscard]] std::string text() const { return group + ':' + name; }
-  auto operator<=>(const EventName&) const = default;
-};
 
 struct Argument {
   std::string name;

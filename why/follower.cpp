@@ -5,6 +5,7 @@
 #include "elf/registers.h"
 #include "probe/target/barriers.h"
 #include "trace/data/encode.h"
+#include "tracefs/probes/lower.h"
 
 namespace why {
 namespace {
@@ -70,22 +71,21 @@ std::optional<tracefs::Refusal> Probes::add(const Site& site, const std::string&
                                             bool is_return) {
   constexpr unsigned kMaxActive = 4096;
   const bool in_kernel = !target_.is_program();
-  auto refusal =
-      editor_.add({.kind = in_kernel ? tracefs::ProbeKind::kprobe : tracefs::ProbeKind::uprobe,
-                   .is_return = is_return,
-                   .max_active = is_return && in_kernel ? kMaxActive : 0,
-                   .event = {group_, kEventNames[is_return ? kReturns : 0]},
-                   .place = target_.place(is_return ? site.function->address : site.address),
-                   .arguments = {{"site", fmt::format("\\{}", sites_.size()), "u32"},
-                                 {"stack", "%sp", "x64"},
-                                 {"value", value, "x64"}}});
+  auto refusal = editor_.add(
+      {.kind = in_kernel ? tracefs::ProbeKind::kprobe : tracefs::ProbeKind::uprobe,
+       .is_return = is_return,
+       .max_active = is_return && in_kernel ? kMaxActive : 0,
+       .event = {group_, kEventNames[is_return ? kReturns : 0]},
+       .place = tracefs::place_text(target_, is_return ? site.function->address : site.address),
+       .arguments = {{"site", fmt::format("\\{}", sites_.size()), "u32"},
+                     {"stack", "%sp", "x64"},
+                     {"value", value, "x64"}}});
   if (!refusal) sites_.push_back(site);
   return refusal;
 }
 
-std::vector<live::Source> Probes::sources() const {
-  return {{.events = group_ + ':' + kEventNames[0]},
-          {.events = group_ + ':' + kEventNames[kReturns]}};
+std::vector<std::string> Probes::events() const {
+  return {group_ + ':' + kEventNames[0], group_ + ':' + kEventNames[kReturns]};
 }
 
 Follower::Follower(live::Stream& stream, const Probes& probes, Lines& lines,

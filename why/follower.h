@@ -23,7 +23,7 @@ class Probes {
   Probes(Functions& functions, const probe::Target& target, tracefs::Tracefs& tracefs,
          const std::string& group);
 
-  [[nodiscard]] std::vector<live::Source> sources() const;
+  [[nodiscard]] std::vector<std::string> events() const;
   /// By the number that each hit carries.
   [[nodiscard]] const std::deque<Site>& sites() const { return sites_; }
   [[nodiscard]] std::size_t refused() const { return refused_; }

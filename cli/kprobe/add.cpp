@@ -13,7 +13,7 @@ namespace {
 
 struct AddCommandFlags : AddFlags {
   probe::TargetChoice target;
-  probe::Options options;
+  bool no_inlines = false;
   std::optional<std::uint64_t> max_active;
   std::optional<std::uint64_t> max_sites;
   std::vector<std::string> files;
@@ -21,11 +21,11 @@ struct AddCommandFlags : AddFlags {
 };
 
 int add(AddCommandFlags& flags) {
-  constexpr std::uint64_t kMostActive = 4096;  // The kernel's limit.
-  if (flags.max_active && (*flags.max_active == 0 || *flags.max_active > kMostActive)) {
-    throw UsageError({.message = fmt::format("--max-active takes 1 to {}", kMostActive)});
+  if (flags.max_active &&
+      (*flags.max_active == 0 || *flags.max_active > tracefs::kMostActiveCalls)) {
+    throw UsageError(
+        {.message = fmt::format("--max-active takes 1 to {}", tracefs::kMostActiveCalls)});
   }
-  flags.options.max_active = static_cast<unsigned>(flags.max_active.value_or(0));
   const std::vector<probe::Spec> specs = read_specs(flags.specs, flags.files);
   ReportingTargets targets(flags.target, flags.dry_run);
   if (!flags.dry_run) {  // Missing debuginfo matters only once probes are possible at all.
@@ -33,14 +33,16 @@ int add(AddCommandFlags& flags) {
                                                                  : tracefs::ProbeKind::uprobe);
   }
   for (const base::Diagnostic& doubt : doubt_quotes(flags.specs, targets)) warn(doubt);
-  probe::Resolution resolution = resolve(specs, targets, flags.options);
+  tracefs::ProbeSet set =
+      tracefs::make_probes(specs, targets, flags.no_inlines,
+                           {.max_active = static_cast<unsigned>(flags.max_active.value_or(0))});
   std::size_t sites = 0;
-  for (const probe::Probe& probe : resolution.probes) sites += probe.sites.size();
+  for (const tracefs::Probe& probe : set.probes) sites += probe.sites.size();
   if (flags.max_sites && sites > *flags.max_sites) {
     throw base::Error({.message = fmt::format("this takes {} probes, and --max-probes allows {}",
                                               sites, *flags.max_sites)});
   }
-  add_or_print(std::move(resolution), flags);
+  add_or_print(std::move(set), flags);
   return 0;
 }
 
@@ -63,7 +65,7 @@ Command add_command() {
            {"--file", "FILE", "Read specs from a file, one to a line; - is standard input",
             &flags->files},
            {"--no-inlines", "", "Leave out the copies of a function that are inlined",
-            &flags->options.no_inlines},
+            &flags->no_inlines},
            {"--max-active", "N", "Calls that a kernel return probe follows at once (default: 1024)",
             &flags->max_active},
            {"--max-probes", "N", "Fail if more sites than this would be probed", &flags->max_sites},

@@ -6,7 +6,7 @@
 #include "cli/console.h"
 #include "cli/kprobe/commands.h"
 #include "cli/kprobe/output.h"
-#include "probe/remove.h"
+#include "tracefs/probes/remove.h"
 
 namespace cli::kprobe {
 namespace {
@@ -18,12 +18,12 @@ struct DelFlags {
 };
 
 int del(const DelFlags& flags) {
-  std::vector<probe::EventPattern> patterns;
+  std::vector<tracefs::EventPattern> patterns;
   for (const std::string& list : flags.globs) {
     for (const std::string_view glob : base::split(list, ',')) patterns.emplace_back(glob);
   }
   tracefs::Tracefs tracefs = tracefs::Tracefs::find();
-  const probe::Removal removal = remove_probes(tracefs, patterns, flags.dry_run);
+  const tracefs::Removal removal = remove_probes(tracefs, patterns, flags.dry_run);
   for (const tracefs::EventName& event : removal.removed) {
     if (!flags.quiet)
       print_line(fmt::format("{} {}", flags.dry_run ? "would remove" : "removed", event.text()));

@@ -31,9 +31,9 @@ Json sign_of(const dwarf::TypePtr& declared) {
 
 }  // namespace
 
-void print_json(const std::vector<probe::Listed>& probes,
+void print_json(const std::vector<tracefs::Listed>& probes,
                 const std::map<tracefs::EventName, tracefs::Counts>& counts) {
-  print(array_of(probes, [&](const probe::Listed& probe) {
+  print(array_of(probes, [&](const tracefs::Listed& probe) {
     const tracefs::Counts count =
         counts.contains(probe.event) ? counts.at(probe.event) : tracefs::Counts();
     Json sites = Json::array();

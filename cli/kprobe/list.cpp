@@ -6,7 +6,7 @@
 #include "cli/kprobe/commands.h"
 #include "cli/kprobe/json.h"
 #include "cli/kprobe/output.h"
-#include "probe/listing.h"
+#include "tracefs/probes/listing.h"
 
 namespace cli::kprobe {
 namespace {
@@ -22,14 +22,14 @@ int list(const ListFlags& flags) {
     throw UsageError({.message = "list takes one glob", .hint = "put it in quotes"});
   const tracefs::Tracefs tracefs = tracefs::Tracefs::find();
   const auto probes =
-      list_probes(tracefs, probe::EventPattern(flags.globs.empty() ? "*" : flags.globs[0]));
+      list_probes(tracefs, tracefs::EventPattern(flags.globs.empty() ? "*" : flags.globs[0]));
   auto counts = flags.verbose || flags.json ? tracefs.counts()
                                             : std::map<tracefs::EventName, tracefs::Counts>();
   if (flags.json) {
     print_json(probes, counts);
     return 0;
   }
-  for (const probe::Listed& probe : probes) {
+  for (const tracefs::Listed& probe : probes) {
     print_event(probe.event, probe.places, probe.values);
     if (!flags.verbose) continue;
     if (!probe.spec.empty()) print_line("  spec: " + probe.spec);

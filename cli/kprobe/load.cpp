@@ -4,7 +4,7 @@
 
 #include "cli/kprobe/commands.h"
 #include "cli/kprobe/output.h"
-#include "probe/saved.h"
+#include "tracefs/probes/saved.h"
 
 namespace cli::kprobe {
 namespace {
@@ -17,10 +17,9 @@ int load(const LoadFlags& flags) {
   if (flags.files.size() > 1)
     throw UsageError(
         {.message = "load takes one file", .hint = "join several: cat FILE... | kprobe load -"});
-  probe::Resolution resolution{.probes =
-                                   probe::parse_saved(read_input(flags.files[0]), flags.files[0])};
-  check_builds(resolution.probes);
-  add_or_print(std::move(resolution), flags);
+  tracefs::ProbeSet set{.probes = tracefs::parse_saved(read_input(flags.files[0]), flags.files[0])};
+  check_builds(set.probes);
+  add_or_print(std::move(set), flags);
   return 0;
 }
 

@@ -48,11 +48,10 @@ void print_event(const tracefs::EventName& event, const std::vector<std::string>
   }
 }
 
-void print_remarks(const probe::Resolution& resolution, bool is_verbose) {
-  for (const base::Diagnostic& warning : resolution.warnings) warn(warning);
+void print_remarks(const tracefs::ProbeSet& set, bool is_verbose) {
+  for (const base::Diagnostic& warning : set.warnings) warn(warning);
   std::map<std::string, std::vector<std::string>> by_reason;
-  for (const probe::Skipped& each : resolution.skipped)
-    by_reason[each.reason].push_back(each.function);
+  for (const probe::Skipped& each : set.skipped) by_reason[each.reason].push_back(each.function);
   for (auto& [reason, functions] : by_reason) {
     constexpr std::size_t kShown = 12;
     const std::size_t count = functions.size();
@@ -63,20 +62,19 @@ void print_remarks(const probe::Resolution& resolution, bool is_verbose) {
   }
 }
 
-void add_or_print(probe::Resolution resolution, const AddFlags& flags) {
+void add_or_print(tracefs::ProbeSet set, const AddFlags& flags) {
   if (!flags.dry_run) {
     tracefs::Tracefs tracefs = tracefs::Tracefs::find();
-    install(tracefs, resolution,
-            flags.force ? probe::IfTaken::take_free_name : probe::IfTaken::fail);
+    install(tracefs, set, flags.force ? tracefs::IfTaken::take_free_name : tracefs::IfTaken::fail);
   }
-  print_remarks(resolution, flags.verbose);
-  for (const probe::Probe& probe : resolution.probes) {
+  print_remarks(set, flags.verbose);
+  for (const tracefs::Probe& probe : set.probes) {
     std::vector<std::string> places;
     std::vector<std::string> values;
-    for (const probe::ProbeSite& site : probe.sites) places.push_back(place_of(probe, site));
+    for (const tracefs::ProbeSite& site : probe.sites) places.push_back(place_of(probe, site));
     for (const schema::Value& value : probe.values) values.push_back(value.name);
     if (!flags.dry_run && !flags.quiet) print_event(probe.event(), places, values);
-    for (const probe::ProbeSite& site : probe.sites) {
+    for (const tracefs::ProbeSite& site : probe.sites) {
       if (flags.dry_run || flags.verbose)
         fmt::print("{}{}\n", flags.dry_run ? "" : "  ", to_text(site.definition));
     }

@@ -2,8 +2,8 @@
 #include <string>
 #include <vector>
 
-#include "probe/install.h"
-#include "probe/resolve.h"
+#include "tracefs/probes/install.h"
+#include "tracefs/probes/lower.h"
 
 // What several subcommands read and print.
 namespace cli::kprobe {
@@ -23,7 +23,7 @@ void print_event(const tracefs::EventName& event, const std::vector<std::string>
                  const std::vector<std::string>& values);
 
 /// The warnings, and what a glob skipped: in full, or counted by reason.
-void print_remarks(const probe::Resolution& resolution, bool is_verbose);
+void print_remarks(const tracefs::ProbeSet& set, bool is_verbose);
 
 struct AddFlags {
   bool dry_run = false;
@@ -33,6 +33,6 @@ struct AddFlags {
 };
 
 /// Adds the probes and says so, or only prints their definitions.
-void add_or_print(probe::Resolution resolution, const AddFlags& flags);
+void add_or_print(tracefs::ProbeSet set, const AddFlags& flags);
 
 }  // namespace cli::kprobe

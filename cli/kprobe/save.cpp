@@ -6,14 +6,14 @@
 #include "cli/kprobe/output.h"
 #include "cli/target_options.h"
 #include "probe/query/queries.h"
-#include "probe/saved.h"
+#include "tracefs/probes/saved.h"
 
 namespace cli::kprobe {
 namespace {
 
 struct SaveFlags {
   probe::TargetChoice target;
-  probe::Options options;
+  bool no_inlines = false;
   std::string output = "-";
   std::vector<std::string> files;
   std::vector<std::string> specs;
@@ -23,9 +23,9 @@ int save(const SaveFlags& flags) {
   const std::vector<probe::Spec> specs = read_specs(flags.specs, flags.files);
   ReportingTargets targets(flags.target, true);
   for (const base::Diagnostic& doubt : doubt_quotes(flags.specs, targets)) warn(doubt);
-  const probe::Resolution resolution = resolve(specs, targets, flags.options);
-  const std::string text = to_saved(resolution.probes);
-  print_remarks(resolution, false);
+  const tracefs::ProbeSet set = tracefs::make_probes(specs, targets, flags.no_inlines);
+  const std::string text = to_saved(set.probes);
+  print_remarks(set, false);
   base::OutputFile file(flags.output);
   base::write_all(file.fd(), text, file.name());
   file.publish(false);
@@ -47,7 +47,7 @@ Command save_command() {
                {"--file", "FILE", "Read specs from a file, one to a line; - is standard input",
                 &flags->files},
                {"--no-inlines", "", "Leave out the copies of a function that are inlined",
-                &flags->options.no_inlines}}),
+                &flags->no_inlines}}),
           .operands = {"SPEC...", &flags->specs},
           .run = [flags] { return save(*flags); }};
 }

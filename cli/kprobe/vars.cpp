@@ -8,6 +8,7 @@
 #include "cli/kprobe/name_filter.h"
 #include "cli/kprobe/output.h"
 #include "cli/target_options.h"
+#include "tracefs/probes/recipe.h"
 
 namespace cli::kprobe {
 namespace {
@@ -46,7 +47,7 @@ int vars(const VarsFlags& flags) {
     probe::fail(spec.arguments[0].span, "vars takes a point, and no values");
   ReportingTargets targets(flags.target, true);
   probe::Warnings warnings;
-  auto sites = list_variables(spec.point, flags.externs, targets, warnings);
+  auto sites = list_variables(spec.point, flags.externs, targets, warnings, tracefs::check_output);
   for (const base::Diagnostic& warning : warnings) warn(warning);
   for (probe::SiteVariables& site : sites) {
     std::erase_if(site.variables,

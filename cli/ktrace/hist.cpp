@@ -1,5 +1,3 @@
-#include "trace/summary/hist.h"
-
 #include <memory>
 
 #include "base/text.h"
@@ -9,6 +7,8 @@
 #include "cli/ktrace/input.h"
 #include "cli/ktrace/live_flags.h"
 #include "cli/ktrace/options.h"
+#include "live/counting.h"
+#include "trace/summary/hist_printer.h"
 
 namespace cli::ktrace {
 namespace {
@@ -16,6 +16,8 @@ namespace {
 struct HistFlags {
   LiveFlags live;
   trace::summary::HistOptions hist;
+  trace::summary::HistLayout layout;
+  std::optional<std::chrono::milliseconds> interval;
   std::vector<std::string> keys;
   std::optional<std::string> linear;
   std::optional<std::uint64_t> step;
@@ -31,10 +33,8 @@ void settle(HistFlags& flags) {
     hist.step = flags.step.value_or(1);
   }
   hist.keys = split_list(flags.keys);
-  hist.json = flags.live.wants_json();
-  flags.live.stream.capture.sampling.stacks = std::ranges::any_of(hist.keys, [](const auto& key) {
-    return key == trace::summary::Key::kStack || key == trace::summary::Key::kKernelStack;
-  });
+  flags.layout.is_json = flags.live.wants_json();
+  flags.layout.has_intervals = flags.interval.has_value();
   flags.live.settle();
 }
 
@@ -42,20 +42,14 @@ int hist(HistFlags& flags) {
   settle(flags);
   LiveFlags& live = flags.live;
   ReportingTargets targets(live.choice, false);
-  live::Subjects subjects(targets);
-  live.add_operands(subjects);
-  live.install(subjects);
+  live::Counting counting(live.stream, targets, live.subjects, flags.hist);
   trace::format::Output out;
-  live::Stream stream(live.stream, [&](trace::model::Session& session, const auto&) {
-    // With nothing to count by, several events are at least told apart.
-    if (flags.hist.keys.empty() && session.types().size() > 2) flags.hist.keys = {"$event"};
-    const trace::summary::Hist trial(session, flags.hist, out);
-  });
-  trace::summary::Hist table(stream.session(), flags.hist, out);
-  trace::model::Selector selector(stream.selection(), stream.session(), table);
-  return live.run(stream, selector, "counting", [&](const auto&) {
-    std::ranges::for_each(table.warnings(), warn);
-    return base::counted(table.events(), "event");
+  trace::summary::HistPrinter printer(counting.hist(), flags.layout, out);
+  trace::model::Consumer& consumer =
+      counting.consumer(flags.interval, [&](const auto& table) { printer.print(table); });
+  return live.run(counting.stream(), consumer, "counting", [&] {
+    std::ranges::for_each(counting.hist().warnings(), warn);
+    return base::counted(counting.hist().events(), "event");
   });
 }
 
@@ -73,19 +67,22 @@ Command hist_command() {
       {"--step", "N", "The width of those ranges (default: 1)",
        [&step = flags->step](const std::string& text) { step = parse_number("--step", text, 1); }},
       {"-i,--interval", "TIME", "Print and start afresh this often",
-       [&](const std::string& text) { options.interval = parse_duration("--interval", text); }},
+       [&interval = flags->interval](const std::string& text) {
+         interval = parse_duration("--interval", text);
+       }},
       {"--top", "N", "Print only the N largest rows",
-       [&](const std::string& text) { options.top = parse_number("--top", text, 1); }},
+       [&top = flags->layout.top](const std::string& text) {
+         top = parse_number("--top", text, 1);
+       }},
       {"--max-rows", "N", "Keep at most N rows (default: 100000)",
-       [&](const std::string& text) { options.max_rows = parse_number("--max-rows", text, 1); }},
-      flags->live.where_option()};
+       [&](const std::string& text) { options.max_rows = parse_number("--max-rows", text, 1); }}};
   return {.name = "hist",
           .summary = "Count, sum and draw the distribution of events as they happen.",
           .examples =
               "  ktrace hist 'vfs_read count' --by comm --sum count -d 10s\n"
               "  ktrace hist 'vfs_read%return $retval' --log2 retval -- make\n"
               "  ktrace hist kmem:kmalloc --by kstack --sum bytes_alloc --top 5",
-          .options = join_options({own, flags->live.options()}),
+          .options = join_options({own, flags->live.subject_options(), flags->live.options()}),
           .operands = flags->live.operands("SPEC_OR_EVENT..."),
           .run = [flags] { return hist(*flags); }};
 }

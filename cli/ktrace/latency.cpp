@@ -1,19 +1,18 @@
-#include "trace/summary/latency.h"
+#include <fmt/core.h>
 
 #include <memory>
 
 #include "base/text.h"
-#include "cli/ktrace/capture_flags.h"
+#include "cli/console.h"
 #include "cli/ktrace/commands.h"
 #include "cli/ktrace/input.h"
 #include "cli/ktrace/live_flags.h"
 #include "cli/ktrace/options.h"
+#include "live/timing.h"
+#include "trace/summary/latency_printer.h"
 
 namespace cli::ktrace {
 namespace {
-
-using trace::model::Session;
-using trace::record::Accounts;
 
 struct LatencyFlags {
   LiveFlags live;
@@ -37,85 +36,27 @@ void check_usage(const LatencyFlags& flags) {
     throw UsageError({.message = "--key needs --from and --to"});
 }
 
-/// `sources` has the index of each type's source.
-std::vector<bool> beginnings(const LatencyFlags& flags, const std::vector<std::size_t>& sources) {
-  std::vector<bool> begins(sources.size() + 1);
-  for (std::size_t type = 0; type < sources.size(); ++type) {
-    begins[type] = flags.from && flags.live.stream.sources[sources[type]].subject == 0;
-  }
-  return begins;
-}
-
-/// "dev,sector" or "rq=request", for one of the two sides.
-std::vector<std::string> key_of(const LatencyFlags& flags, bool from) {
-  std::vector<std::string> names = split_list(flags.keys);
-  for (std::string& name : names) {
-    const std::vector<std::string_view> sides = base::split(name, '=');
-    name = std::string(base::trim(from ? sides.front() : sides.back()));
-  }
-  return names;
-}
-
-/// The beginnings, or else the ends, that the kernel lost or missed.
-std::uint64_t unseen(const Accounts& accounts, const trace::record::Plan& plan,
-                     const std::vector<bool>& begins, bool beginnings) {
-  std::uint64_t count = 0;
-  for (std::size_t index = 0, type = 0; index < plan.events.size(); ++index) {
-    if (plan.events[index].is_tracker) continue;
-    if (plan.events[index].is_hidden || begins[type++] != beginnings) continue;
-    count += accounts.by_event[index].lost + accounts.by_event[index].missed;
-  }
-  return count;
-}
-
 int latency(LatencyFlags& flags) {
   check_usage(flags);
   LiveFlags& live = flags.live;
-  const bool json = live.wants_json();
+  const auto print =
+      live.wants_json() ? trace::summary::print_latency_json : trace::summary::print_latency_text;
   live.settle();
   ReportingTargets targets(live.choice, false);
-  live::Subjects subjects(targets);
-  if (flags.from) {
-    subjects.add(*flags.from);
-    subjects.add(*flags.to);
-    live.stream.needs_all_cpus = true;
-  } else {
-    subjects.add(live.subjects.front(), live::Subjects::Reading::as_call);
-  }
-  live.install(subjects);
-  for (live::Source& source : live.stream.sources) {
-    source.is_filtered = !flags.from;
-    source.is_everywhere =
-        source.subject == 1;  // An interrupt or a worker often ends what a task began.
-  }
-
-  live::Stream stream(live.stream, [&](Session& session, const std::vector<std::size_t>& sources) {
-    if (!flags.from) return;
-    trace::summary::Latency unused(session, 0);
-    const trace::summary::Spans trial(session, beginnings(flags, sources), key_of(flags, true),
-                                      key_of(flags, false), {}, unused);
-  });
-  Session& session = stream.session();
-  const std::vector<bool> begins = beginnings(flags, stream.source_of_types());
-  trace::summary::Latency durations(session, flags.slowest);
-  trace::model::Selector selector(stream.selection(), session, durations);
-  std::optional<trace::summary::Spans> spans;
-  if (flags.from)
-    spans.emplace(session, begins, key_of(flags, true), key_of(flags, false), stream.gaps(),
-                  selector);
-  trace::model::Consumer& first = spans ? static_cast<trace::model::Consumer&>(*spans) : selector;
-  return live.run(stream, first, "measuring", [&](const Accounts& accounts) {
-    const std::uint64_t missed =
-        durations.unpaired() + (spans ? spans->doubtful() : 0) +
-        unseen(accounts, stream.capture().plan(), begins, spans.has_value());
+  live::Timing timing(live.stream, targets,
+                      {.from = flags.from ? *flags.from : live.subjects.front(),
+                       .to = flags.to,
+                       .keys = split_list(flags.keys),
+                       .slowest = flags.slowest});
+  return live.run(timing.stream(), timing.consumer(), "measuring", [&] {
     trace::format::Output out;
-    if (json) {
-      durations.print_json(out, missed);
-    } else {
-      durations.print_text(out, missed);
-    }
+    print(timing.latency(), timing.missed(), timing.stream().session(), out);
     out.flush();
-    return base::counted(durations.count(), "duration");
+    std::ranges::for_each(timing.warnings(), warn);
+    std::string summary = base::counted(timing.latency().percentiles().count(), "duration");
+    if (const std::uint64_t open = timing.unended().open; open > 0)
+      summary += fmt::format(", {} not ended", open);
+    return summary;
   });
 }
 
@@ -132,8 +73,7 @@ Command latency_command() {
        [&slowest = flags->slowest](const std::string& text) {
          slowest = parse_number("--slowest", text, 0, 100'000);
        }},
-      {"-g", "", "Show their call stacks", &flags->live.stream.capture.sampling.stacks},
-      flags->live.where_option()};
+      {"-g", "", "Show their call stacks", &flags->live.stream.setting.capture.sampling.stacks}};
   return {.name = "latency",
           .summary = "Measure how long calls take, or the time from one event to another.",
           .examples =
@@ -141,7 +81,7 @@ Command latency_command() {
               "  ktrace latency 'vfs_read count file->f_path.dentry->d_name.name:string' -- make\n"
               "  ktrace latency --from block:block_rq_issue --to block:block_rq_complete --key "
               "dev,sector",
-          .options = join_options({own, flags->live.options()}),
+          .options = join_options({own, flags->live.subject_options(), flags->live.options()}),
           .operands = flags->live.operands("[SPEC]", false),
           .run = [flags] { return latency(*flags); }};
 }

@@ -7,7 +7,6 @@
 #include "cli/command.h"
 #include "cli/target_options.h"
 #include "live/stream.h"
-#include "live/subjects.h"
 
 // What watch, hist, latency and why share.
 namespace cli::ktrace {
@@ -23,7 +22,8 @@ struct LiveFlags {
 
   /// The targets, the tasks, --duration, --format and the like.
   [[nodiscard]] std::vector<Option> options(std::string formats = "text|json");
-  [[nodiscard]] Option where_option();
+  /// --where and the like, for the commands that take any subjects.
+  [[nodiscard]] std::vector<Option> subject_options();
   [[nodiscard]] Operands operands(const std::string& usage, bool required = true);
 
   /// Checks the flags, and removes what killed runs have left. Call it first.
@@ -31,16 +31,11 @@ struct LiveFlags {
   /// For those that have only text and json.
   [[nodiscard]] bool wants_json() const;
   void warn_of(const std::vector<base::Diagnostic>& warnings) const;
-  /// Hands each operand to `to`.
-  void add_operands(live::Subjects& to) const;
-  /// Adds the subjects' probes and makes them the stream's sources.
-  void install(live::Subjects& from);
 
   /// Runs the stream into `consumer`, calls `conclude`, and says what was lost. `conclude` returns
   /// the start of that line, such as "3 events". Returns the exit status.
-  [[nodiscard]] int run(
-      live::Stream& from, trace::model::Consumer& consumer, std::string_view doing,
-      const std::function<std::string(const trace::record::Accounts&)>& conclude) const;
+  [[nodiscard]] int run(live::Stream& from, trace::model::Consumer& consumer,
+                        std::string_view doing, const std::function<std::string()>& conclude) const;
 };
 
 }  // namespace cli::ktrace

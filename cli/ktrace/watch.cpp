@@ -60,20 +60,20 @@ int watch(WatchFlags& flags) {
   live.settle();
   if (flags.raw) live.stream.session.decoding = trace::format::Decoding::raw;
   ReportingTargets targets(live.choice, false);
-  live::Subjects subjects(targets);
-  live.add_operands(subjects);
-  live.install(subjects);
-  if (live.stream.capture.target.is_system_wide())
-    live.stream.hidden_tasks = live::readers_of(STDOUT_FILENO);
-  if (!live.stream.hidden_tasks.empty() && !live.quiet) {
+  live::Setting& setting = live.stream.setting;
+  setting.needs_user_maps = setting.capture.sampling.stacks;
+  if (setting.capture.target.is_system_wide())
+    setting.hidden_tasks = live::readers_of(STDOUT_FILENO);
+  live::Stream stream(live.stream, targets,
+                      [&](live::Subjects& subjects) { subjects.add_all(live.subjects); });
+  if (!setting.hidden_tasks.empty() && !live.quiet) {
     note(fmt::format("not showing what reads this output: pid {}",
-                     fmt::join(live.stream.hidden_tasks, ", ")));
+                     fmt::join(setting.hidden_tasks, ", ")));
   }
 
-  live::Stream stream(live.stream, {});
   trace::model::Session& session = stream.session();
   trace::format::Output out;
-  const bool stacks = live.stream.capture.sampling.stacks;
+  const bool stacks = setting.capture.sampling.stacks;
   std::unique_ptr<Consumer> printer;
   if (format == kJson) printer = std::make_unique<trace::script::JsonPrinter>(session, out);
   if (format == kCsv) printer = std::make_unique<trace::script::CsvPrinter>(session, out, stacks);
@@ -83,9 +83,8 @@ int watch(WatchFlags& flags) {
         trace::script::TextOptions{.nanoseconds = flags.nanoseconds, .show_losses = true});
   }
   Shown shown(stream, flags.limit, *printer);
-  trace::model::Selector selector(stream.selection(), session, shown);
-  return live.run(stream, selector, "watching",
-                  [&](const auto&) { return base::counted(shown.count(), "event"); });
+  return live.run(stream, stream.select(shown), "watching",
+                  [&] { return base::counted(shown.count(), "event"); });
 }
 
 }  // namespace
@@ -94,8 +93,7 @@ Command watch_command() {
   const auto flags = std::make_shared<WatchFlags>();
   LiveFlags& live = flags->live;
   const std::vector<Option> own = {
-      live.where_option(),
-      {"-g", "", "Show call stacks", &live.stream.capture.sampling.stacks},
+      {"-g", "", "Show call stacks", &live.stream.setting.capture.sampling.stacks},
       {"-n,--count", "N", "Stop after N events, and end the command",
        [&limit = flags->limit](const std::string& text) {
          limit = parse_number("--count", text, 1);
@@ -109,7 +107,7 @@ Command watch_command() {
               "  ktrace watch 'do_sys_openat2 filename:string' -- ls\n"
               "  ktrace watch 'vfs_read%return count $retval' --where 'retval < 0'\n"
               "  ktrace watch sched:sched_process_exec -n 10",
-          .options = join_options({own, live.options("text|json|csv")}),
+          .options = join_options({live.subject_options(), own, live.options("text|json|csv")}),
           .operands = live.operands("SPEC_OR_EVENT..."),
           .run = [flags] { return watch(*flags); }};
 }

@@ -12,6 +12,7 @@
 #include "cli/ktrace/options.h"
 #include "trace/format/field_text.h"
 #include "trace/format/output.h"
+#include "tracefs/probes/temporary_group.h"
 #include "why/follower.h"
 #include "why/report.h"
 
@@ -63,8 +64,8 @@ std::vector<std::uint64_t> copies_of(probe::Spec spec, probe::Targets& targets,
   probe::Resolution resolution = probe::resolve({spec}, targets);
   std::ranges::move(resolution.warnings, std::back_inserter(warnings));
   std::vector<std::uint64_t> addresses;
-  for (const probe::Probe& each : resolution.probes) {
-    for (const probe::ProbeSite& site : each.sites) addresses.push_back(site.address);
+  for (const probe::Plan& each : resolution.plans) {
+    for (const probe::PlanSite& site : each.sites) addresses.push_back(site.address);
   }
   return addresses;
 }
@@ -115,7 +116,7 @@ int explain_failures(WhyFlags& flags) {
 
   tracefs::Tracefs tracefs = tracefs::Tracefs::find();
   tracefs.require(target.is_program() ? tracefs::ProbeKind::uprobe : tracefs::ProbeKind::kprobe);
-  const live::TemporaryGroup group(tracefs);
+  const tracefs::TemporaryGroup group(tracefs);
   const why::Probes probes(functions, target, tracefs, group.name());
   if (live.verbose) {
     note(fmt::format("{} in {}; the kernel refused {}",
@@ -126,16 +127,18 @@ int explain_failures(WhyFlags& flags) {
     live.warn_of({{.message = fmt::format("the kernel allows no probes in {}",
                                           fmt::join(probes.closed(), ", "))}});
   }
-  live.stream.sources = probes.sources();
   live.stream.needs_all_cpus = true;
-  live::Stream stream(live.stream, {});
+  live.stream.setting.needs_user_maps = true;
+  live::Stream stream(live.stream, targets, [&](live::Subjects& subjects) {
+    for (const std::string& event : probes.events()) subjects.add_events(event);
+  });
   why::Lines lines({target, warnings, false, live.choice.source, targets.choice().progress});
   why::Summary summary;
   trace::format::Output out;
   why::Follower follower(stream, probes, lines, flags.wanted,
                          [&](const auto& event, why::Failure failure, const auto& explanation) {
                            if (summary.add(event, failure, explanation) && !json &&
-                               live.stream.capture.target.command.empty()) {
+                               live.stream.setting.capture.target.command.empty()) {
                              show_progress(fmt::format(
                                  "{} so far", base::counted(summary.kinds(), "different failure")));
                            }
@@ -143,7 +146,7 @@ int explain_failures(WhyFlags& flags) {
                            out.flush();
                            if (summary.failures() == flags.limit) stream.stop();
                          });
-  return live.run(stream, follower, "following " + root.point.name.text, [&](const auto&) {
+  return live.run(stream, follower, "following " + root.point.name.text, [&] {
     show_progress("");
     if (!json) out.add(summary.text(root.point.name.text));
     out.flush();

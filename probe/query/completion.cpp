@@ -5,7 +5,7 @@
 #include "base/text.h"
 #include "probe/query/queries.h"
 #include "probe/value/evaluate.h"
-#include "probe/value/recipe.h"
+#include "probe/value/formats.h"
 
 namespace probe {
 namespace {

@@ -53,7 +53,7 @@ unsigned last_line_of(const SourceText& text, unsigned first, unsigned last_with
 }
 
 /// An aggregate counts as there if any of it is.
-Absence absence_of(const Object& object, Evaluator& evaluator) {
+Absence absence_of(const Object& object, Evaluator& evaluator, const OutputCheck& check) {
   const dwarf::TypePtr type = object.type ? underlying(object.type) : nullptr;
   const bool is_aggregate = type && (type->is_record() || type->kind == dwarf::Type::Kind::array);
   const auto is_there = [](const Piece& piece) {
@@ -62,8 +62,8 @@ Absence absence_of(const Object& object, Evaluator& evaluator) {
   if (is_aggregate && std::ranges::any_of(object.pieces, is_there)) return {};
   try {
     if (is_aggregate) (void)object.read(1);
-    (void)recipe_for(object, is_aggregate ? Format{.name = {"u8", {}}} : Format(), evaluator,
-                     false);
+    (void)output_for(object, is_aggregate ? Format{.name = {"u8", {}}} : Format(), evaluator,
+                     {check});
   } catch (const base::Error& error) {
     std::string reason = error.what();
     const std::string subject = fmt::format("'{}' ", object.name);
@@ -126,7 +126,7 @@ std::vector<Listing> list_lines(std::string_view typed, Targets& targets, Warnin
 }
 
 std::vector<SiteVariables> list_variables(const Point& point, bool with_globals, Targets& targets,
-                                          Warnings& warnings) {
+                                          Warnings& warnings, const OutputCheck& check) {
   Target& target = targets.of(point);
   std::vector<SiteVariables> all;
   for (const SiteGroup& group : find_sites(
@@ -140,7 +140,7 @@ std::vector<SiteVariables> list_variables(const Point& point, bool with_globals,
         const dwarf::TypePtr type =
             object.type ? object.type : dwarf::integer_type("x64", 8, false);
         listed.variables.push_back({object.name, spell(type), spell(type, object.name), kind,
-                                    absence_of(object, evaluator)});
+                                    absence_of(object, evaluator, check)});
       };
       if (site.kind == Site::Kind::return_ && variables.has_result())
         add(variables.return_value(point.span), "result");

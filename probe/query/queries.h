@@ -5,6 +5,7 @@
 
 #include "probe/site/site.h"
 #include "probe/target/targets.h"
+#include "probe/value/output.h"
 
 // What a user asks before writing a spec.
 namespace probe {
@@ -42,7 +43,8 @@ struct SiteVariables {
 };
 
 [[nodiscard]] std::vector<SiteVariables> list_variables(const Point& point, bool with_globals,
-                                                        Targets& targets, Warnings& warnings);
+                                                        Targets& targets, Warnings& warnings,
+                                                        const OutputCheck& check = {});
 
 /// A warning if the second of the words that were typed as specs is a variable at the first.
 [[nodiscard]] Warnings doubt_quotes(const std::vector<std::string>& typed, Targets& targets);

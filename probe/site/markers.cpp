@@ -53,7 +53,8 @@ class Operand {
     if (!found) throw unknown();
     const std::string whole = elf::register_name(target_.machine(), found->number);
     if (whole.empty()) throw in_vector_register();
-    return found->shift == 0 ? fetch('%' + whole) : bits(fetch('%' + whole), found->shift, 8);
+    const Expr word = probe::reg(found->number);
+    return found->shift == 0 ? word : bits(word, found->shift, 8);
   }
 
   /// "8", "table+16", "4+table".

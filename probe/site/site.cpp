@@ -13,11 +13,6 @@
 namespace probe {
 namespace {
 
-bool is_go(const Target& target) {
-  return target.is_program() && (target.code()->section(".go.buildinfo") != nullptr ||
-                                 target.code()->section(".gopclntab") != nullptr);
-}
-
 /// Whether the copy is the later part of a function that gcc split, inlined back into the first.
 bool is_rejoined_part(const dwarf::Scopes& scopes) {
   const dwarf::Die& copy = scopes.back();
@@ -123,25 +118,6 @@ std::vector<Site> start_sites(const Function& function, const Point& point,
   return sites;
 }
 
-void check_return(const Point& point, const SiteSearch& search) {
-  const Target& target = search.target;
-  if (!point.is_return || !target.is_program()) return;
-  if (is_go(target)) {
-    fail(point.span, "a return probe can crash a Go program, which moves its stacks",
-         "probe the lines of its return statements");
-  }
-  const elf::Section* imports = target.code()->section(".dynstr");
-  const std::string_view names = imports == nullptr ? "" : target.code()->contents(*imports);
-  if (names.find("swapcontext") != std::string_view::npos ||
-      !target.symbols().named("swapcontext").empty()) {
-    search.warnings.push_back(
-        {.message = fmt::format(
-             "{} can switch stacks with swapcontext, and a return probe can then crash it",
-             target.title()),
-         .hint = "probing the lines of the return statements is safe"});
-  }
-}
-
 std::vector<SiteGroup> function_sites(const Point& point, const SiteSearch& search) {
   if (names_many(point) && (point.offset || point.line))
     fail(point.span, "a glob takes no offset and no line");
@@ -212,7 +188,7 @@ std::optional<Site> start_of(const dwarf::Instance& instance, Target& target) {
     const auto symbol = target.symbols().function_at(*entry);
     if (symbol && elf::is_continuation(symbol->name)) return std::nullopt;
     site.address = first_probeable(call_address(copy, target), copy, target);
-    if (is_go(target) && site.address != *entry) {
+    if (target.is_go() && site.address != *entry) {
       site.moment.address = site.address;
       site.is_entry = false;
     }
@@ -246,7 +222,6 @@ Site site_at(std::uint64_t address, Target& target) {
 }
 
 std::vector<SiteGroup> find_sites(const Point& point, const SiteSearch& search) {
-  check_return(point, search);
   std::vector<SiteGroup> groups;
   switch (point.kind) {
     case Point::Kind::function:

@@ -9,7 +9,6 @@
 #include "base/text.h"
 #include "elf/instructions.h"
 #include "probe/spec/spec.h"
-#include "tracefs/definition.h"
 
 namespace probe {
 namespace {
@@ -33,6 +32,11 @@ Target::Target(Parts parts) : parts_(std::move(parts)), symbols_(std::move(parts
 
 std::string Target::title() const {
   return is_program() ? image().name : is_module() ? "module " + image().name : "the kernel";
+}
+
+bool Target::is_go() const {
+  return is_program() &&
+         (code()->section(".go.buildinfo") != nullptr || code()->section(".gopclntab") != nullptr);
 }
 
 dwarf::TypeSource* Target::types() const {
@@ -109,33 +113,30 @@ std::optional<elf::Symbol> Target::module_anchor(std::uint64_t address, bool for
   return std::nullopt;
 }
 
-std::string Target::place(std::uint64_t address, std::uint64_t semaphore) const {
-  if (is_program()) {
-    const auto offset = code()->offset_of(address);
-    const auto counter =
-        semaphore == 0 ? std::optional<std::uint64_t>(0) : code()->offset_of(semaphore);
-    if (!offset || !counter)
-      fail({}, fmt::format("{:#x} lies outside {}", offset ? semaphore : address, title()));
-    return fmt::format("{}:{:#x}{}", tracefs::escape_path(image().name), *offset,
-                       semaphore == 0 ? "" : fmt::format("({:#x})", *counter));
-  }
+std::uint64_t Target::file_offset(std::uint64_t address) const {
+  const auto offset = code()->offset_of(address);
+  if (!offset) fail({}, fmt::format("{:#x} lies outside {}", address, title()));
+  return *offset;
+}
+
+Anchored Target::anchor(std::uint64_t address) const {
   if (is_module()) {
     const auto anchor = module_anchor(address, false);
     if (!anchor)
       fail({}, fmt::format("no symbol of {} names {} alone", title(), describe(address)));
-    return fmt::format("{}:{}+{}", image().name, anchor->name, address - anchor->address);
+    return {std::string(anchor->name), address - anchor->address};
   }
   const auto symbol =
       code() != nullptr && text_start() ? std::nullopt : symbols_.function_at(address);
   if (symbol && symbols_.named(symbol->name).size() == 1) {
-    return fmt::format("{}+{}", symbol->name, address - symbol->address);
+    return {std::string(symbol->name), address - symbol->address};
   }
   if (!text_start()) {
     fail({},
          fmt::format("the kernel has several '{}' and hides their addresses", describe(address)),
          "run as root, with kernel.kptr_restrict below 2");
   }
-  return fmt::format("{}+{}", text_start()->name, address - text_start()->address);
+  return {std::string(text_start()->name), address - text_start()->address};
 }
 
 Piece Target::storage_at(std::uint64_t address) const {
@@ -158,13 +159,6 @@ Piece Target::storage_at(std::uint64_t address) const {
   if (address < text_start()->address) return missing("is optimized out");
   return in_memory(
       probe::address(std::string(text_start()->name), address - text_start()->address));
-}
-
-std::string Target::fetch_from(const Expr& address, std::uint64_t site) const {
-  if (!address.text.empty()) return '@' + with_offset(address.text, address.number);
-  // The kernel adds this to the probe's address less the probe's offset in the file.
-  return fmt::format("@+{:#x}", static_cast<std::int64_t>(address.number - site +
-                                                          code()->offset_of(site).value_or(0)));
 }
 
 std::optional<Expr> Target::locate(const Expr& address, std::uint64_t site, Expr probe_ip) const {

@@ -11,7 +11,6 @@
 #include "elf/kallsyms.h"
 #include "elf/symbols.h"
 #include "probe/value/object.h"
-#include "tracefs/definition.h"
 
 namespace probe {
 
@@ -26,8 +25,15 @@ struct Image {
   bool operator==(const Image&) const = default;
 };
 
+/// An address of the kernel or of a module, as a distance from a symbol that the kernel can look
+/// up.
+struct Anchored {
+  std::string symbol;
+  std::uint64_t offset = 0;
+};
+
 /// The kernel, a module or a program, with all that is known about it. Addresses are those of its
-/// symbols and its debuginfo, and `place` and `storage_at` turn them into the kernel's terms.
+/// symbols and its debuginfo, and `anchor` and `storage_at` turn them into the kernel's terms.
 class Target {
  public:
   struct Parts {
@@ -50,6 +56,7 @@ class Target {
   [[nodiscard]] const Image& image() const { return parts_.image; }
   [[nodiscard]] bool is_program() const { return image().kind == Image::Kind::program; }
   [[nodiscard]] bool is_module() const { return image().kind == Image::Kind::module; }
+  [[nodiscard]] bool is_go() const;
   [[nodiscard]] bool is_running() const { return parts_.is_running; }
   [[nodiscard]] bool has_addresses() const { return parts_.has_addresses; }
   [[nodiscard]] const std::string& release() const { return parts_.release; }
@@ -77,12 +84,16 @@ class Target {
   /// "vfs_read+5", or the number.
   [[nodiscard]] std::string describe(std::uint64_t address) const;
 
-  /// The place of a probe at `address`, in a definition.
-  [[nodiscard]] std::string place(std::uint64_t address, std::uint64_t semaphore = 0) const;
+  /// Where code of the kernel or of a module lies. Throws if no symbol names it alone.
+  [[nodiscard]] Anchored anchor(std::uint64_t address) const;
+  /// Whether offsets from this symbol reach all of the kernel.
+  [[nodiscard]] static bool is_kernel_anchor(std::string_view symbol) {
+    return symbol == "_text" || symbol == "_stext";
+  }
+  /// Where an address of a program lies in its file. Throws if nowhere.
+  [[nodiscard]] std::uint64_t file_offset(std::uint64_t address) const;
   /// The static data at `address`.
   [[nodiscard]] Piece storage_at(std::uint64_t address) const;
-  /// The fetch with which a probe at `site` reads the memory at an address from `storage_at`.
-  [[nodiscard]] std::string fetch_from(const Expr& address, std::uint64_t site) const;
   /// Such an address as a number: from the address at which the probe fires, held by `probe_ip`.
   [[nodiscard]] std::optional<Expr> locate(const Expr& address, std::uint64_t site,
                                            Expr probe_ip) const;

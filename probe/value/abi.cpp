@@ -15,11 +15,10 @@ namespace {
 using dwarf::TypePtr;
 using Kind = dwarf::Type::Kind;
 
-constexpr std::array<const char*, 6> kX86Arguments = {"%di", "%si", "%dx", "%cx", "%r8", "%r9"};
 constexpr unsigned kRegisters = 8;  // For vectors on both machines, and for words on arm64.
 
 /// What the calling conventions need to know about the scalars in a type.
-struct Shape {
+struct Passing {
   std::uint64_t size = 0;
   std::uint64_t alignment = 8;        // On the stack.
   std::array<bool, 2> has_integer{};  // In each of its first two words.
@@ -28,7 +27,7 @@ struct Shape {
   bool has_only_floats = true;
 };
 
-void add_scalars(const TypePtr& declared, std::uint64_t offset, bool is_bit_field, Shape& shape,
+void add_scalars(const TypePtr& declared, std::uint64_t offset, bool is_bit_field, Passing& shape,
                  unsigned& budget) {
   if (budget == 0) return;
   --budget;
@@ -52,26 +51,26 @@ void add_scalars(const TypePtr& declared, std::uint64_t offset, bool is_bit_fiel
   }
 }
 
-Shape shape_of(const TypePtr& type) {
-  Shape shape{.size = size_of(type)};
+Passing shape_of(const TypePtr& type) {
+  Passing shape{.size = size_of(type)};
   unsigned budget = 4096;
   add_scalars(type, 0, false, shape, budget);
   return shape;
 }
 
-bool is_x86_memory(const Shape& shape) {
+bool is_x86_memory(const Passing& shape) {
   return shape.size > 16 || shape.is_packed || std::ranges::count(shape.floats, 16) > 0;
 }
 
 /// One to four floats of one size travel in arm64's vector registers.
-bool is_arm_vector(const Shape& shape) {
+bool is_arm_vector(const Passing& shape) {
   return shape.has_only_floats && !shape.floats.empty() && shape.floats.size() <= 4 &&
          std::ranges::count(shape.floats, shape.floats[0]) == std::ssize(shape.floats);
 }
 
-Piece word_in(std::string name) {
-  Piece piece =
-      name.empty() ? missing(in_vector_register().reason) : in_word(fetch(std::move(name)));
+/// Nothing stands for a vector register.
+Piece word_in(std::optional<Expr> word) {
+  Piece piece = word ? in_word(std::move(*word)) : missing(in_vector_register().reason);
   piece.bit_size = 64;
   return piece;
 }
@@ -81,7 +80,7 @@ class Allocator {
  public:
   explicit Allocator(unsigned machine) : machine_(machine) {}
 
-  std::vector<Piece> next(const Shape& shape) {
+  std::vector<Piece> next(const Passing& shape) {
     return machine_ == EM_X86_64 ? next_x86(shape) : next_arm(shape);
   }
 
@@ -89,25 +88,28 @@ class Allocator {
   Piece on_stack(std::uint64_t size, std::uint64_t alignment) {
     const std::uint64_t offset = (stack_ + alignment - 1) / alignment * alignment;
     stack_ = offset + (size + 7) / 8 * 8;
-    return in_memory(plus(fetch("%sp"), offset + elf::entry_stack_depth(machine_)));
+    return in_memory(
+        plus(reg(elf::stack_pointer(machine_)), offset + elf::entry_stack_depth(machine_)));
   }
 
-  std::vector<Piece> next_x86(const Shape& shape) {
+  std::vector<Piece> next_x86(const Passing& shape) {
     const std::uint64_t words = (shape.size + 7) / 8;
     const auto integers = static_cast<std::uint64_t>(std::ranges::count(shape.has_integer, true));
-    if (is_x86_memory(shape) || words_ + integers > kX86Arguments.size() ||
+    if (is_x86_memory(shape) || words_ + integers > elf::argument_registers(machine_).size() ||
         vectors_ + words - integers > kRegisters) {
       return {on_stack(shape.size, shape.alignment)};
     }
     std::vector<Piece> pieces;
     for (std::uint64_t index = 0; index < words; ++index) {
-      pieces.push_back(word_in(shape.has_integer.at(index) ? kX86Arguments.at(words_++) : ""));
+      pieces.push_back(word_in(shape.has_integer.at(index)
+                                   ? std::optional(reg(elf::argument_registers(machine_)[words_++]))
+                                   : std::nullopt));
     }
     vectors_ += words - integers;
     return pieces;
   }
 
-  std::vector<Piece> next_arm(const Shape& shape) {
+  std::vector<Piece> next_arm(const Passing& shape) {
     if (is_arm_vector(shape)) {
       vectors_ += shape.floats.size();
       return {vectors_ <= kRegisters ? missing(in_vector_register().reason)
@@ -120,7 +122,7 @@ class Allocator {
     if (words_ > kRegisters) return {on_stack(shape.size, shape.alignment)};
     std::vector<Piece> pieces;
     for (std::uint64_t index = words_ - words; index < words_; ++index)
-      pieces.push_back(word_in(fmt::format("%x{}", index)));
+      pieces.push_back(word_in(reg(index)));
     return pieces;
   }
 
@@ -130,7 +132,7 @@ class Allocator {
   std::uint64_t stack_ = 0;
 };
 
-const Shape kWord = {.size = 8, .has_integer = {true, false}};
+const Passing kWord = {.size = 8, .has_integer = {true, false}};
 
 }  // namespace
 
@@ -156,16 +158,23 @@ Piece passed_word(unsigned index, unsigned machine) {
 }
 
 std::vector<Piece> returned_value(const TypePtr& type, unsigned machine) {
-  const Shape shape = shape_of(type);
+  const Passing shape = shape_of(type);
   if (machine != EM_X86_64) {
     if (is_arm_vector(shape)) return {missing(in_vector_register().reason)};
     if (shape.size > 16)
       return {missing("is returned through a pointer that only the caller keeps")};
-    return {word_in("$retval"), word_in("%x1")};
+    return {word_in(leaf(Expr::Kind::result)), word_in(reg(1))};
   }
-  if (underlying(type)->is_record() && is_x86_memory(shape)) return {in_memory(fetch("$retval"))};
+  if (underlying(type)->is_record() && is_x86_memory(shape))
+    return {in_memory(leaf(Expr::Kind::result))};
   const auto [first, second] = shape.has_integer;
-  return {word_in(first ? "$retval" : ""), word_in(!second ? "" : first ? "%dx" : "$retval")};
+  // Integers take ax and then dx, and the other words go in vector registers.
+  constexpr unsigned kDx = 1;
+  std::optional<Expr> low;
+  std::optional<Expr> high;
+  if (first) low = leaf(Expr::Kind::result);
+  if (second) high = first ? reg(kDx) : leaf(Expr::Kind::result);
+  return {word_in(low), word_in(high)};
 }
 
 }  // namespace probe

@@ -132,10 +132,11 @@ Object Evaluator::variable(const Word& name) {
 Object Evaluator::special(const Term& term) {
   const std::string& name = term.name.text;
   if (name == "retval") return variables_.return_value(term.span);
-  if (name == "comm" || name == "COMM") return value_of(nullptr, fetch("$comm"));
-  if (name.starts_with("stack") &&
-      (name.size() == 5 || base::parse_integer<std::uint16_t>(name.substr(5)))) {
-    return value_of(nullptr, fetch('$' + name));
+  if (name == "comm" || name == "COMM") return value_of(nullptr, leaf(Expr::Kind::task_name));
+  if (name == "stack") return value_of(nullptr, leaf(Expr::Kind::stack));
+  if (name.starts_with("stack")) {
+    if (const auto slot = base::parse_integer<std::uint16_t>(name.substr(5)))
+      return value_of(nullptr, leaf(Expr::Kind::stack_slot, *slot));
   }
   const unsigned index =
       name.starts_with("arg") ? base::parse_integer<std::uint8_t>(name.substr(3)).value_or(0) : 0;
@@ -159,7 +160,7 @@ Object Evaluator::special(const Term& term) {
   const auto symbol = target_.symbols().function_at(site_.address);
   const bool is_native = !target_.is_program() && symbol && symbol->address == site_.address &&
                          (index <= 8 || target_.machine() == EM_X86_64);
-  if (is_native) return value_of(nullptr, fetch('$' + name));
+  if (is_native) return value_of(nullptr, leaf(Expr::Kind::argument, index - 1));
   return value_of(nullptr, Object{.pieces = {passed_word(index - 1, target_.machine())}}.read(8));
 }
 
@@ -167,11 +168,10 @@ Object Evaluator::raw(const Term& term) {
   const std::string& name = term.name.text;
   const unsigned machine = target_.machine();
   if (term.kind == Term::Kind::machine) {
-    const std::vector<std::string_view> own =
-        machine == EM_X86_64 ? std::vector<std::string_view>{"ip", "flags", "orig_ax", "cs", "ss"}
-                             : std::vector<std::string_view>{"pc", "pstate"};
-    if (std::ranges::count(own, name) > 0 || (machine == EM_X86_64 && name == "rip"))
-      return value_of(nullptr, fetch(name == "rip" ? "%ip" : '%' + name));
+    if (name == elf::program_counter_name(machine) || (machine == EM_X86_64 && name == "rip"))
+      return value_of(nullptr, leaf(Expr::Kind::pc));
+    if (elf::is_status_register(machine, name))
+      return value_of(nullptr, {.kind = Expr::Kind::status, .text = name});
     const auto found = elf::find_register(machine, name);
     const std::string whole = found ? elf::register_name(machine, found->number) : "";
     if (whole.empty()) {
@@ -179,9 +179,9 @@ Object Evaluator::raw(const Term& term) {
                             : fmt::format("{} has no register %{}",
                                           machine == EM_X86_64 ? "x86-64" : "arm64", name));
     }
-    if (whole == name || found->size == 8) return value_of(nullptr, fetch('%' + whole));
+    if (whole == name || found->size == 8) return value_of(nullptr, reg(found->number));
     return value_of(dwarf::integer_type(fmt::format("u{}", 8 * found->size), found->size, false),
-                    bits(fetch('%' + whole), found->shift, 8 * found->size));
+                    bits(reg(found->number), found->shift, 8 * found->size));
   }
   if (term.kind == Term::Kind::number) return value_of(nullptr, constant(term.number));
   if (term.kind == Term::Kind::text) {
@@ -191,7 +191,8 @@ Object Evaluator::raw(const Term& term) {
     };
     if (std::ranges::any_of(name, is_odd))
       fail(term.span, "the kernel takes only ASCII text without spaces and # : = ( )");
-    return value_of(nullptr, fetch(name));
+    // The name is the literal as it was typed: a backslash, and the text in quotes.
+    return value_of(nullptr, {.kind = Expr::Kind::text, .text = name.substr(2, name.size() - 3)});
   }
   if (term.kind == Term::Kind::file_offset) {
     if (!target_.is_program()) fail(term.span, "@+OFFSET is for programs", "write @SYMBOL");

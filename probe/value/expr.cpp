@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <tuple>
 
+#include "elf/registers.h"
+
 namespace probe {
 namespace {
 
@@ -22,6 +24,15 @@ unsigned known_width(const Expr& word) {
 }
 
 }  // namespace
+
+bool Expr::is_stack_pointer(unsigned machine) const {
+  return kind == Kind::stack || (kind == Kind::reg && number == elf::stack_pointer(machine));
+}
+
+bool Expr::contains(const std::function<bool(const Expr&)>& test) const {
+  return test(*this) ||
+         std::ranges::any_of(operands, [&](const Expr& operand) { return operand.contains(test); });
+}
 
 bool Expr::needs_entry() const {
   return kind == Expr::Kind::at_entry || std::ranges::any_of(operands, &Expr::needs_entry);
@@ -46,8 +57,12 @@ Expr constant(std::uint64_t number) {
   return {.number = number};
 }
 
-Expr fetch(std::string text) {
-  return {.kind = Expr::Kind::fetch, .text = std::move(text)};
+Expr leaf(Expr::Kind kind, std::uint64_t number) {
+  return {.kind = kind, .number = number};
+}
+
+Expr reg(std::uint64_t number) {
+  return leaf(Expr::Kind::reg, number);
 }
 
 Expr address(std::string symbol, std::uint64_t offset) {

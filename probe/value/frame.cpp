@@ -11,7 +11,7 @@ Expr Frame::reg(std::uint64_t number) const {
   const std::string name =
       number > 255 ? "" : elf::register_name(target_.machine(), static_cast<unsigned>(number));
   if (name.empty()) throw in_vector_register();
-  return fetch('%' + name);
+  return probe::reg(number);
 }
 
 Expr Frame::caller_stack() const {

@@ -5,15 +5,16 @@
 #include <algorithm>
 
 #include "base/text.h"
+#include "elf/registers.h"
 #include "probe/naming.h"
 
 namespace probe {
 namespace {
 
 void check_label(const Word& name) {
-  if (!base::is_identifier(name.text) || name.text.size() > tracefs::kMaxArgumentName) {
+  if (!base::is_identifier(name.text) || name.text.size() > schema::kMaxFieldName) {
     fail(name.span, fmt::format("the kernel does not take '{}' as the name of a field", name.text),
-         fmt::format("use up to {} letters, digits and underscores", tracefs::kMaxArgumentName));
+         fmt::format("use up to {} letters, digits and underscores", schema::kMaxFieldName));
   }
   if (is_reserved_field(name.text))
     fail(name.span, fmt::format("the name '{}' is reserved", name.text), "choose another");
@@ -21,21 +22,29 @@ void check_label(const Word& name) {
 
 }  // namespace
 
-Recipe recipe_for(const Object& object, const Format& format, Evaluator& evaluator,
-                  bool with_entry_values) {
-  Recipe recipe = make_recipe(object, format, evaluator);
-  if (!recipe.entry_registers.empty() && !with_entry_values) {
+Output output_for(const Object& object, const Format& format, Evaluator& evaluator,
+                  const Reach& reach) {
+  Output output = make_output(object, format, evaluator);
+  const Frame& frame = evaluator.variables().frame();
+  if (reach.check)
+    reach.check(output,
+                {frame.target(), frame.site().address, frame.site().kind == Site::Kind::return_});
+  const auto refuse_entry_value = [&](const Expr& word) {
+    if (word.kind != Expr::Kind::at_entry) return false;
     fail(object.span,
-         fmt::format("'{}' is no longer live here: it is known only from what {} held at the "
-                     "function's entry",
-                     object.name, recipe.entry_registers[0]),
+         fmt::format(
+             "'{}' is no longer live here: it is known only from what %{} held at the "
+             "function's entry",
+             object.name,
+             elf::register_name(frame.target().machine(), static_cast<unsigned>(word.number))),
          "probe the entry, or let 'ktrace watch' join the two");
-  }
-  return recipe;
+  };
+  if (!reach.with_entry_values) (void)output.source.contains(refuse_entry_value);
+  return output;
 }
 
 SiteValues values_at(const Site& site, const std::vector<Argument>& arguments, Target& target,
-                     bool with_entry_values) {
+                     const Reach& reach) {
   SiteValues result;
   if (arguments.empty()) return result;
   Evaluator evaluator(target, site);
@@ -69,11 +78,12 @@ SiteValues values_at(const Site& site, const std::vector<Argument>& arguments, T
         return other.second.name == own.name && other.second.long_name != own.long_name;
       };
       name = to_identifier(std::ranges::any_of(all, is_rival) ? wanted.long_name : name,
-                           tracefs::kMaxArgumentName);
-      if (is_reserved_field(name)) name = to_identifier('_' + name, tracefs::kMaxArgumentName);
-      name = taken.emplace_back(
-          free_name(name, tracefs::kMaxArgumentName,
-                    [&](const std::string& each) { return std::ranges::count(taken, each) > 0; }));
+                           schema::kMaxFieldName);
+      if (is_reserved_field(name)) name = to_identifier('_' + name, schema::kMaxFieldName);
+      name =
+          taken.emplace_back(free_name(name, schema::kMaxFieldName, [&](const std::string& each) {
+            return std::ranges::count(taken, each) > 0;
+          }));
     }
     Object object = wanted.object;
     for (Piece& piece :
@@ -81,9 +91,9 @@ SiteValues values_at(const Site& site, const std::vector<Argument>& arguments, T
       if (wanted.is_optional && piece.is_dead) piece.explain = missing("is not live here").explain;
     }
     try {
-      result.values.push_back({name,
-                               recipe_for(object, argument->format, evaluator, with_entry_values),
-                               wanted.is_optional});
+      Output output = output_for(object, argument->format, evaluator, reach);
+      output.name = name;
+      result.values.push_back({std::move(output), wanted.is_optional});
     } catch (const base::Error& error) {
       if (!wanted.is_optional) throw;
       result.left_out[name] = error.what();

@@ -3,13 +3,12 @@
 #include <string>
 #include <vector>
 
-#include "probe/value/recipe.h"
+#include "probe/value/formats.h"
 
 namespace probe {
 
 struct SiteValue {
-  std::string name;  // Of its field.
-  Recipe recipe;
+  Output output;
   bool is_optional = false;
 };
 
@@ -21,12 +20,18 @@ struct SiteValues {
   std::vector<std::string> out_of_scope;  // See Evaluator::out_of_scope.
 };
 
+/// What the engine can record.
+struct Reach {
+  OutputCheck check;               // May be empty.
+  bool with_entry_values = false;  // See Options.
+};
+
 /// Throws if an argument that names one value cannot be recorded at the site.
 [[nodiscard]] SiteValues values_at(const Site& site, const std::vector<Argument>& arguments,
-                                   Target& target, bool with_entry_values);
+                                   Target& target, const Reach& reach);
 
 /// The same for one object. Throws if it cannot be recorded.
-[[nodiscard]] Recipe recipe_for(const Object& object, const Format& format, Evaluator& evaluator,
-                                bool with_entry_values);
+[[nodiscard]] Output output_for(const Object& object, const Format& format, Evaluator& evaluator,
+                                const Reach& reach);
 
 }  // namespace probe

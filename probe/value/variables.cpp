@@ -304,7 +304,7 @@ Object Variables::return_value(const base::Span& span) {
   if (site.kind != Site::Kind::return_)
     fail(span, "$retval exists only in a return probe",
          fmt::format("write {}%return", site.function));
-  Object object{.pieces = {in_word(fetch("$retval"))}, .name = "$retval"};
+  Object object{.pieces = {in_word(leaf(Expr::Kind::result))}, .name = "$retval"};
   const dwarf::Die function = site.scopes.empty() ? dwarf::Die() : site.scopes.front();
   const dwarf::TypePtr type = prototype();
   const bool is_assembly =

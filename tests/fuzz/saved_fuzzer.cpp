@@ -1,7 +1,7 @@
 // Saved probes, with the formulas in them.
-#include "probe/saved.h"
 #include "schema/formula.h"
 #include "tests/fuzz/fuzzer.h"
+#include "tracefs/probes/saved.h"
 
 namespace {
 
@@ -16,7 +16,7 @@ struct Pairs final : schema::Formula::Fields {
 
 int LLVMFuzzerTestOneInput(const std::uint8_t* data, std::size_t size) {
   return tests::fuzz(data, size, [](std::string_view input) {
-    const std::vector<probe::Probe> probes = probe::parse_saved(input, "saved");
+    const std::vector<tracefs::Probe> probes = tracefs::parse_saved(input, "saved");
     (void)to_saved(probes);
     for (const schema::Value& value : probes.front().values) {
       if (!value.formula.empty()) (void)schema::Formula(value.formula).evaluate(Pairs());

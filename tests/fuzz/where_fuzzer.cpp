@@ -45,6 +45,7 @@ int LLVMFuzzerTestOneInput(const std::uint8_t* data, std::size_t size) {
     event.raw = input.substr(std::min(text.size() + 1, input.size()));
     event.type = &session.types().front();
     event.thread = &session.machine().thread(0, 0);
-    (void)trace::model::Condition(trace::format::parse_expression(text), session).holds(event);
+    (void)trace::model::judge(
+        trace::model::bind_test(trace::format::parse_expression(text), session), event);
   });
 }

@@ -10,15 +10,16 @@ namespace tests {
 namespace {
 
 TEST_CASE("a value falls in the range that holds it") {
-  const auto [step, value, range] = GENERATE(table<std::uint64_t, live::Wide, std::string>({
-      {0, 0, R"("from":0,"to":0)"},
-      {0, 4, R"("from":4,"to":7)"},
-      {0, -9, R"("from":-15,"to":-8)"},
-      {0, UINT64_MAX, R"("from":9223372036854775808,"to":18446744073709551615)"},
-      {10, 19, R"("from":10,"to":19)"},
-      {10, -1, R"("from":-10,"to":-1)"},
-      {10, -10, R"("from":-10,"to":-1)"},
-  }));
+  const auto [step, value, range] =
+      GENERATE(table<std::uint64_t, trace::format::Wide, std::string>({
+          {0, 0, R"("from":0,"to":0)"},
+          {0, 4, R"("from":4,"to":7)"},
+          {0, -9, R"("from":-15,"to":-8)"},
+          {0, UINT64_MAX, R"("from":9223372036854775808,"to":18446744073709551615)"},
+          {10, 19, R"("from":10,"to":19)"},
+          {10, -1, R"("from":-10,"to":-1)"},
+          {10, -10, R"("from":-10,"to":-1)"},
+      }));
   trace::summary::Histogram histogram(step);
   histogram.add(value);
   CHECK(histogram.json() == "[{" + range + R"(,"count":1}])");
@@ -27,7 +28,7 @@ TEST_CASE("a value falls in the range that holds it") {
 TEST_CASE("percentiles are within a thousandth of those of the sorted values") {
   std::mt19937_64 random(GENERATE(1, 2, 3));
   std::vector<std::uint64_t> values(1000);
-  live::Percentiles percentiles;
+  trace::summary::Percentiles percentiles;
   for (std::uint64_t& value : values) {
     const std::uint64_t shift = 1 + random() % 63;
     percentiles.add(value = random() >> shift);
@@ -40,9 +41,9 @@ TEST_CASE("percentiles are within a thousandth of those of the sorted values") {
 }
 
 TEST_CASE("a duration has three digits and a unit") {
-  CHECK(live::duration_text(999) == "999ns");
-  CHECK(live::duration_text(999'700) == "1.00ms");
-  CHECK(live::duration_text(12'340'000'000) == "12.3s");
+  CHECK(trace::summary::duration_text(999) == "999ns");
+  CHECK(trace::summary::duration_text(999'700) == "1.00ms");
+  CHECK(trace::summary::duration_text(12'340'000'000) == "12.3s");
 }
 
 TEST_CASE("only what spans a gap is in doubt, and no gap is ever forgotten") {

@@ -12,7 +12,8 @@ constexpr const char* kFormat =
     "\tfield:unsigned short common_type;\toffset:0;\tsize:2;\tsigned:0;\n\n"
     "\tfield:s32 retval;\toffset:8;\tsize:4;\tsigned:1;\n"
     "\tfield:u8 flags;\toffset:12;\tsize:1;\tsigned:0;\n"
-    "\tfield:__data_loc char[] name;\toffset:16;\tsize:4;\tsigned:1;\n\n"
+    "\tfield:__data_loc char[] name;\toffset:16;\tsize:4;\tsigned:1;\n"
+    "\tfield:const char * path;\toffset:24;\tsize:8;\tsigned:0;\n\n"
     "print fmt: \"%d\", REC->retval\n";
 
 std::string filter_for(const std::string& where) {
@@ -30,8 +31,9 @@ std::string filter_for(const std::string& where) {
   const trace::data::Metadata metadata = describe_plan(plan);
   trace::model::Session session(metadata, {});
   session.learn_types();
-  return live::kernel_filter(trace::format::parse_expression(where), session, session.types()[0],
-                             kFormat);
+  return live::kernel_filter(
+      trace::model::bind_test(trace::format::parse_expression(where), session), session.types()[0],
+      trace::format::read_declaration(kFormat, std::endian::native, sizeof(long)));
 }
 
 TEST_CASE("the kernel gets the part of a condition that it evaluates truly") {
@@ -40,7 +42,9 @@ TEST_CASE("the kernel gets the part of a condition that it evaluates truly") {
       {"retval == -EINVAL", "retval == -22"},
       {"!(retval < 0 || flags & 4)", "(retval >= 0 && !(flags & 4))"},
       {"name ~ 'lib*' && comm == 'cat'", R"((name ~ "lib*" && COMM == "cat"))"},
-      {"retval % 2 == 1 && flags", "flags != 0"},
+      {"retval % 2 == 1 && flags", "flags >= 1"},
+      {"retval != 3", "retval != 3"},
+      {"path != 0", ""},  // The kernel would compare its text.
       {"retval % 2 == 1 || flags", ""},
       {"flags < 256", ""},  // The kernel would cut the number to 0.
       {"name == 'a\"b'", ""},

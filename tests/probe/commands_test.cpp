@@ -2,10 +2,10 @@
 #include <fmt/core.h>
 
 #include "base/file.h"
-#include "probe/saved.h"
 #include "tests/probe/offline.h"
 #include "tests/support/process.h"
 #include "tests/support/scratch.h"
+#include "tracefs/probes/saved.h"
 
 namespace tests {
 namespace {
@@ -90,7 +90,7 @@ TEST_CASE("saved probes load as they were resolved, and only into the same build
       kprobe({"save", "-x", program, "--file", fixture_source("values.specs")}).out;
   CHECK(kprobe({"load", "-n", "-"}, saved).out ==
         kprobe({"add", "-n", "-x", program, "--file", fixture_source("values.specs")}).out);
-  CHECK(to_saved(probe::parse_saved(saved, "saved")) == saved);
+  CHECK(to_saved(tracefs::parse_saved(saved, "saved")) == saved);
   CHECK_THAT(kprobe({"load", "-n", "-"}, saved.substr(0, saved.size() - 5)).err,
              Contains("cut short"));
   scratch.write("my program", base::read_file(fixture("values-gcc-O0")));
@@ -103,16 +103,17 @@ TEST_CASE("version 1 of the saved format is read") {
   const std::string text = base::read_file(fixture_source("version-1.probes"));
   std::string edited = "\xef\xbb\xbf# mine\r\n";
   for (const char c : text) edited += c == '\n' ? std::string(" \r\n\r\n") : std::string(1, c);
-  const std::vector<probe::Probe> probes = probe::parse_saved(GENERATE_COPY(text, edited), "saved");
+  const std::vector<tracefs::Probe> probes =
+      tracefs::parse_saved(GENERATE_COPY(text, edited), "saved");
   REQUIRE(probes.size() == 2);
   CHECK(probes[0].spec.text() == "vfs_statfs path");
   CHECK(probes[0].sites.size() == 3);
   CHECK(probes[0].values.at(0).formula == "$path__2 1 lt $path__1 $path__1 16 add select");
   CHECK(probes[1].sites[0].label == "vfs_read%return@fs/read_write.c");
   CHECK(probes[1].values.at(0).display == schema::Display::error);
-  CHECK_THAT(error_of([] { return probe::parse_saved("kprobe-probes 2\n", "saved"); }),
+  CHECK_THAT(error_of([] { return tracefs::parse_saved("kprobe-probes 2\n", "saved"); }),
              Contains("upgrade"));
-  CHECK_THAT(error_of([] { return probe::parse_saved("vfs_read count\n", "saved"); }),
+  CHECK_THAT(error_of([] { return tracefs::parse_saved("vfs_read count\n", "saved"); }),
              Contains("kprobe add --file"));
 }
 
@@ -121,8 +122,8 @@ TEST_CASE("saved files can be joined, whatever an editor did to their ends") {
   const std::string second = kprobe({"save", "-x", kValues, "loop"}).out;
   const std::string mark = GENERATE("", "\xef\xbb\xbf");
   const std::size_t cut = GENERATE(0, 1);
-  const std::vector<probe::Probe> probes =
-      probe::parse_saved(mark + first.substr(0, first.size() - cut) + mark + second, "joined");
+  const std::vector<tracefs::Probe> probes =
+      tracefs::parse_saved(mark + first.substr(0, first.size() - cut) + mark + second, "joined");
   REQUIRE(probes.size() == 2);
   CHECK(probes[1].spec.text() == "loop");
 }

@@ -22,14 +22,15 @@ Offline& Offline::kernel(const std::string& series) {
       .first->second;
 }
 
-probe::Resolution Offline::resolve(const std::string& spec, const probe::Options& options) {
-  return probe::resolve({probe::parse_spec(spec)}, targets_, options);
+tracefs::ProbeSet Offline::resolve(const std::string& spec, bool no_inlines,
+                                   const tracefs::LowerOptions& options) {
+  return tracefs::make_probes({probe::parse_spec(spec)}, targets_, no_inlines, options);
 }
 
 std::string Offline::fields(const std::string& spec) {
-  const probe::Resolution resolution = resolve(spec);
+  const tracefs::ProbeSet resolution = resolve(spec);
   REQUIRE(resolution.probes.size() == 1);
-  const probe::Probe& probe = resolution.probes[0];
+  const tracefs::Probe& probe = resolution.probes[0];
   REQUIRE(probe.sites.size() == 1);
   std::string text;
   for (const tracefs::Argument& each : probe.sites[0].definition.arguments) {
@@ -43,8 +44,8 @@ std::string Offline::fields(const std::string& spec) {
 
 std::vector<std::string> Offline::places(const std::string& spec) {
   std::vector<std::string> all;
-  for (const probe::Probe& probe : resolve(spec).probes) {
-    for (const probe::ProbeSite& site : probe.sites)
+  for (const tracefs::Probe& probe : resolve(spec).probes) {
+    for (const tracefs::ProbeSite& site : probe.sites)
       all.push_back(targets_.chosen().describe(site.address));
   }
   return all;
@@ -52,8 +53,8 @@ std::vector<std::string> Offline::places(const std::string& spec) {
 
 std::string Offline::definitions(const std::string& spec) {
   std::string text;
-  for (const probe::Probe& probe : resolve(spec).probes) {
-    for (const probe::ProbeSite& site : probe.sites) text += to_text(site.definition) + '\n';
+  for (const tracefs::Probe& probe : resolve(spec).probes) {
+    for (const tracefs::ProbeSite& site : probe.sites) text += to_text(site.definition) + '\n';
   }
   return text;
 }

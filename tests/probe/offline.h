@@ -2,10 +2,10 @@
 #include <string>
 #include <vector>
 
-#include "probe/resolve.h"
 #include "tests/support/fixtures.h"
 #include "tests/support/kernels.h"
 #include "tests/support/test.h"
+#include "tracefs/probes/lower.h"
 
 namespace tests {
 
@@ -19,8 +19,8 @@ class Offline {
   static Offline program(const std::string& name) { return Offline({.binary = fixture(name)}); }
 
   [[nodiscard]] probe::Targets& targets() { return targets_; }
-  [[nodiscard]] probe::Resolution resolve(const std::string& spec,
-                                          const probe::Options& options = {});
+  [[nodiscard]] tracefs::ProbeSet resolve(const std::string& spec, bool no_inlines = false,
+                                          const tracefs::LowerOptions& options = {});
 
   /// The fields of the only site, as the kernel gets them, and then each formula after " | ".
   [[nodiscard]] std::string fields(const std::string& spec);

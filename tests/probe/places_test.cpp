@@ -24,7 +24,7 @@ TEST_CASE("a function's name means each call once") {
   CHECK(places[0] == "getname_flags");
   for (const std::string& place : places) CHECK_THAT(place, !Contains("getname_flags.part"));
   CHECK(kernel.places("getname_flags.part.0") == Words{"getname_flags.part.0"});
-  CHECK(kernel.resolve("getname_flags", {.no_inlines = true}).probes[0].sites.size() == 1);
+  CHECK(kernel.resolve("getname_flags", true).probes[0].sites.size() == 1);
   CHECK_THAT(kernel.warnings("getname_flags%return"), Contains("also inlined"));
   CHECK_THAT(kernel.error("fdput_pos%return"), Contains("exists only inlined"));
 }
@@ -38,8 +38,8 @@ TEST_CASE("a line has a site in each of two inlined calls that follow one anothe
 TEST_CASE("each copy of a repeated static name has its own address") {
   Offline& kernel = Offline::kernel(GENERATE(from_range(kernel_series())));
   std::set<std::string> places;
-  for (const probe::Probe& probe : kernel.resolve("name_show").probes) {
-    for (const probe::ProbeSite& site : probe.sites)
+  for (const tracefs::Probe& probe : kernel.resolve("name_show").probes) {
+    for (const tracefs::ProbeSite& site : probe.sites)
       CHECK(places.insert(site.definition.place).second);
   }
   CHECK(places.size() == kernel.targets().chosen().symbols().named("name_show").size());
@@ -58,7 +58,7 @@ TEST_CASE("the kernel's reasons for refusing a place are known beforehand") {
   CHECK_THAT(kernel.error("mount"), Contains("the system call is '__x64_sys_mount'"));
   CHECK_THAT(kernel.error("sys_openat"), Contains("the system call is '__x64_sys_openat'"));
   CHECK_THAT(kernel.error("jiffies_64"), Contains("not a function"));
-  const probe::Resolution glob = kernel.resolve("ext4_*");
+  const tracefs::ProbeSet glob = kernel.resolve("ext4_*");
   CHECK(glob.probes.size() > 500);
   CHECK(std::ranges::count(glob.skipped, "ext4_init_fs", &probe::Skipped::function) == 1);
 }

@@ -121,9 +121,9 @@ TEST_CASE("a computed variable gets no field of its own name") {
 }
 
 TEST_CASE("guards record each pointer of a chain once") {
-  const probe::Probe probe =
+  const tracefs::Probe probe =
       Offline::program("values-gcc-O2")
-          .resolve("send_packet p p->next->delta p->next->id", {.with_guards = true})
+          .resolve("send_packet p p->next->delta p->next->id", false, {.with_guards = true})
           .probes[0];
   CHECK(probe.sites[0].definition.arguments.back() ==
         tracefs::Argument{"delta__1", "+8(%di)", "x64"});
@@ -168,13 +168,13 @@ TEST_CASE("a static of another file is not taken for a local in silence") {
 }
 
 TEST_CASE("a member of a struct in registers comes from the piece that holds it") {
-  const probe::Resolution resolution = Offline::kernel().resolve("ksys_lseek;*fdput_pos* f.file");
-  for (const probe::ProbeSite& site : resolution.probes.at(0).sites)
+  const tracefs::ProbeSet resolution = Offline::kernel().resolve("ksys_lseek;*fdput_pos* f.file");
+  for (const tracefs::ProbeSite& site : resolution.probes.at(0).sites)
     CHECK_THAT(site.definition.arguments.at(0).fetch, Catch::Matchers::StartsWith("%"));
 }
 
 TEST_CASE("sites that compute a value in different ways share an event") {
-  const probe::Resolution resolution = Offline::kernel().resolve("vfs_statfs path");
+  const tracefs::ProbeSet resolution = Offline::kernel().resolve("vfs_statfs path");
   REQUIRE(resolution.probes.size() == 1);
   CHECK(resolution.probes[0].sites.size() == 3);
   CHECK_THAT(resolution.probes[0].values[0].formula, Contains("16 add select"));

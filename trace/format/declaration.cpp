@@ -146,7 +146,12 @@ bool read_notation(std::string_view print_format, Field& field) {
 void describe_probe(std::string_view print_format, Declaration& declaration) {
   declaration.is_probe = true;
   declaration.prints_as_fields = true;
+  // A uprobe's values, which follow its one or two addresses, get a page of room.
+  constexpr std::uint32_t kCommonAndAddress = 16;
+  constexpr std::uint32_t kUprobeRoom = 4096;
+  const bool is_return = find_field(declaration.fields, "__probe_ret_ip") != nullptr;
   for (Field& field : declaration.fields) {
+    field.uprobe_end = kCommonAndAddress + (is_return ? 8 : 0) + kUprobeRoom;
     if (field.name.starts_with("__probe_")) {
       if (!field.is_list && field.kind != Value::Kind::text) field.kind = Value::Kind::pointer;
       field.notation = Notation::hex;
@@ -174,6 +179,10 @@ Declaration read_declaration(std::string_view format, std::endian order, unsigne
       throw base::Error({.message = fmt::format("an event has over {} fields", kMaxFields)});
     }
     result.fields.push_back(read_field(line, order, long_size, is_syscall));
+    const std::string_view declarator = after(line, ":", ';');
+    const bool is_text = declarator.find("char") != std::string_view::npos &&
+                         declarator.find_first_of("*[") != std::string_view::npos;
+    result.types.push_back({after(line, "signed:", ';') == "1", !is_text});
     is_syscall = is_syscall || result.fields.back().name == "__syscall_nr";
   }
   if (find_field(result.fields, "__probe_ip") || find_field(result.fields, "__probe_func")) {

@@ -13,8 +13,15 @@ namespace trace::format {
 /// What the lines of an event's format file declare. It is known even where libtraceevent gives
 /// up, as it does on a probe's array of strings.
 struct Declaration {
+  /// What the kernel's own filters take a field for.
+  struct Type {
+    bool is_signed = false;
+    bool is_filtered_as_number = false;  // They follow a pointer to char, and compare its text.
+  };
+
   std::string name;
   std::vector<Field> fields;  // All of them, common_* first.
+  std::vector<Type> types;    // For each field.
   bool is_probe = false;
   /// Whether the fields' notations say all that the "print fmt" does, as a probe's usually do.
   bool prints_as_fields = false;

@@ -71,9 +71,24 @@ std::optional<std::string_view> Field::bytes(std::string_view payload) const {
                 storage == Storage::relative ? offset + 4 : 0);
 }
 
-Value Field::text(std::optional<std::string_view> stored) const {
+std::span<const Field> Field::guards() const {
+  if (!computation) return {};
+  return computation->guards;
+}
+
+/// The kernel does not say that it has cut a probe's string, but such a one fills all of its room.
+/// Where we put an event together, it lacks its NUL.
+Value Field::text(std::string_view payload, std::optional<std::string_view> stored) const {
   if (!stored || (empty_is_fault && stored->empty())) return {};
-  return Value::of_text({stored->begin(), std::ranges::find(*stored, '\0')});
+  Value value = Value::of_text({stored->begin(), std::ranges::find(*stored, '\0')});
+  if (!empty_is_fault) return value;
+  constexpr std::size_t kSiteOffset = 8;
+  const bool fills_page = stored->end() - payload.begin() == uprobe_end &&
+                          base::load<std::int64_t>(payload.data() + kSiteOffset, order) >= 0;
+  const bool is_cut =
+      fills_page || stored->size() >= kMaxProbeString || value.bytes.size() == stored->size();
+  value.bits = is_cut ? 1 : 0;
+  return value;
 }
 
 Value Field::read_indirect(std::string_view payload) const {
@@ -87,7 +102,7 @@ Value Field::read_indirect(std::string_view payload) const {
   }
   const std::optional<std::string_view> stored = bytes(payload);
   if (is_list) return stored ? Value{Value::Kind::list, stored->size() / width, *stored} : Value();
-  if (kind == Value::Kind::text) return text(stored);
+  if (kind == Value::Kind::text) return text(payload, stored);
   return stored && stored->size() >= width ? number(load_unsigned(stored->data(), width, order))
                                            : Value();
 }
@@ -95,7 +110,7 @@ Value Field::read_indirect(std::string_view payload) const {
 Value Field::element(std::string_view payload, const Value& list, std::uint64_t index) const {
   if (index >= list.bits) return {};
   const std::uint64_t bits = load_unsigned(list.bytes.data() + index * width, width, order);
-  return kind == Value::Kind::text ? text(follow(payload, bits, 0)) : number(bits);
+  return kind == Value::Kind::text ? text(payload, follow(payload, bits, 0)) : number(bits);
 }
 
 const Field* find_field(const std::vector<Field>& fields, std::string_view name) {

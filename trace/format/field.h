@@ -3,6 +3,7 @@
 #include <cstdint>
 #include <memory>
 #include <optional>
+#include <span>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -27,7 +28,8 @@ struct Value {
   };
 
   Kind kind = Kind::fault;
-  std::uint64_t bits = 0;  // A number, sign-extended and in our byte order, or a list's length.
+  /// A number, sign-extended and in our byte order; a list's length; or 1 for text that was cut.
+  std::uint64_t bits = 0;
   std::string_view bytes;  // Text without its NUL, or a list's storage. Points into the sample.
 
   [[nodiscard]] static Value of_signed(std::int64_t number) {
@@ -39,6 +41,8 @@ struct Value {
   [[nodiscard]] static Value of_text(std::string_view text) { return {Kind::text, 0, text}; }
 
   [[nodiscard]] bool is_number() const { return kind > Kind::fault && kind < Kind::text; }
+  /// Whether the text goes on past what was recorded.
+  [[nodiscard]] bool is_cut() const { return kind == Kind::text && bits != 0; }
   [[nodiscard]] Wide number() const {
     return kind == Kind::signed_integer ? Wide{static_cast<std::int64_t>(bits)} : Wide{bits};
   }
@@ -62,11 +66,14 @@ struct Value {
 
 // The fields that pair a probe with one at its function's entry. They are not shown.
 
-/// Their sum is the stack pointer as the caller had it, which is the same throughout a call.
+/// Recordings of earlier releases have these two, whose sum told which call a sample belonged to.
 constexpr const char* kFrameField = "__frame";
 constexpr const char* kFrameBiasField = "__frame_bias";
 /// 0 if the entry is unknown.
 constexpr const char* kEntryTimeField = "__entry_time";
+
+/// The most that a probe records of one string, with its NUL.
+constexpr std::uint32_t kMaxProbeString = 4096;
 
 struct Computation;
 
@@ -92,6 +99,7 @@ struct Field {
   bool empty_is_fault = false;  // A probe stores not even a NUL for a string that it cannot read.
   std::uint32_t offset = 0;
   std::uint32_t size = 0;
+  std::uint32_t uprobe_end = 0;  // The offset at which a uprobe would have to cut a string.
   std::shared_ptr<const Computation> computation;  // Set if it has a formula or guards.
   std::vector<schema::Enumerator> enumerators;
 
@@ -111,6 +119,9 @@ struct Field {
   /// The bytes of a field that is not computed, if they lie within `payload`.
   [[nodiscard]] std::optional<std::string_view> bytes(std::string_view payload) const;
 
+  /// The fields that tell whether this one could be read: see schema::Value::guards.
+  [[nodiscard]] std::span<const Field> guards() const;
+
   /// `bits` cut to this field's width and given its sign.
   [[nodiscard]] Value number(std::uint64_t bits) const {
     const unsigned spare = 64 - 8U * width;
@@ -121,7 +132,7 @@ struct Field {
 
  private:
   [[nodiscard]] Value read_indirect(std::string_view payload) const;
-  [[nodiscard]] Value text(std::optional<std::string_view> stored) const;
+  [[nodiscard]] Value text(std::string_view payload, std::optional<std::string_view> stored) const;
 };
 
 /// The field of that name, or null.

@@ -14,8 +14,9 @@ constexpr std::size_t kShortString = 256;
 char* put_string(char* at, std::uint32_t locator, std::string_view payload) {
   const std::size_t offset = locator & 0xffff;
   const std::size_t length = (locator >> 16) - std::size_t{1};
-  if (length > kShortString || offset + length >= payload.size() ||
-      payload[offset + length] != '\0')
+  // Only a large payload can hold a string that was cut.
+  if (length > kShortString || payload.size() > kMaxProbeString ||
+      offset + length >= payload.size() || payload[offset + length] != '\0')
     return nullptr;
   *at++ = '"';
   at = Buffer::put_plain(at, {payload.data() + offset, length});

@@ -147,7 +147,7 @@ void add_value(Buffer& out, const Value& value, const Field& field, const Traced
   if (value.kind == Value::Kind::text) {
     out.add('"');
     out.add_escaped(value.bytes);
-    out.add('"');
+    out.add(value.is_cut() ? "\"...(cut)" : "\"");
   } else if (!value.is_number()) {
     out.add("(fault)");
   } else if (field.display == Display::plain || !add_decoded(out, value, field, kernel)) {

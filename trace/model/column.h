@@ -35,6 +35,11 @@ class Column {
   Column(Session& session, std::string_view name, const base::Span& where = {});
   [[nodiscard]] static bool exists(const Session& session, std::string_view name);
 
+  [[nodiscard]] static bool is_text(Builtin builtin) {
+    return builtin == Builtin::comm || builtin == Builtin::event || builtin == Builtin::sym ||
+           builtin == Builtin::dso;
+  }
+
   /// A fault for an event that does not have it.
   [[nodiscard]] format::Value read(const Event& event) const {
     const format::Field* own = field(*event.type);

@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "trace/model/condition.h"
+
 namespace trace::model {
 namespace {
 
@@ -46,7 +48,7 @@ void Selector::begin() {
   };
   need(!selection_.cpus.empty(), PERF_SAMPLE_CPU, "CPU", "-a or -C");
   need(!selection_.times.empty(), PERF_SAMPLE_TIME, "time", "-T");
-  if (selection_.where) condition_.emplace(*selection_.where, session_);
+  if (selection_.where) where_ = bind_test(*selection_.where, session_);
   next_.begin();
 }
 
@@ -56,12 +58,14 @@ void Selector::notice(const Notice& notice) {
 
 void Selector::sample(const Event& event) {
   const bool needs_place = !selection_.dsos.empty() || !selection_.symbols.empty();
-  if (allows(selection_.times, event.time) && allows(selection_.cpus, event.cpu) &&
-      selection_.allows_thread(event.comm(), event.pid, event.tid) &&
-      (!needs_place || selection_.allows_place(session_.frame_of(event))) &&
-      (!condition_ || condition_->holds(event))) {
-    next_.sample(event);
-  }
+  const bool is_selected = allows(selection_.times, event.time) &&
+                           allows(selection_.cpus, event.cpu) &&
+                           selection_.allows_thread(event.comm(), event.pid, event.tid) &&
+                           (!needs_place || selection_.allows_place(session_.frame_of(event)));
+  if (!is_selected) return;
+  const std::optional<bool> holds = where_ ? judge(*where_, event) : true;
+  if (!holds) ++unjudged_;
+  if (holds == true) next_.sample(event);
 }
 
 }  // namespace trace::model

@@ -5,8 +5,8 @@
 #include <vector>
 
 #include "trace/format/expression.h"
-#include "trace/model/condition.h"
 #include "trace/model/session.h"
+#include "trace/model/test.h"
 
 namespace trace::model {
 
@@ -40,6 +40,9 @@ class Selector final : public Consumer {
   /// Whether it passes everything, so that callers may as well leave it out.
   [[nodiscard]] bool is_idle() const;
 
+  /// The samples that were dropped because the condition was unknown for them.
+  [[nodiscard]] std::uint64_t unjudged() const { return unjudged_; }
+
   void begin() override;
   void sample(const Event& event) override;
   void lost(const Loss& loss) override { next_.lost(loss); }
@@ -51,7 +54,8 @@ class Selector final : public Consumer {
   Selection selection_;
   Session& session_;
   Consumer& next_;
-  std::optional<Condition> condition_;
+  std::optional<Test> where_;
+  std::uint64_t unjudged_ = 0;
 };
 
 }  // namespace trace::model

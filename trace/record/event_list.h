@@ -19,6 +19,7 @@ struct Event {
   std::optional<tracefs::EventName> tracepoint;
   std::string format;  // Of a tracepoint, as recordings carry it.
   std::string filter;
+  bool is_filter_optional = false;  // Whoever takes the samples applies it again.
   std::string cgroup;
   bool is_member = false;  // Of the group that the nearest earlier non-member leads.
   /// Whoever drains the rings takes its samples out, so readers are not told of it.

@@ -50,6 +50,7 @@ void set_filter(int fd, const Event& event) {
   if (event.filter.empty() || ::ioctl(fd, PERF_EVENT_IOC_SET_FILTER, event.filter.c_str()) == 0) {
     return;
   }
+  if (event.is_filter_optional) return;
   throw base::Error(
       {.message =
            fmt::format("the kernel refuses the filter '{}' for {}", event.filter, event.name),

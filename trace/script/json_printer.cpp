@@ -36,6 +36,24 @@ void add_frame_members(Buffer& out, const model::Frame& frame) {
   if (frame.is_inlined) out.add(",\"inlined\":true");
 }
 
+/// Strings are cut only in events of this size, so others are spared the search.
+constexpr std::size_t kLeastCutPayload = 256;
+
+void add_cut_names(Buffer& out, const format::EventFormat& event, std::string_view payload) {
+  bool has_any = false;
+  for (const format::Field& field : event.fields()) {
+    if (field.kind != format::Value::Kind::text) continue;
+    const format::Value value = field.read(payload);
+    bool is_cut = value.is_cut();
+    for (std::uint64_t index = 0; field.is_list && index < value.bits; ++index)
+      is_cut = is_cut || field.element(payload, value, index).is_cut();
+    if (!is_cut) continue;
+    out.add(std::exchange(has_any, true) ? "," : ",\"cut\":[");
+    format::add_json_text(out, field.name);
+  }
+  if (has_any) out.add(']');
+}
+
 }  // namespace
 
 const EventJson::Keys& EventJson::keys_of(const model::EventType& type) {
@@ -68,6 +86,8 @@ void EventJson::add(Buffer& out, const model::Event& event) {
     format::add_json_field(out, type.format->fields()[index], event.raw);
   }
   out.add('}');
+  if (event.raw.size() >= kLeastCutPayload && type.format != nullptr)
+    add_cut_names(out, *type.format, event.raw);
   if (event.duration) {
     out.add(",\"duration\":");
     out.add_decimal(*event.duration);

@@ -2,7 +2,11 @@ add_folder_library(trace_summary
   SOURCES
     gaps.cpp
     hist.cpp
+    hist_printer.cpp
     histogram.cpp
     key.cpp
     latency.cpp
+    latency_printer.cpp
+    saved_event.cpp
+    spans.cpp
   USES trace_script)

@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <bit>
+#include <numeric>
 
 namespace trace::summary {
 
@@ -71,6 +72,24 @@ std::string Histogram::json() const {
   return fmt::format("[{}]", fmt::join(items, ","));
 }
 
+Percentiles::Percentiles(std::vector<std::uint64_t> bins, std::uint64_t min, std::uint64_t max,
+                         Wide sum)
+    : counts_(std::move(bins)),
+      count_(std::accumulate(counts_.begin(), counts_.end(), std::uint64_t{0})),
+      min_(min),
+      max_(max),
+      sum_(sum) {}
+
+void Percentiles::add(const Percentiles& others) {
+  if (others.count_ == 0) return;
+  counts_.resize(std::max(counts_.size(), others.counts_.size()));
+  for (std::size_t bin = 0; bin < others.counts_.size(); ++bin) counts_[bin] += others.counts_[bin];
+  count_ += others.count_;
+  min_ = std::min(min_, others.min_);
+  max_ = std::max(max_, others.max_);
+  sum_ += others.sum_;
+}
+
 void Percentiles::add(std::uint64_t value) {
   const std::uint64_t shift =
       std::max<int>(static_cast<int>(std::bit_width(value)) - kPrecision - 1, 0);
@@ -83,13 +102,25 @@ void Percentiles::add(std::uint64_t value) {
   sum_ += value;
 }
 
+std::uint64_t Percentiles::highest_in(std::size_t bin) {
+  const std::uint64_t shift = std::max<std::size_t>(bin >> kPrecision, 1) - 1;
+  const std::uint64_t leading_bits = bin - (shift << kPrecision);
+  return ((leading_bits + 1) << shift) - 1;
+}
+
 std::uint64_t Percentiles::at(unsigned percent) const {
   const Wide rank = (Wide{count_} * percent + 99) / 100;
-  std::size_t index = 0;
-  for (Wide seen = counts_[0]; seen < rank;) seen += counts_[++index];
-  const std::uint64_t shift = std::max<std::size_t>(index >> kPrecision, 1) - 1;
-  const std::uint64_t highest = ((index - (shift << kPrecision) + 1) << shift) - 1;
-  return std::clamp(highest, min_, max_);
+  std::size_t bin = 0;
+  for (Wide seen = counts_[0]; seen < rank;) seen += counts_[++bin];
+  return std::clamp(highest_in(bin), min_, max_);
+}
+
+Histogram Percentiles::histogram() const {
+  Histogram ranges;
+  for (std::size_t bin = 0; bin < counts_.size(); ++bin) {
+    if (counts_[bin] > 0) ranges.add(highest_in(bin), counts_[bin]);
+  }
+  return ranges;
 }
 
 std::string duration_text(std::uint64_t nanoseconds) {

@@ -25,7 +25,7 @@ class Histogram {
 
   /// Whether adding `value` would take no more memory.
   [[nodiscard]] bool has_bucket(Wide value) const { return counts_.contains(index_of(value)); }
-  void add(Wide value) { ++counts_[index_of(value)]; }
+  void add(Wide value, std::uint64_t count = 1) { counts_[index_of(value)] += count; }
 
   /// Those that are not empty, ascending.
   [[nodiscard]] std::vector<Bucket> buckets() const;
@@ -44,9 +44,21 @@ class Histogram {
 };
 
 /// Percentiles of any number of values in fixed memory, each within 0.1% of the true one.
+///
+/// Values are counted in bins, much as floating-point numbers are laid out. A value is shifted
+/// right until it has only kPrecision bits below its highest, and its bin is
+///
+///     (shift << kPrecision) + (value >> shift)
 class Percentiles {
  public:
+  static constexpr int kPrecision = 10;
+
+  Percentiles() = default;
+  /// Of values that have been put into their bins already.
+  Percentiles(std::vector<std::uint64_t> bins, std::uint64_t min, std::uint64_t max, Wide sum);
+
   void add(std::uint64_t value);
+  void add(const Percentiles& others);
 
   [[nodiscard]] std::uint64_t count() const { return count_; }
   // These need at least one value.
@@ -55,9 +67,11 @@ class Percentiles {
   [[nodiscard]] std::uint64_t mean() const { return static_cast<std::uint64_t>(sum_ / count_); }
   /// The least value that `percent` of all do not exceed.
   [[nodiscard]] std::uint64_t at(unsigned percent) const;
+  /// In ranges that double.
+  [[nodiscard]] Histogram histogram() const;
 
  private:
-  static constexpr int kPrecision = 10;  // The bits that are kept below the highest.
+  [[nodiscard]] static std::uint64_t highest_in(std::size_t bin);
 
   std::vector<std::uint64_t> counts_;
   std::uint64_t count_ = 0;

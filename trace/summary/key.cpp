@@ -24,7 +24,7 @@ namespace {
 void append_value(std::string& bytes, const Value& value) {
   // A number is the same whatever its type, so that two events can be matched by it.
   if (value.is_number()) return data::append(bytes, value.number() < 0 ? '-' : '+', value.bits);
-  data::append(bytes, value.kind, static_cast<std::uint32_t>(value.bytes.size()));
+  data::append(bytes, value.kind, value.is_cut(), static_cast<std::uint32_t>(value.bytes.size()));
   bytes += value.bytes;
 }
 
@@ -40,8 +40,8 @@ bool Key::read(const Event& event, std::string& bytes) {
       append_value(bytes, value);
       continue;
     }
-    for (std::uint64_t index = 0; index <= value.bits;
-         ++index) {  // The fault past its end closes it.
+    // The fault past its end closes it.
+    for (std::uint64_t index = 0; index <= value.bits; ++index) {
       append_value(bytes, column.field(*event.type)->element(event.raw, value, index));
     }
   }
@@ -53,6 +53,12 @@ bool Key::read(const Event& event, std::string& bytes) {
   return is_whole;
 }
 
+Label Key::label(const Event& event) const {
+  Label label{.texts = texts(event), .frames = frames(event)};
+  label.json = json(event, label.frames);
+  return label;
+}
+
 std::vector<std::string> Key::texts(const Event& event) const {
   std::vector<std::string> texts;
   for (const model::Column& column : columns_) {
@@ -60,6 +66,7 @@ std::vector<std::string> Key::texts(const Event& event) const {
     const Value value = column.read(event);
     if (value.kind == Value::Kind::text) {
       out.add_escaped(value.bytes);
+      if (value.is_cut()) out.add("...(cut)");
     } else if (const format::Field* field = column.field(*event.type)) {
       add_field(out, *field, event.raw, event.type->format->kernel());
     } else if (value.kind == Value::Kind::fault) {
@@ -85,8 +92,9 @@ std::vector<std::string> Key::frames(const Event& event) const {
   return names;
 }
 
-std::string Key::json(const Event& event) const {
+std::string Key::json(const Event& event, std::vector<std::string> frames) const {
   std::vector<std::string> members;
+  std::vector<std::string> cut;
   for (std::size_t index = 0; index < columns_.size(); ++index) {
     format::Buffer out;
     if (const format::Field* field = columns_[index].field(*event.type)) {
@@ -95,11 +103,12 @@ std::string Key::json(const Event& event) const {
       add_json_value(out, columns_[index].read(event));
     }
     members.push_back(fmt::format("{}:{}", format::json_text(names_[index]), out.view()));
+    if (columns_[index].read(event).is_cut()) cut.push_back(format::json_text(names_[index]));
   }
+  if (!cut.empty()) members.push_back(fmt::format("\"$cut\":[{}]", fmt::join(cut, ",")));
   if (has_stack_) {
-    std::vector<std::string> quoted = frames(event);
-    for (std::string& frame : quoted) frame = format::json_text(frame);
-    members.push_back(fmt::format("\"stack\":[{}]", fmt::join(quoted, ",")));
+    for (std::string& frame : frames) frame = format::json_text(frame);
+    members.push_back(fmt::format("\"stack\":[{}]", fmt::join(frames, ",")));
   }
   return fmt::format("{{{}}}", fmt::join(members, ","));
 }

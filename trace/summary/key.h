@@ -7,6 +7,13 @@
 
 namespace trace::summary {
 
+/// The values of a key, for people and for programs.
+struct Label {
+  std::vector<std::string> texts;   // One for each name.
+  std::vector<std::string> frames;  // "vfs_read+0x5", innermost first.
+  std::string json;                 // One object with them all.
+};
+
 /// What events are grouped or matched by: a list of fields and builtins, and perhaps a stack.
 class Key {
  public:
@@ -24,14 +31,13 @@ class Key {
   /// Sets `bytes` to what is equal just for equal values. False if one of them is a fault.
   bool read(const model::Event& event, std::string& bytes);
 
-  /// The values as a person reads them, one for each name.
-  [[nodiscard]] std::vector<std::string> texts(const model::Event& event) const;
-  /// "vfs_read+0x5", innermost first.
-  [[nodiscard]] std::vector<std::string> frames(const model::Event& event) const;
-  /// One object with them all.
-  [[nodiscard]] std::string json(const model::Event& event) const;
+  [[nodiscard]] Label label(const model::Event& event) const;
 
  private:
+  [[nodiscard]] std::vector<std::string> texts(const model::Event& event) const;
+  [[nodiscard]] std::vector<std::string> frames(const model::Event& event) const;
+  [[nodiscard]] std::string json(const model::Event& event, std::vector<std::string> frames) const;
+
   model::Session& session_;
   std::vector<std::string> names_;
   std::vector<model::Column> columns_;

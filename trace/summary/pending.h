@@ -1,5 +1,6 @@
 #pragma once
 #include <cstddef>
+#include <cstdint>
 #include <unordered_map>
 #include <utility>
 
@@ -15,9 +16,13 @@ class Pending {
 
   /// The place for `key`, which may hold an earlier item. Valid until the next change.
   Item& put(const Key& key) {
-    if (!old_.empty()) old_.erase(key);
-    if (young_.size() >= capacity_) old_ = std::exchange(young_, {});
-    return young_[key];
+    if (const auto found = young_.find(key); found != young_.end()) return found->second;
+    auto earlier = old_.extract(key);
+    if (young_.size() >= capacity_) {
+      dropped_ += old_.size();
+      old_ = std::exchange(young_, {});
+    }
+    return earlier ? young_.insert(std::move(earlier)).position->second : young_[key];
   }
 
   [[nodiscard]] Item* find(const Key& key) {
@@ -31,8 +36,13 @@ class Pending {
     if (young_.erase(key) == 0) old_.erase(key);
   }
 
+  /// How many have had to make room.
+  [[nodiscard]] std::uint64_t dropped() const { return dropped_; }
+  [[nodiscard]] std::size_t size() const { return young_.size() + old_.size(); }
+
  private:
   std::size_t capacity_;
+  std::uint64_t dropped_ = 0;
   std::unordered_map<Key, Item, Hash> young_;
   std::unordered_map<Key, Item, Hash> old_;
 };
