@@ -59,17 +59,17 @@ KERNEL_CASE("samples in a BPF program have its name, whenever it was loaded", "[
     must(joined(record, {"-p", earlier.pid(), "sleep", "1"}));
     CHECK_THAT(must(report).out, names_it);
   }
-  run(joined(record, {"timeout", "1", "unseen", "bpf", "later"}));
+  must(joined(record, {"sh", "-c",
+                       "unseen bpf later & until [ -e later ]; do sleep 0.1; done; sleep 1; kill $!"}));
   CHECK_THAT(must(report).out, names_it);
 }
 
 KERNEL_CASE("a report's JSON has an errno as the number that it is", "[names]") {
-  const Probes probes = Probes::add({"vfs_rmdir%return $retval"});
-  must_shell("mkdir -p full/inside");
-  run({"ktrace", "record", "-N", "-e", probes.events(), "rmdir", "full"});
-  CHECK_THAT(must({"ktrace", "report", "-s", "retval"}).out, Contains("-39 (ENOTEMPTY)"));
+  const Probes probes = Probes::add({system_call("lseek") + "%return $retval"});
+  must({"ktrace", "record", "-N", "-e", probes.events(), "seek", "1"});
+  CHECK_THAT(must({"ktrace", "report", "-s", "retval"}).out, Contains("-9 (EBADF)"));
   CHECK_THAT(must({"ktrace", "report", "-s", "retval", "--format", "json"}).out,
-             Contains(R"({"retval":-39,)"));
+             Contains(R"({"retval":-9,)"));
 }
 
 }  // namespace

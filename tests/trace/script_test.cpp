@@ -320,6 +320,21 @@ def process_event(whole):
   CHECK(recording.output({"script", "-s", script}) == "['AX:0x11', 'IP:0x22'] 9 callee+0x0\n");
 }
 
+TEST_CASE("a return whose stack ends at the trampoline has its caller, and a warning") {
+  Recording recording;
+  recording.with_stacks();
+  recording.tracepoint("probe:back", "unsigned long __probe_func; unsigned long __probe_ret_ip",
+                       R"x("(%lx <- %lx)", REC->__probe_func, REC->__probe_ret_ip)x");
+  recording.kernel({"kretprobe_trampoline", "ksys_read", "ksys_pread64"});
+  for (const char* caller : {"ksys_read", "ksys_pread64"}) {
+    recording.sample(0, {.values = {0, static_cast<std::int64_t>(recording.at(caller))},
+                         .stack = recording.stack({"kretprobe_trampoline"})});
+  }
+  const Outcome outcome = recording.run({"export", "--to", "folded"});
+  CHECK(squeezed(outcome.out) == Words{":7;ksys_pread64_[k] 1", ":7;ksys_read_[k] 1"});
+  CHECK_THAT(outcome.err, Contains("some stacks lack callers"));
+}
+
 TEST_CASE("the kernel's init code is named though it lies beyond the kernel's map") {
   Recording recording;
   recording.counter();

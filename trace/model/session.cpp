@@ -36,6 +36,7 @@ EventType make_type(const data::EventAttr& event, const format::EventFormat* for
   type.is_return = format->find("__probe_ret_ip") != nullptr;
   if (!event.samples(PERF_SAMPLE_RAW)) return type;
   type.format = format;
+  type.return_ip = format->find("__probe_ret_ip");
   if (type.is_return) type.entry_time = format->find(format::kEntryTimeField);
   type.has_duration = type.entry_time != nullptr;
   return type;
@@ -140,6 +141,11 @@ void Session::feed_sample(const data::Record& record, Consumer& consumer) {
   event_.thread = &machine_.thread(event_.pid, event_.tid);
   event_.record = record;
   event_.duration.reset();
+  if (event_.type->return_ip != nullptr && record.cpu_mode() == PERF_RECORD_MISC_KERNEL) {
+    // Before Linux 5.16 the sample's own address is that of the kernel's trampoline.
+    const format::Value caller = event_.type->return_ip->read(event_.raw);
+    if (caller.is_number() && caller.bits != 0) event_.ip = caller.bits;
+  }
   if (const format::Field* entry_time = event_.type->entry_time) {
     const std::uint64_t entered = entry_time->read(event_.raw).bits;
     if (entered != 0) event_.duration = event_.time - entered;
@@ -214,6 +220,11 @@ std::vector<base::Diagnostic> Session::warnings() const {
     result.push_back(
         {.message = fmt::format("the recording has no format for {}, so its fields are not shown",
                                 type.name)});
+  }
+  if (stacks_.met_trampoline()) {
+    result.push_back({.message = "some stacks lack callers: their kernel cannot unwind past a "
+                                 "function that has a return probe",
+                      .hint = "record the function's entry alone, or use 'ktrace watch -g'"});
   }
   if (has_aux_trace_) {
     result.push_back(

@@ -32,6 +32,10 @@ std::size_t slot_for(std::string_view chain) {
   return mix(hash, chain.size()) % Stacks::kSlots;
 }
 
+std::uint64_t return_ip_of(const Event& event) {
+  return event.type->is_return ? event.ip : 0;
+}
+
 /// The kernel's entry points for interrupts and exceptions. No call led to one, so the next frame
 /// is the very instruction that was interrupted.
 bool is_interrupt_entry(const Frame& frame) {
@@ -58,7 +62,7 @@ const Stack& Stacks::of(const Event& event) {
 inline bool Stacks::is_current(const Entry& entry, const data::Words& chain,
                                const Event& event) const {
   return entry.stack.serial != 0 && entry.chain == chain.bytes() &&
-         entry.is_of_return == event.type->is_return &&
+         entry.return_ip == return_ip_of(event) &&
          entry.kernel_version == machine_.kernel_space().version() &&
          (!entry.has_user_frames || entry.user_version == event.thread->space->version());
 }
@@ -96,7 +100,7 @@ void Stacks::resolve(const data::Words& chain, const Event& event, Entry& entry)
   entry.user_version = space.version();
   entry.kernel_version = machine_.kernel_space().version();
   entry.has_user_frames = false;
-  entry.is_of_return = event.type->is_return;
+  entry.return_ip = return_ip_of(event);
   entry.stack.serial = ++serials_;
   std::vector<Frame>& frames = entry.stack.frames;
   frames.clear();
@@ -111,6 +115,10 @@ void Stacks::resolve(const data::Words& chain, const Event& event, Entry& entry)
     }
     if (mode == PERF_RECORD_MISC_USER) entry.has_user_frames = true;
     Frame frame = machine_.locate(space, mode, ip);
+    if (frame.symbol_name() == "kretprobe_trampoline") {
+      met_trampoline_ = true;
+      if (frames.empty() && event.type->is_return) frame = machine_.locate(space, mode, event.ip);
+    }
     frame.is_return_address = frames.empty() ? event.type->is_return : follows_call;
     follows_call = !is_interrupt_entry(frame);
     add_frame(frame, frames);

@@ -32,6 +32,8 @@ class Stacks {
 
   /// Valid until the next call. Empty if the sample has no call chain.
   const Stack& of(const Event& event);
+  /// Whether a stack has ended at the trampoline of a kernel's return probes.
+  [[nodiscard]] bool met_trampoline() const { return met_trampoline_; }
 
  private:
   struct Entry {
@@ -39,7 +41,7 @@ class Stacks {
     std::uint64_t user_version = 0;
     std::uint64_t kernel_version = 0;
     bool has_user_frames = false;
-    bool is_of_return = false;
+    std::uint64_t return_ip = 0;  // 0 unless it is a return probe's.
     Stack stack;
   };
 
@@ -55,6 +57,7 @@ class Stacks {
   std::vector<std::uint64_t> completed_;
   std::vector<Entry> entries_;
   std::uint64_t serials_ = 0;
+  bool met_trampoline_ = false;
 };
 
 /// Remembers what a consumer derived from each recent stack.

@@ -2,9 +2,21 @@
 
 #include <fmt/core.h>
 
+#include "base/file.h"
 #include "base/text.h"
 
 namespace trace::record {
+namespace {
+
+/// Kernels in which a kprobe can have a handler for faults count each fault as a miss.
+bool counts_faults_as_misses() {
+  static const bool kCounts =
+      base::try_read_file("/proc/kallsyms").value_or("").find(" aggr_fault_handler\n") !=
+      std::string::npos;
+  return kCounts;
+}
+
+}  // namespace
 
 std::map<tracefs::EventName, tracefs::Counts> ProbeMisses::totals() const {
   try {
@@ -38,6 +50,9 @@ base::Diagnostic ProbeMisses::warning(const tracefs::EventName& probe, const std
         "a return probe follows only its maxactive calls at once; one from 'kprobe add "
         "--max-active {}' follows the most\n{}",
         kLargestMaxActive, hint);
+  }
+  if (counts_faults_as_misses()) {
+    hint += "\nthis kernel also counts each fault in reading a value or a stack, though that hit is taken";
   }
   return {.message = fmt::format("{} missed {} (in all tasks, traced or not)", name,
                                  base::counted(missed, "hit")),
