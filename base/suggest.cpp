@@ -16,6 +16,9 @@ bool same_letter(unsigned char a, unsigned char b) {
 
 /// Edits that turn `a` into `b`, where swapping two neighbours is one edit and case is free.
 /// Any result above `limit` only says that they are further apart than that.
+///
+/// row[j] is the distance between the first i letters of `a` and the first j of `b`. It follows
+/// from the row before, and for a swap from the one before that.
 std::size_t distance(std::string_view a, std::string_view b, std::size_t limit) {
   if (std::max(a.size(), b.size()) - std::min(a.size(), b.size()) > limit) return limit + 1;
   std::vector<std::size_t> older(b.size() + 1);

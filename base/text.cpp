@@ -71,6 +71,8 @@ bool glob_match(const std::string& pattern, std::string_view text) {
   return text.starts_with(prefix) && ::fnmatch(pattern.c_str(), std::string(text).c_str(), 0) == 0;
 }
 
+/// The first byte gives the length, and each of the others has the form 10xxxxxx. The character
+/// must need that many bytes, and be neither half of a UTF-16 pair nor beyond Unicode.
 std::size_t utf8_length(std::string_view text) {
   if (text.empty()) return 0;
   const auto lead = static_cast<unsigned char>(text[0]);

@@ -1,5 +1,3 @@
-#include <fmt/core.h>
-
 #include <memory>
 
 #include "base/text.h"
@@ -34,10 +32,10 @@ void export_stacks(const ExportFlags& flags, bool as_picture) {
   if (input.profile().lost > 0)
     title += ", without " + base::counted(input.profile().lost, "lost event");
   write_output(flags.output, [&](trace::format::Output& out) {
-    if (as_picture) return profile::print_flame_graph(stacks, title, out);
-    for (const auto& [line, weight] : stacks) {
-      out.add(fmt::format("{} {}\n", line, weight));
-      out.flush_if_full();
+    if (as_picture) {
+      profile::print_flame_graph(stacks, title, out);
+    } else {
+      profile::print_folded(stacks, out);
     }
   });
   input.finish();

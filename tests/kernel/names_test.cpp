@@ -59,8 +59,9 @@ KERNEL_CASE("samples in a BPF program have its name, whenever it was loaded", "[
     must(joined(record, {"-p", earlier.pid(), "sleep", "1"}));
     CHECK_THAT(must(report).out, names_it);
   }
-  must(joined(record, {"sh", "-c",
-                       "unseen bpf later & until [ -e later ]; do sleep 0.1; done; sleep 1; kill $!"}));
+  must(joined(
+      record,
+      {"sh", "-c", "unseen bpf later & until [ -e later ]; do sleep 0.1; done; sleep 1; kill $!"}));
   CHECK_THAT(must(report).out, names_it);
 }
 

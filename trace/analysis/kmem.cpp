@@ -3,7 +3,7 @@
 #include <fmt/core.h>
 
 #include <algorithm>
-#include <array>
+#include <tuple>
 
 namespace trace::analysis {
 namespace {
@@ -12,6 +12,9 @@ using format::Sheet;
 
 /// What kmalloc returns for a size of 0. It and NULL are no allocations.
 constexpr std::uint64_t kZeroSizePointer = 16;
+
+/// The fields that are asked of an allocation; a free has only the first.
+enum SlabField : std::size_t { kPointer, kCallSite, kBytesAsked, kBytesGiven };
 
 }  // namespace
 
@@ -23,9 +26,8 @@ void SlabUse::Sum::add(const Sum& other) {
 }
 
 double SlabUse::Sum::fragmentation() const {
-  return allocated == 0
-             ? 0
-             : 100 - 100 * static_cast<double>(requested) / static_cast<double>(allocated);
+  if (allocated == 0) return 0;
+  return 100 - 100 * static_cast<double>(requested) / static_cast<double>(allocated);
 }
 
 void SlabUse::begin() {
@@ -44,9 +46,11 @@ void SlabUse::begin() {
 }
 
 void SlabUse::allocate(const Hit& hit) {
-  const std::uint64_t address = hit.number(0);
+  const std::uint64_t address = hit.number(kPointer);
   if (address <= kZeroSizePointer) return;
-  const Allocation allocation{hit.number(1), {1, hit.number(2), hit.number(3)}, hit.event.cpu};
+  const Sum sum{
+      .count = 1, .requested = hit.number(kBytesAsked), .allocated = hit.number(kBytesGiven)};
+  const Allocation allocation{hit.number(kCallSite), sum, hit.event.cpu};
   // An address that is given out again was freed unseen, as by kfree_rcu or in bulk.
   Allocation& slot = live_[address];
   freed_ += slot.sum.allocated;
@@ -56,7 +60,7 @@ void SlabUse::allocate(const Hit& hit) {
 }
 
 void SlabUse::release(const Hit& hit) {
-  const auto entry = live_.extract(hit.number(0));
+  const auto entry = live_.extract(hit.number(kPointer));
   if (!entry) return;
   freed_ += entry.mapped().sum.allocated;
   if (entry.mapped().cpu == hit.event.cpu) return;
@@ -66,16 +70,23 @@ void SlabUse::release(const Hit& hit) {
 
 Sheet SlabUse::sheet(bool by_address) const {
   Sums unfreed;
-  for (const auto& [address, allocation] : live_)
+  for (const auto& [address, allocation] : live_) {
     unfreed[by_address ? address : allocation.caller].add(allocation.sum);
-  const Sums& chosen = options_.live ? unfreed : by_address ? by_address_ : by_caller_;
+  }
+  const Sums& all = by_address ? by_address_ : by_caller_;
+  const Sums& chosen = options_.live ? unfreed : all;
+  const auto rank = [&](const Sum& sum) {
+    using Order = Options::Order;
+    if (options_.order == Order::frag) return sum.fragmentation();
+    if (options_.order == Order::hit) return static_cast<double>(sum.count);
+    if (options_.order == Order::pingpong) return static_cast<double>(sum.cross_cpu_frees);
+    return static_cast<double>(sum.allocated);
+  };
+  // The greatest first, and of equals the lowest address.
   std::vector<std::pair<std::uint64_t, Sum>> rows(chosen.begin(), chosen.end());
-  std::ranges::sort(rows, std::greater(), [&](const auto& row) {
-    const Sum& sum = row.second;
-    const std::array ranks{sum.allocated, sum.count,
-                           static_cast<std::uint64_t>(std::max(0.0, 1000 * sum.fragmentation())),
-                           sum.cross_cpu_frees};
-    return std::tuple(ranks[static_cast<std::size_t>(options_.order)], sum.allocated, ~row.first);
+  std::ranges::sort(rows, [&](const auto& a, const auto& b) {
+    return std::tuple(rank(a.second), a.second.allocated, b.first) >
+           std::tuple(rank(b.second), b.second.allocated, a.first);
   });
   rows.resize(std::min(rows.size(), options_.lines));
   Sheet result(

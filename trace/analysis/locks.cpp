@@ -10,6 +10,11 @@ namespace {
 
 using format::Sheet;
 
+/// The fields that are asked of contention_begin, and of lockdep's events.
+constexpr std::size_t kLockAddress = 0;
+constexpr std::size_t kLockFlags = 1;
+constexpr std::size_t kLockName = 1;
+
 std::string_view lock_type(std::uint64_t flags) {
   enum : std::uint64_t { kSpin = 1, kRead = 2, kWrite = 4, kRt = 8, kPerCpu = 16, kMutex = 32 };
   static const std::map<std::uint64_t, std::string_view> kTypes = {{0, "semaphore"},
@@ -78,11 +83,11 @@ auto ranked(const Map& map, const Key& key) {
 void LockContention::begin() {
   const auto on_begin = [this](const Hit& hit) {
     // A mutex begins twice: when it spins, and when it sleeps.
-    const auto [wait, is_new] = waits_.try_emplace({hit.event, hit.number(0)});
-    if (is_new) wait->second = {hit.event.time, hit.number(1), culprit_of(hit)};
+    const auto [wait, is_new] = waits_.try_emplace({hit.event, hit.number(kLockAddress)});
+    if (is_new) wait->second = {hit.event.time, hit.number(kLockFlags), culprit_of(hit)};
   };
   const auto on_end = [this](const Hit& hit) {
-    const auto wait = waits_.extract({hit.event, hit.number(0)});
+    const auto wait = waits_.extract({hit.event, hit.number(kLockAddress)});
     if (!wait) return;
     totals_[{wait.mapped().culprit, lock_type(wait.mapped().flags)}].add(
         elapsed(wait.mapped().start, hit.event.time));
@@ -94,7 +99,7 @@ void LockContention::begin() {
 
 std::string LockContention::culprit_of(const Hit& hit) {
   if (by_ == By::thread) return fmt::format("{}:{}", hit.event.comm(), hit.event.tid);
-  if (by_ == By::address) return kernel_place(hit.number(0));
+  if (by_ == By::address) return kernel_place(hit.number(kLockAddress));
   require(hit.event.has_stack(), "stacks to find the callers in");
   const model::Stack& stack = session().stack_of(hit.event);
   return callers_.get(stack, [&](std::string& caller) {
@@ -126,9 +131,9 @@ Findings LockContention::findings(LockOrder order) const {
 }
 
 LockUse::Use& LockUse::use_of(const Hit& hit) {
-  auto use = uses_.find(hit.text(1));
-  if (use == uses_.end()) use = uses_.emplace(hit.text(1), Use()).first;
-  names_[hit.number(0)] = &use->first;
+  auto use = uses_.find(hit.text(kLockName));
+  if (use == uses_.end()) use = uses_.emplace(hit.text(kLockName), Use()).first;
+  names_[hit.number(kLockAddress)] = &use->first;
   threads_[hit.event.tid] = &hit.event.comm();
   return use->second;
 }
@@ -138,10 +143,10 @@ void LockUse::begin() {
                  [this](const Hit& hit) { ++use_of(hit).acquired; }),
           "lockdep events");
   follow("lock:lock_contended", {"lockdep_addr"}, [this](const Hit& hit) {
-    waits_[{hit.event, hit.number(0)}] = hit.event.time;
+    waits_[{hit.event, hit.number(kLockAddress)}] = hit.event.time;
   });
   follow("lock:lock_acquired", {"lockdep_addr", "name"}, [this](const Hit& hit) {
-    if (const auto wait = waits_.extract({hit.event, hit.number(0)}))
+    if (const auto wait = waits_.extract({hit.event, hit.number(kLockAddress)}))
       use_of(hit).waits.add(elapsed(wait.mapped(), hit.event.time));
   });
 }

@@ -3,6 +3,9 @@
 namespace trace::analysis {
 namespace {
 
+/// The fields that are asked of sched_switch.
+enum SwitchField : std::size_t { kPrevPid, kPrevComm, kPrevState, kNextPid, kNextComm };
+
 /// One bit is set, in this order; a higher one says that the task was preempted.
 char state_letter(std::uint64_t state) {
   constexpr std::string_view kLetters = "SDTtXZPI";
@@ -32,17 +35,19 @@ void Schedule::wake(const Hit& hit) {
   next.waker = hit.event;
 }
 
+/// A Run is filled in three steps: its task leaves a CPU and waits, is woken, and gets a CPU. So a
+/// switch ends one run, begins the wait for that task's next, and starts another task's.
 void Schedule::switch_tasks(const Hit& hit) {
   model::Machine& machine = session().machine();
   const std::int32_t cpu = hit.event.cpu;
   now_ = hit.event.time;
   Run& current = running_[cpu];
-  if (current.tid != hit.id(0)) current = {};
+  if (current.tid != hit.id(kPrevPid)) current = {};  // Its start was not recorded.
   current.cpu = cpu;
-  current.tid = hit.id(0);
-  current.comm = machine.intern(hit.text(1));
+  current.tid = hit.id(kPrevPid);
+  current.comm = machine.intern(hit.text(kPrevComm));
   current.end = now_;
-  current.state = state_letter(hit.number(2));
+  current.state = state_letter(hit.number(kPrevState));
   run_ended(current);
   if (current.state == 'X' || current.state == 'Z') {
     waiting_.erase(current.tid);
@@ -51,11 +56,11 @@ void Schedule::switch_tasks(const Hit& hit) {
     waiting_[current.tid] = {.left_at = now_, .ready_at = current.state == 'R' ? now_ : 0};
   }
 
-  const auto waited = waiting_.extract(hit.id(3));
+  const auto waited = waiting_.extract(hit.id(kNextPid));
   current = waited ? waited.mapped() : Run();
   current.cpu = cpu;
-  current.tid = hit.id(3);
-  current.comm = machine.intern(hit.text(4));
+  current.tid = hit.id(kNextPid);
+  current.comm = machine.intern(hit.text(kNextComm));
   current.start = now_;
   run_started(current);
 }

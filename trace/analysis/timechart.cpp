@@ -16,13 +16,17 @@ using format::Sheet;
 using format::xml_text;
 
 constexpr std::uint32_t kLeftIdle = UINT32_MAX;
-constexpr double kLabels = 170;
+constexpr double kLabels = 170;  // The width of the column of names, which the time axis follows.
+constexpr std::size_t kLabelLetters = 23;
 constexpr double kRightMargin = 20;
 constexpr double kLetterWidth = 6.7;
 constexpr std::size_t kTop = 84;
 constexpr std::size_t kCpuHeight = 34;
 constexpr std::size_t kTaskHeight = 20;
 constexpr std::size_t kBarHeight = 16;
+constexpr std::size_t kBaseline = 12;  // From the top of a lane to that of its text.
+constexpr std::size_t kLaneGap = 4;
+constexpr std::size_t kSectionGap = 10;
 
 constexpr std::string_view kStyle =
     ".run{fill:#7fb2e5}.ready{fill:#f2b440}.blocked{fill:#e06c5f}.idle{fill:#3b9c6b}"
@@ -46,40 +50,55 @@ class Canvas {
     svg += fmt::format(
         R"(<rect class="lane" x="{}" y="{}" width="{}" height="{}"/><text x="8" y="{}">{}</text>)"
         "\n",
-        kLabels, y, right_ - kLabels, height, y + 12, xml_text(format::shortened(label, 23)));
+        kLabels, y, right_ - kLabels, height, y + kBaseline,
+        xml_text(format::shortened(label, kLabelLetters)));
   }
 
   void bar(std::string_view kind, std::size_t y, std::size_t height, std::uint64_t start,
            std::uint64_t end, std::string_view label, bool shows_label = false) {
     double& reached = reached_[{kind, y}];
     if (start == 0 || x(end) <= reached) return;
-    const double width = std::max(x(end) - x(start), 0.2);
+    constexpr double kThinnest = 0.2;
+    const double width = std::max(x(end) - x(start), kThinnest);
     reached = x(start) + width;
     svg += fmt::format(
         R"(<rect class="{}" x="{:.1f}" y="{}" width="{:.1f}" height="{}"><title>{}: {} from {}</title></rect>)"
         "\n",
         kind, x(start), y, width, height, xml_text(label),
         Sheet::text(Sheet::Duration{elapsed(start, end)}), Sheet::text(Sheet::Moment{start}));
+    if (!shows_label || label.empty()) return;
+    constexpr std::size_t kShortestAbbreviation = 6;
     const std::string text =
-        shows_label ? format::shortened(label, static_cast<std::size_t>(width / kLetterWidth)) : "";
-    if (text.size() > 5 || (!text.empty() && text == label))
-      svg += fmt::format(R"(<text x="{:.1f}" y="{}">{}</text>)"
-                         "\n",
-                         x(start) + 1, y + 12, xml_text(text));
+        format::shortened(label, static_cast<std::size_t>(width / kLetterWidth));
+    if (text != label && text.size() < kShortestAbbreviation) return;
+    svg += fmt::format(R"(<text x="{:.1f}" y="{}">{}</text>)"
+                       "\n",
+                       x(start) + 1, y + kBaseline, xml_text(text));
   }
 
   void wake_up(std::uint64_t time, std::size_t from, std::size_t to) {
-    if (!wake_ups_.emplace(std::lround(x(time) / 10), to).second) return;
+    constexpr double kPixelsForEach = 10;
+    if (!wake_ups_.emplace(std::lround(x(time) / kPixelsForEach), to).second) return;
     svg += fmt::format(
         R"(<path class="wake" d="M{0:.1f} {1}V{2}"/><circle cx="{0:.1f}" cy="{2}" r="1.5"/>)"
         "\n",
         x(time), from + kBarHeight / 2, to + kBarHeight / 2);
   }
 
+  /// In nanoseconds: the first of 1, 2, 5 and 10 times a power of ten that leaves room for a label.
+  [[nodiscard]] double tick_step() const {
+    constexpr double kWantedPixels = 100;
+    constexpr double kLeastPixels = 80;
+    const double time_per_pixel = span_ / (right_ - kLabels);
+    const double power = std::pow(10, std::floor(std::log10(kWantedPixels * time_per_pixel)));
+    for (const double factor : {1, 2, 5}) {
+      if (factor * power >= kLeastPixels * time_per_pixel) return factor * power;
+    }
+    return 10 * power;
+  }
+
   void axis(std::size_t bottom) {
-    double step = std::pow(10, std::floor(std::log10(span_ / (right_ - kLabels) * 100)));
-    for (const double factor : {2.0, 2.5, 2.0})
-      step *= step / span_ * (right_ - kLabels) < 80 ? factor : 1;
+    const double step = tick_step();
     for (int tick = 0; tick * step <= span_; ++tick) {
       svg += fmt::format(
           R"(<path class="grid" d="M{0:.1f} {1}V{2}"/><text x="{0:.1f}" y="{3}" text-anchor="middle">{4:g} ms</text>)"
@@ -122,7 +141,7 @@ using Lanes = std::map<std::int32_t, std::size_t>;  // Their tops, by CPU or by 
 
 void draw_power(const Timeline::Levels& idle_states, const Timeline::Levels& frequencies,
                 const Lanes& cpus, Canvas& canvas) {
-  constexpr std::size_t kStrip = kCpuHeight - kBarHeight - 4;
+  constexpr std::size_t kStrip = kCpuHeight - kBarHeight - kLaneGap;  // Below a CPU's tasks.
   for (const auto& [cpu, levels] : idle_states) {
     for (const Timeline::Level& level : levels) {
       const std::size_t height = std::min<std::size_t>(kStrip, 3 + 2 * std::size_t{level.value});
@@ -169,6 +188,25 @@ void draw_runs(const std::vector<Run>& runs, const Lanes& cpus, const Lanes& tas
     canvas.wake_up(run.ready_at, tasks.contains(run.waker->tid) ? tasks.at(run.waker->tid) : lane,
                    lane);
   }
+}
+
+struct BusyTask {
+  std::int32_t tid = 0;
+  const std::string* comm = nullptr;  // Its last.
+  std::uint64_t runtime = 0;
+};
+
+std::vector<BusyTask> busiest_first(const std::vector<Run>& runs) {
+  std::map<std::int32_t, BusyTask> by_tid;
+  for (const Run& run : runs) {
+    BusyTask& task = by_tid[run.tid];
+    task = {run.tid, run.comm, task.runtime + run.length().value_or(0)};
+  }
+  std::vector<BusyTask> tasks;
+  tasks.reserve(by_tid.size());
+  for (const auto& [tid, task] : by_tid) tasks.push_back(task);
+  std::ranges::stable_sort(tasks, std::greater(), &BusyTask::runtime);
+  return tasks;
 }
 
 Sheet sheet_of_levels(const Timeline::Levels& all, const std::string& key) {
@@ -227,24 +265,18 @@ std::string Timeline::svg(std::size_t width, std::size_t task_count) const {
   }
   std::size_t y = kTop;
   for (auto& [cpu, top] : cpus) {
-    canvas.lane(top = y, kCpuHeight - 4, fmt::format("CPU {}", cpu));
+    top = y;
+    canvas.lane(y, kCpuHeight - kLaneGap, fmt::format("CPU {}", cpu));
     y += kCpuHeight;
   }
-  struct Task {
-    std::uint64_t runtime = 0;
-    const Run* last = nullptr;
-  };
-  std::map<std::int32_t, Task> by_tid;
-  for (const Run& run : runs_)
-    by_tid[run.tid] = {by_tid[run.tid].runtime + run.length().value_or(0), &run};
-  std::vector<std::pair<std::int32_t, Task>> busiest(by_tid.begin(), by_tid.end());
-  std::ranges::stable_sort(busiest, std::greater(),
-                           [](const auto& entry) { return entry.second.runtime; });
-  busiest.resize(std::min(busiest.size(), task_count));
+  std::vector<BusyTask> busiest = busiest_first(runs_);
+  const std::size_t all_tasks = busiest.size();
+  busiest.resize(std::min(all_tasks, task_count));
   Lanes tasks;
-  y += 10;
-  for (const auto& [tid, task] : busiest) {
-    canvas.lane(tasks[tid] = y, kBarHeight, fmt::format("{}:{}", *task.last->comm, tid));
+  y += kSectionGap;
+  for (const BusyTask& task : busiest) {
+    tasks[task.tid] = y;
+    canvas.lane(y, kBarHeight, fmt::format("{}:{}", *task.comm, task.tid));
     y += kTaskHeight;
   }
   canvas.legend();
@@ -253,10 +285,10 @@ std::string Timeline::svg(std::size_t width, std::size_t task_count) const {
   draw_runs(runs_, cpus, tasks, canvas);
   std::string title = fmt::format(
       "{} from {} s: {} of {}", Sheet::text(Sheet::Duration{last_ - first_}),
-      Sheet::text(Sheet::Moment{first_}), busiest.size(), base::counted(by_tid.size(), "task"));
+      Sheet::text(Sheet::Moment{first_}), busiest.size(), base::counted(all_tasks, "task"));
   if (session().lost() > 0) title += ", without " + base::counted(session().lost(), "lost event");
-  return format::svg_start(static_cast<double>(width), y + 10, title, kStyle) + canvas.svg +
-         "</svg>\n";
+  return format::svg_start(static_cast<double>(width), y + kSectionGap, title, kStyle) +
+         canvas.svg + "</svg>\n";
 }
 
 std::string Timeline::json() const {

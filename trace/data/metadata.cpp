@@ -1,9 +1,9 @@
 #include "trace/data/metadata.h"
 
-#include <algorithm>
-#include <cstring>
-
 #include <fmt/core.h>
+
+#include <algorithm>
+#include <span>
 
 #include "base/error.h"
 
@@ -22,24 +22,39 @@ char mirror(char byte) {
 }
 
 void swap_attr(std::array<char, sizeof(perf_event_attr)>& bytes) {
-  constexpr std::size_t kFlags = offsetof(perf_event_attr, read_format) + 8;
-  constexpr auto kWidths = std::to_array<std::size_t>(
-      {4, 4, 8, 8, 8, 8, 8, 4, 4, 8, 8, 8, 8, 4, 4, 8, 4, 2, 2, 4, 4, 8});
-  char* field = bytes.data();
-  for (const std::size_t width : kWidths) {
-    if (field == bytes.data() + kFlags) {
-      std::transform(field, field + width, field, mirror);
+  using Attr = perf_event_attr;
+  constexpr std::size_t kFlags = offsetof(Attr, read_format) + sizeof(Attr::read_format);
+  // Where the members start that are not 8 bytes wide, and the padding after two of them.
+  constexpr std::array kFourBytes = {offsetof(Attr, type),
+                                     offsetof(Attr, size),
+                                     offsetof(Attr, wakeup_events),
+                                     offsetof(Attr, bp_type),
+                                     offsetof(Attr, sample_stack_user),
+                                     offsetof(Attr, clockid),
+                                     offsetof(Attr, aux_watermark),
+                                     offsetof(Attr, aux_sample_size),
+                                     offsetof(Attr, aux_sample_size) + 4};
+  constexpr std::array kTwoBytes = {offsetof(Attr, sample_max_stack),
+                                    offsetof(Attr, sample_max_stack) + 2};
+  for (std::size_t offset = 0; offset < bytes.size();) {
+    std::size_t width = 8;
+    if (std::ranges::count(kFourBytes, offset) != 0) width = 4;
+    if (std::ranges::count(kTwoBytes, offset) != 0) width = 2;
+    const std::span<char> member = std::span(bytes).subspan(offset, width);
+    if (offset == kFlags) {
+      std::ranges::transform(member, member.begin(), mirror);
     } else {
-      std::reverse(field, field + width);
+      std::ranges::reverse(member);
     }
-    field += width;
+    offset += width;
   }
 }
 
 BuildId read_build_id(std::uint16_t misc, base::ByteReader in) {
   BuildId entry{.pid = in.read<std::int32_t>(),
                 .cpu_mode = static_cast<unsigned>(misc & PERF_RECORD_MISC_CPUMODE_MASK)};
-  const std::string_view room = in.bytes(20);
+  constexpr std::size_t kLongestBuildId = 20;
+  const std::string_view room = in.bytes(kLongestBuildId);
   const auto size = static_cast<unsigned char>(in.bytes(4)[0]);
   entry.id = (misc & kBuildIdHasSize) != 0 ? room.substr(0, size) : room;
   entry.path = until_nul(in.rest());
@@ -78,11 +93,11 @@ void Metadata::add_event(const perf_event_attr& attr, std::vector<std::uint64_t>
 }
 
 void Metadata::set_feature(std::uint32_t number, std::string bytes, std::uint64_t origin) {
-  const Stored& stored = features_[number] = {std::move(bytes), origin};
-  base::ByteReader in(stored.bytes, name_, order_, origin);
+  features_[number] = {std::move(bytes), origin};
+  base::ByteReader in(features_[number].bytes, name_, order_, origin);
   if (number == kFeatureEventDesc) name_events(in);
   while (number == kFeatureBuildId && !in.empty()) {
-    in.read<std::uint32_t>();
+    in.read<std::uint32_t>();  // Each entry has a record's header, whose type means nothing.
     const auto misc = in.read<std::uint16_t>();
     const auto size = in.read<std::uint16_t>();
     if (size < Record::kHeaderSize) in.fail("a build-id entry has no size");
@@ -106,7 +121,7 @@ void Metadata::absorb(const Record& record) {
   base::ByteReader in = record.body();
   if (record.type == kRecordAttr) {
     base::ByteReader peek = in;
-    peek.read<std::uint32_t>();
+    peek.read<std::uint32_t>();  // The event's type.
     const auto size = peek.read<std::uint32_t>();
     const perf_event_attr attr = read_attr(in.take(size == 0 ? PERF_ATTR_SIZE_VER0 : size));
     std::vector<std::uint64_t> ids;

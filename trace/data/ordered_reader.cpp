@@ -35,6 +35,9 @@ std::optional<Record> OrderedReader::read_more() {
   return std::nullopt;
 }
 
+/// Feeds the sorter from the current stream until the slice is used up, the stream ends, or a
+/// record without a time comes, which is returned. scan_in() takes the records that are in memory
+/// already in a tight loop, and leaves the first that needs more care to next_in().
 std::optional<Record> OrderedReader::read_slice() {
   const Metadata& metadata = reader_.metadata();
   const bool sorting = can_sort();
@@ -48,7 +51,9 @@ std::optional<Record> OrderedReader::read_slice() {
   };
   while (slice_left_ > 0) {
     reader_.scan_in(current_, [&](const Record& record) {
-      return slice_left_ > 1 && sort(record) && --slice_left_ > 0;
+      if (slice_left_ == 1 || !sort(record)) return false;
+      --slice_left_;
+      return true;
     });
     --slice_left_;
     const std::optional<Record> record = reader_.next_in(current_);
@@ -64,6 +69,8 @@ std::optional<Record> OrderedReader::read_slice() {
   return std::nullopt;
 }
 
+/// Nothing still to come from a stream is earlier than what it had given one slice ago. The stream
+/// that is furthest behind limits what can be released, and so is read next.
 void OrderedReader::end_slice() {
   Stream& stream = streams_[current_];
   stream.settled = stream.ended ? UINT64_MAX : std::exchange(stream.latest_before, stream.latest);

@@ -47,7 +47,8 @@ bool Sorter::choose_run() {
   front_until_ = released_;
   if (!heap_.empty()) {
     const Run& rival = heap_.front();
-    front_until_ = std::min(released_, rival.time - (rival.serial < front_.serial ? 1 : 0));
+    const bool rival_wins_ties = rival.serial < front_.serial;
+    front_until_ = std::min(released_, rival_wins_ties ? rival.time - 1 : rival.time);
   }
   return true;
 }

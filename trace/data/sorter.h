@@ -13,6 +13,10 @@ namespace trace::data {
 ///
 /// Each CPU's records already ascend, so nothing is copied or sorted: neighbours in a block whose
 /// times ascend form a run, and runs are merged.
+///
+/// A run is *open* while add() still extends it, and then waits in a heap by the time of its first
+/// record. The earliest is taken out as the *front*. Its records are returned with one comparison
+/// each, up to the time at which the heap's next run begins, and what is left of it goes back.
 class Sorter {
  public:
   /// `metadata` must outlive the sorter.
@@ -58,7 +62,8 @@ class Sorter {
 
   Record take_next() {
     const char* data = front_.cursor;
-    __builtin_prefetch(data + 1024);
+    constexpr std::size_t kPrefetchDistance = 1024;
+    __builtin_prefetch(data + kPrefetchDistance);
     front_.cursor += Record::at(*front_.block, data).size;
     if (front_.cursor != front_.end)
       front_.time = metadata_.time_of(Record::at(*front_.block, front_.cursor));

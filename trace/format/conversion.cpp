@@ -49,7 +49,9 @@ std::string take_literal(std::string_view& text) {
 
 void take_conversion(std::string_view& text, Conversion& conversion) {
   while (const char flag = take_any(text, "-0#")) {
-    (flag == '-' ? conversion.left : flag == '0' ? conversion.zeros : conversion.alternate) = true;
+    if (flag == '-') conversion.left = true;
+    if (flag == '0') conversion.zeros = true;
+    if (flag == '#') conversion.alternate = true;
   }
   if (take(text, '*')) conversion.star = Conversion::Star::width;
   conversion.width = take_number(text);
@@ -87,7 +89,7 @@ Conversion Conversion::with_star(std::uint64_t argument) const {
 
 void Conversion::add_number(Buffer& out, std::uint64_t number) const {
   const std::size_t start = out.size();
-  number <<= 64 - bits;
+  number <<= 64 - bits;  // Drops what the conversion's length leaves out, and shows its sign.
   if (is_signed() && static_cast<std::int64_t>(number) < 0) {
     out.add('-');
     number = 0 - static_cast<std::uint64_t>(static_cast<std::int64_t>(number) >> (64 - bits));
@@ -95,13 +97,16 @@ void Conversion::add_number(Buffer& out, std::uint64_t number) const {
     number >>= 64 - bits;
   }
   if (alternate && number != 0) {
-    out.add(letter == 'x' ? "0x" : letter == 'X' ? "0X" : letter == 'o' ? "0" : "");
+    if (letter == 'x') out.add("0x");
+    if (letter == 'X') out.add("0X");
+    if (letter == 'o') out.add('0');
   }
   const std::size_t digits_start = out.size();
   if (letter == 'x') {
     out.add_hex(number);
   } else if (letter == 'X' || letter == 'o') {
-    std::array<char, 22> digits;
+    constexpr std::size_t kMostOctalDigits = 22;
+    std::array<char, kMostOctalDigits> digits;
     const char* end =
         std::to_chars(digits.begin(), digits.end(), number, letter == 'o' ? 8 : 16).ptr;
     for (const char digit : std::string_view(digits.begin(), end)) {

@@ -10,7 +10,7 @@ namespace trace::format {
 
 constexpr std::size_t kDigitRoom = 24;
 
-/// "000 001 002 ", and so on.
+/// "000 001 002 ", and so on. Four bytes are copied at a time, so two spare ones end it.
 inline constexpr auto kThreeDigits = [] {
   std::array<char, 4 * 1000 + 2> digits{};
   for (std::size_t number = 0; number < 1000; ++number) {
@@ -28,8 +28,9 @@ inline char* put_digits(char* at, std::uint64_t number, unsigned count = 3) {
 }
 
 inline char* put_decimal(char* at, std::uint64_t number) {
-  if (number < 1000) return put_digits(at, number, number < 10 ? 1 : number < 100 ? 2 : 3);
-  return put_digits(put_decimal(at, number / 1000), number % 1000);
+  if (number >= 1000) return put_digits(put_decimal(at, number / 1000), number % 1000);
+  const unsigned count = 1 + unsigned{number >= 10} + unsigned{number >= 100};
+  return put_digits(at, number, count);
 }
 
 inline char* put_signed(char* at, std::int64_t number) {
@@ -39,10 +40,14 @@ inline char* put_signed(char* at, std::int64_t number) {
 }
 
 /// In lower case, without "0x". The compiler turns this into SSE2, NEON or plain instructions.
+///
+/// The first digit is moved to the top, and the bytes are put in the order of the text. Then the
+/// high and the low half of each byte are interleaved, which gives each of 16 digits a byte of its
+/// own, and all of them are turned into letters at once.
 inline char* put_hex(char* at, std::uint64_t number) {
   using Words [[gnu::vector_size(16)]] = std::uint64_t;
   using Bytes [[gnu::vector_size(16)]] = signed char;
-  const unsigned count = (67 - std::countl_zero(number | 1)) / 4;
+  const unsigned count = (64 - std::countl_zero(number | 1) + 3) / 4;  // 0 has one digit too.
   number <<= 64 - 4 * count;
   if constexpr (std::endian::native == std::endian::little) number = __builtin_bswap64(number);
   const Words word{number, 0};

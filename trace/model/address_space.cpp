@@ -2,6 +2,8 @@
 
 namespace trace::model {
 
+/// As with mmap(), the new map replaces what it overlaps. Of an old one, a part may be left before
+/// it, after it, or both.
 void AddressSpace::add(const Map& map, std::uint64_t version) {
   if (map.end <= map.start) return;
   version_ = version;

@@ -18,7 +18,7 @@ struct EventType {
   const format::EventFormat* format = nullptr;  // Null unless its samples have fields.
   bool is_return = false;     // Whether it is a return probe, whose ip is in the caller.
   bool has_duration = false;  // Whether it is a return that is paired with its entry.
-  const format::Field* return_ip = nullptr;  // Of a return probe, if its samples have fields.
+  const format::Field* return_ip = nullptr;   // Of a return probe, if its samples have fields.
   const format::Field* entry_time = nullptr;  // When a paired return's entry was.
 };
 

@@ -40,8 +40,10 @@ std::string modifiers(const perf_event_attr& attr) {
   if (is_restricted && attr.exclude_user == 0) letters += 'u';
   if (is_restricted && attr.exclude_hv == 0) letters += 'h';
   letters.append(attr.precise_ip, 'p');
-  if (attr.exclude_host != 0 ||
-      (attr.exclude_guest != 0) == (is_restricted || attr.precise_ip != 0)) {
+  // perf leaves guests out of an event without modifiers, and takes them into one that has some.
+  // It spells H and G only where the event differs from that.
+  const bool usually_excludes_guest = !is_restricted && attr.precise_ip == 0;
+  if (attr.exclude_host != 0 || (attr.exclude_guest != 0) != usually_excludes_guest) {
     if (attr.exclude_host == 0) letters += 'H';
     if (attr.exclude_guest == 0) letters += 'G';
   }

@@ -11,6 +11,7 @@
 
 #include "base/file.h"
 #include "base/text.h"
+#include "trace/data/encode.h"
 
 namespace trace::profile {
 namespace {
@@ -27,12 +28,26 @@ constexpr auto kKinds = std::to_array<std::string_view>(
 
 /// Any bytes as one word: "-" if there are none, and "%20" for a blank.
 std::string to_word(std::string_view text) {
-  std::string word = text.empty() ? "-" : "";
+  if (text.empty()) return "-";
+  if (text == "-") return "%2d";
+  std::string word;
   for (const char letter : text) {
-    const bool is_plain = letter > ' ' && letter <= '~' && letter != '%' && text != "-";
+    const bool is_plain = letter > ' ' && letter <= '~' && letter != '%';
     word += is_plain ? std::string(1, letter) : fmt::format("%{:02x}", letter & 0xff);
   }
   return word;
+}
+
+std::string from_word(std::string_view word) {
+  if (word == "-") return {};
+  std::string text;
+  while (!word.empty()) {
+    std::optional<unsigned char> escaped;
+    if (word.front() == '%') escaped = base::parse_integer<unsigned char>(word.substr(1, 2), 16);
+    text += escaped ? static_cast<char>(*escaped) : word.front();
+    word.remove_prefix(std::min<std::size_t>(escaped ? 3 : 1, word.size()));
+  }
+  return text;
 }
 
 std::string image_line(std::string_view label, const Image* image) {
@@ -52,9 +67,9 @@ std::string count_lines(const Aggregator::Counts& counts) {
 }
 
 /// Takes a file of the folder line by line, and word by word.
-class Lines {
+class CountsFile {
  public:
-  explicit Lines(const std::string& path)
+  explicit CountsFile(const std::string& path)
       : path_(path), text_(base::read_file(path, kMaxFileSize)) {
     text_.resize(text_.rfind('\n') + 1);  // A kill may have cut the last line.
     lines_ = base::lines(text_);
@@ -76,16 +91,8 @@ class Lines {
 
   std::string word() {
     if (words_.empty()) fail("the line is too short");
-    const std::string_view coded = words_.back();
+    std::string text = from_word(words_.back());
     words_.pop_back();
-    std::string text;
-    for (std::size_t at = 0; coded != "-" && at < coded.size(); ++at) {
-      const auto byte = coded[at] == '%'
-                            ? base::parse_integer<unsigned char>(coded.substr(at + 1, 2), 16)
-                            : std::nullopt;
-      text += byte ? static_cast<char>(*byte) : coded[at];
-      at += byte ? 2 : 0;
-    }
     return text;
   }
 
@@ -103,7 +110,8 @@ class Lines {
       take();
       const Aggregator::Addresses addresses{number(16), number(16)};
       const std::uint64_t samples = number();
-      result[addresses] += {number(), samples};
+      const std::uint64_t period = number();
+      result[addresses] += {period, samples};
     }
     return result;
   }
@@ -118,10 +126,24 @@ class Lines {
   std::string text_;
   std::vector<std::string_view> lines_;
   std::size_t next_ = 0;
-  std::vector<std::string_view> words_;
+  std::vector<std::string_view> words_;  // Those left of the current line, the next one last.
 };
 
-Image* read_image(Lines& in, std::string_view label, model::Images& images) {
+Image& image_for(Image::Kind kind, const std::string& path, const std::string& build_id,
+                 model::Images& images) {
+  if (kind == Image::Kind::kernel) return images.kernel();
+  if (kind == Image::Kind::guest_kernel) return images.guest_kernel();
+  return images.get(kind, path, build_id);
+}
+
+model::Frame frame_at(Image* image, std::uint64_t address, model::Machine& machine) {
+  if (image != nullptr) return machine.locate_in(*image, address);
+  const bool is_in_kernel = static_cast<std::int64_t>(address) < 0;
+  const std::uint8_t mode = is_in_kernel ? PERF_RECORD_MISC_KERNEL : PERF_RECORD_MISC_USER;
+  return {.ip = address, .address = address, .cpu_mode = mode};
+}
+
+Image* read_image(CountsFile& in, std::string_view label, model::Images& images) {
   in.take(label);
   const std::string kind_name = in.word();
   if (kind_name == "none") return nullptr;
@@ -130,9 +152,7 @@ Image* read_image(Lines& in, std::string_view label, model::Images& images) {
   const auto kind = static_cast<Image::Kind>(found - kKinds.begin());
   const std::string path = in.word();
   const std::string build_id = in.word();
-  Image& image = kind == Image::Kind::kernel         ? images.kernel()
-                 : kind == Image::Kind::guest_kernel ? images.guest_kernel()
-                                                     : images.get(kind, path, build_id);
+  Image& image = image_for(kind, path, build_id, images);
   if (image.is_loaded) return &image;
   image.path = path;
   image.build_id = build_id;
@@ -202,7 +222,7 @@ void Aggregator::write(const Key& key, File& file) {
       if (image != nullptr && images_.insert(image).second) new_images_.push_back(image);
     }
   } else {
-    Lines earlier(file.path);
+    CountsFile earlier(file.path);
     while (!earlier.empty() && !earlier.is_at("counts")) earlier.take();
     earlier.take("counts");
     for (const auto& [addresses, weight] : earlier.counts()) file.pending[addresses] += weight;
@@ -236,7 +256,7 @@ bool is_aggregate(const std::string& path) {
 
 Aggregate::Aggregate(const std::string& folder, const model::SymbolSources& sources)
     : metadata_(folder), machine_(metadata_, sources), profile_(machine_) {
-  Lines summary(folder + std::string(kSummaryName));
+  CountsFile summary(folder + std::string(kSummaryName));
   summary.take(kSignature);
   if (summary.word() != kVersion) {
     throw base::Error(
@@ -244,8 +264,7 @@ Aggregate::Aggregate(const std::string& folder, const model::SymbolSources& sour
   }
   summary.take("release");
   const std::string release = summary.word();
-  const auto size = std::bit_cast<std::array<char, 4>>(static_cast<std::uint32_t>(release.size()));
-  metadata_.set_feature(data::kFeatureOsRelease, std::string(size.begin(), size.end()) + release);
+  metadata_.set_feature(data::kFeatureOsRelease, data::encode_string(release));
   summary.take("lost");
   profile_.lost = summary.number();
   std::vector<std::string> paths;
@@ -259,7 +278,7 @@ Aggregate::Aggregate(const std::string& folder, const model::SymbolSources& sour
 }
 
 void Aggregate::read_file(const std::string& path) {
-  Lines in(path);
+  CountsFile in(path);
   in.take("event");
   const std::string name = in.word();
   auto event = std::ranges::find(profile_.events, name, &Profile::Event::name);
@@ -269,22 +288,20 @@ void Aggregate::read_file(const std::string& path) {
                 .tid = in.number<std::int32_t>(),
                 .cpu = in.number<std::int32_t>()};
   origin.comm = machine_.intern(in.word());
-  std::vector<Image*> images{read_image(in, "image", machine_.images())};
-  if (in.is_at("caller")) images.push_back(read_image(in, "caller", machine_.images()));
-  event->has_arcs = event->has_arcs || images.size() > 1;
+  Image* image = read_image(in, "image", machine_.images());
+  const bool has_arcs = in.is_at("caller");
+  Image* caller = has_arcs ? read_image(in, "caller", machine_.images()) : nullptr;
+  if (has_arcs) event->has_arcs = true;
   in.take("counts");
   for (const auto& [addresses, weight] : in.counts()) {
-    std::vector<Id> chain;
-    for (Image* image : images) {
-      const std::uint64_t address = chain.empty() ? addresses.first : addresses.second;
-      const std::uint8_t mode =
-          address >> 63 != 0 ? PERF_RECORD_MISC_KERNEL : PERF_RECORD_MISC_USER;
-      chain.push_back(profile_.add_place(
-          image != nullptr ? machine_.locate_in(*image, address)
-                           : model::Frame{.ip = address, .address = address, .cpu_mode = mode}));
+    std::vector<Id> chain{profile_.add_place(frame_at(image, addresses.first, machine_))};
+    if (has_arcs) {
+      model::Frame call = frame_at(caller, addresses.second, machine_);
+      call.is_return_address = true;
+      chain.push_back(profile_.add_place(call));
     }
-    profile_.add(*event, {profile_.add_origin(origin), profile_.add_chain(chain), weight,
-                          images.size() > 1});
+    profile_.add(*event,
+                 {profile_.add_origin(origin), profile_.add_chain(chain), weight, has_arcs});
   }
 }
 

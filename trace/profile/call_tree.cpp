@@ -12,12 +12,13 @@ namespace {
 
 constexpr Id kUnnamed = UINT32_MAX;
 
+/// `names` are in the order of the enumerators.
 template <typename Enum>
-bool take_word(std::string_view word, std::string_view names, Enum& result) {
-  const std::vector<std::string_view> all = base::split(names, ' ');
-  const auto found = std::ranges::find(all, word);
-  if (found != all.end()) result = static_cast<Enum>(found - all.begin());
-  return found != all.end();
+bool take_word(std::string_view word, std::initializer_list<std::string_view> names, Enum& result) {
+  const auto* found = std::ranges::find(names, word);
+  if (found == names.end()) return false;
+  result = static_cast<Enum>(found - names.begin());
+  return true;
 }
 
 }  // namespace
@@ -26,9 +27,8 @@ std::optional<double> parse_percent(std::string_view text) {
   if (text.ends_with('%')) text.remove_suffix(1);
   double value = 0;
   const auto [end, error] = std::from_chars(text.begin(), text.end(), value);
-  return error == std::errc() && end == text.end() && value >= 0 && value <= 100
-             ? std::optional(value)
-             : std::nullopt;
+  if (error != std::errc() || end != text.end()) return std::nullopt;
+  return value >= 0 && value <= 100 ? std::optional(value) : std::nullopt;
 }
 
 GraphOptions parse_graph_options(std::string_view text) {
@@ -43,10 +43,10 @@ GraphOptions parse_graph_options(std::string_view text) {
     }
     options.threshold = threshold.value_or(options.threshold);
     if (word.empty() || threshold ||
-        take_word(word, "graph fractal flat folded none", options.type) ||
-        take_word(word, " caller callee", options.order) ||
-        take_word(word, "function address", options.key) ||
-        take_word(word, "percent period count", options.value)) {
+        take_word(word, {"graph", "fractal", "flat", "folded", "none"}, options.type) ||
+        take_word(word, {"", "caller", "callee"}, options.order) ||
+        take_word(word, {"function", "address"}, options.key) ||
+        take_word(word, {"percent", "period", "count"}, options.value)) {
       continue;
     }
     throw base::Error({.message = fmt::format("-g cannot have '{}'", word),
@@ -65,17 +65,21 @@ Id CallTrees::name_id(Id place) {
   std::string name = function_name(frame);
   if (options_.key == GraphOptions::Key::address)
     name += ' ' + source_line_name(frame, profile_.machine());
-  return id = names_.add(name).id;
+  id = names_.add(name).id;
+  return id;
+}
+
+double CallTrees::share_of(const Weight& weight, const Weight& parent, const Table& table) const {
+  return options_.type == GraphOptions::Type::fractal ? percent_of(weight, parent)
+                                                      : table.percent(weight);
 }
 
 std::string CallTrees::figure(const Weight& weight, const Weight& parent,
                               const Table& table) const {
   using Value = GraphOptions::Value;
-  if (options_.value != Value::percent)
-    return std::to_string(options_.value == Value::count ? weight.samples : weight.period);
-  return fmt::format("{:.2f}%", options_.type == GraphOptions::Type::fractal
-                                    ? percent_of(weight, parent)
-                                    : table.percent(weight));
+  if (options_.value == Value::count) return std::to_string(weight.samples);
+  if (options_.value == Value::period) return std::to_string(weight.period);
+  return fmt::format("{:.2f}%", share_of(weight, parent, table));
 }
 
 CallNode CallTrees::of(const Table& table, const Row& row) {
@@ -103,12 +107,14 @@ CallNode CallTrees::of(const Table& table, const Row& row) {
   return root;
 }
 
-/// Parts the paths by their next frame. Those in branches that are too light are not followed.
+/// Sorts the paths by the name of their next frame, so that each run of equal names is one child of
+/// `node`. The run's paths then advance by a frame, and grow that child in turn. Paths that have
+/// ended sort last and are the node's own weight. A child that is too light is not followed, which
+/// spares most of the work.
 void CallTrees::grow(CallNode& node, std::span<Path> paths, const Table& table) {
-  for (Path& path : paths) {
-    while (path.length > 0 && table.view().hide_unresolved &&
-           profile_.places()[*path.next].symbol == nullptr) {
-      if (--path.length > 0) path.next += path.step;
+  if (table.view().hide_unresolved) {
+    for (Path& path : paths) {
+      while (path.length > 0 && profile_.places()[*path.next].symbol == nullptr) path.advance();
     }
   }
   const auto next_name = [&](const Path& path) {
@@ -118,18 +124,16 @@ void CallTrees::grow(CallNode& node, std::span<Path> paths, const Table& table) 
   while (!paths.empty()) {
     CallNode child{.name = next_name(paths.front()), .place = *paths.front().next};
     std::size_t count = 0;
-    for (; count < paths.size() && next_name(paths[count]) == child.name; ++count)
+    while (count < paths.size() && next_name(paths[count]) == child.name) {
       child.weight += paths[count].weight;
+      ++count;
+    }
     const std::span<Path> branch = paths.first(count);
     paths = paths.subspan(count);
-    const bool is_relative = options_.type == GraphOptions::Type::fractal;
     if (child.name == kUnnamed) {
       node.own = child.weight;
-    } else if ((is_relative ? percent_of(child.weight, node.weight)
-                            : table.percent(child.weight)) >= options_.threshold) {
-      for (Path& path : branch) {
-        if (--path.length > 0) path.next += path.step;
-      }
+    } else if (share_of(child.weight, node.weight, table) >= options_.threshold) {
+      for (Path& path : branch) path.advance();
       grow(child, branch, table);
       node.children.push_back(std::move(child));
     }

@@ -47,9 +47,15 @@ class CallTrees {
   /// A stack or a part of one, from the root of the tree to a leaf.
   struct Path {
     const Id* next = nullptr;
-    std::int32_t step = 1;
-    std::uint32_t length = 0;
+    std::int32_t step = 1;     // 1 goes outward in a chain, and -1 inward.
+    std::uint32_t length = 0;  // How many frames are left.
     Weight weight;
+
+    /// At the end `next` stays on the last frame.
+    void advance() {
+      --length;
+      if (length > 0) next += step;
+    }
   };
 
   /// `profile` must outlive this.
@@ -68,6 +74,8 @@ class CallTrees {
 
  private:
   Id name_id(Id place);
+  [[nodiscard]] double share_of(const Weight& weight, const Weight& parent,
+                                const Table& table) const;
   void grow(CallNode& node, std::span<Path> paths, const Table& table);
 
   const Profile& profile_;

@@ -17,6 +17,7 @@ constexpr double kNarrowest = 0.1;
 /// The picture is as tall as the boxes of this width. Those above them appear with a zoom.
 constexpr double kNotable = 4;
 constexpr int kRowHeight = 17;
+constexpr int kBaseline = 12;
 constexpr int kTop = 44;
 constexpr int kBottom = 28;
 
@@ -100,6 +101,18 @@ std::string place_name(const model::Frame& place) {
          std::string(place.cpu_mode == PERF_RECORD_MISC_KERNEL ? kKernelSuffix : "");
 }
 
+/// Orange for the kernel and blue for the rest, in a shade that stays with the name.
+std::string colour_of(std::string_view name, bool is_kernel) {
+  constexpr std::size_t kOrange = 14;
+  constexpr std::size_t kBlue = 195;
+  constexpr std::size_t kHues = 28;
+  constexpr std::size_t kDarkest = 64;
+  constexpr std::size_t kLightnesses = 14;
+  const std::size_t shade = std::hash<std::string_view>()(name);
+  return fmt::format("hsl({},80%,{}%)", (is_kernel ? kOrange : kBlue) + shade % kHues,
+                     kDarkest + shade / kHues % kLightnesses);
+}
+
 class Painter {
  public:
   Painter(const Box& root, format::Output& out)
@@ -118,16 +131,18 @@ class Painter {
     if (width < kNarrowest) return;
     const bool is_kernel = name.ends_with(kKernelSuffix);
     if (is_kernel) name.remove_suffix(kKernelSuffix.size());
-    const std::size_t shade = std::hash<std::string_view>()(name);
     const double x = kMargin + extent(start);
-    out_.add(fmt::format(
-        R"svg(<g data-start="{}" data-size="{}"{}><title>{} ({}, {:.2f}%)</title><rect x="{:.2f}" y="{}" width="{:.2f}" height="{}" fill="hsl({},80%,{}%)"/><text x="{:.2f}" y="{}">{}</text></g>)svg"
-        "\n",
-        start, box.weight, y < kTop ? R"( style="display:none")" : "", format::xml_text(name),
-        box.weight, 100 * static_cast<double>(box.weight) / total_, x, y, width, kRowHeight - 1,
-        (is_kernel ? 14 : 195) + shade % 28, 64 + shade / 28 % 14, x + 3, y + 12,
-        format::xml_text(format::shortened(
-            name, static_cast<std::size_t>(std::max(0.0, width - 4) / kLetterWidth)))));
+    const double percent = 100 * static_cast<double>(box.weight) / total_;
+    const auto letters = static_cast<std::size_t>(std::max(0.0, width - 4) / kLetterWidth);
+    out_.add(fmt::format(R"(<g data-start="{}" data-size="{}"{}>)", start, box.weight,
+                         y < kTop ? R"( style="display:none")" : ""));
+    out_.add(fmt::format("<title>{} ({}, {:.2f}%)</title>", format::xml_text(name), box.weight,
+                         percent));
+    out_.add(fmt::format(R"(<rect x="{:.2f}" y="{}" width="{:.2f}" height="{}" fill="{}"/>)", x, y,
+                         width, kRowHeight - 1, colour_of(name, is_kernel)));
+    out_.add(fmt::format(R"(<text x="{:.2f}" y="{}">{}</text></g>)", x + 3, y + kBaseline,
+                         format::xml_text(format::shortened(name, letters))));
+    out_.add('\n');
     out_.flush_if_full();
     for (const auto& [next_name, next] : box.above) {
       paint(next_name, next, start, y - kRowHeight);
@@ -162,11 +177,21 @@ FoldedStacks fold_stacks(const Profile& profile, const model::Selection& filter,
         continue;
       std::string line = events.size() > 1 ? frame_name(event->name) + ';' : "";
       line += frame_name(*origin.comm);
-      for (std::size_t depth = chain.size(); depth-- > 0;) (line += ';') += names[chain[depth]];
+      for (auto place = chain.rbegin(); place != chain.rend(); ++place) {
+        line += ';';
+        line += names[*place];
+      }
       stacks[line] += bucket.weight.*measure;
     }
   }
   return stacks;
+}
+
+void print_folded(const FoldedStacks& stacks, format::Output& out) {
+  for (const auto& [line, weight] : stacks) {
+    out.add(fmt::format("{} {}\n", line, weight));
+    out.flush_if_full();
+  }
 }
 
 void print_flame_graph(const FoldedStacks& stacks, std::string_view title, format::Output& out) {
@@ -174,8 +199,10 @@ void print_flame_graph(const FoldedStacks& stacks, std::string_view title, forma
   for (const auto& [line, weight] : stacks) {
     Box* box = &root;
     box->weight += weight;
-    for (const std::string_view name : base::split(line, ';'))
-      (box = &box->above[name])->weight += weight;
+    for (const std::string_view name : base::split(line, ';')) {
+      box = &box->above[name];
+      box->weight += weight;
+    }
   }
   root.weight = std::max<std::uint64_t>(root.weight, 1);
   Painter painter(root, out);

@@ -19,4 +19,7 @@ using FoldedStacks = std::map<std::string, std::uint64_t>;
 /// One SVG file that needs nothing else. A click zooms, and Ctrl-F searches.
 void print_flame_graph(const FoldedStacks& stacks, std::string_view title, format::Output& out);
 
+/// A line for each stack, with its weight.
+void print_folded(const FoldedStacks& stacks, format::Output& out);
+
 }  // namespace trace::profile

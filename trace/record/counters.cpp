@@ -44,8 +44,9 @@ std::vector<Counter> known_counters() {
     for (std::size_t operation = 0; operation < kAccesses.size(); ++operation) {
       for (const std::size_t miss : {0, 1}) {
         const std::string_view suffix = (miss != 0 ? kMisses : kAccesses)[operation];
-        counters.push_back({fmt::format("{}-{}", kCaches[cache], suffix), "", PERF_TYPE_HW_CACHE,
-                            cache | operation << 8 | miss << 16});
+        const std::uint64_t config = cache | operation << 8 | miss << 16;  // A byte for each.
+        counters.push_back(
+            {fmt::format("{}-{}", kCaches[cache], suffix), "", PERF_TYPE_HW_CACHE, config});
       }
     }
   }

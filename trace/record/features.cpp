@@ -75,8 +75,11 @@ std::string command_line() {
 void add_groups(data::Metadata& metadata, const std::vector<Event>& events) {
   std::map<std::uint32_t, std::uint32_t> members;  // By leader.
   for (std::uint32_t index = 0, leader = 0; index < events.size(); ++index) {
-    if (!events[index].is_member) leader = index;
-    if (events[index].is_member) members[leader] = index + 1 - leader;
+    if (events[index].is_member) {
+      members[leader] = index + 1 - leader;
+    } else {
+      leader = index;
+    }
   }
   if (members.empty()) return;
   std::string out;

@@ -6,7 +6,6 @@
 
 #include <algorithm>
 
-#include "base/text.h"
 #include "elf/file.h"
 #include "elf/locate.h"
 #include "elf/notes.h"
@@ -17,14 +16,7 @@ namespace trace::record {
 namespace {
 
 using elf::BuildIdCache;
-
-std::string from_hex(std::string_view hex) {
-  std::string bytes;
-  for (std::size_t at = 0; at + 1 < hex.size(); at += 2) {
-    bytes += static_cast<char>(base::parse_integer<unsigned>(hex.substr(at, 2), 16).value_or(0));
-  }
-  return bytes;
-}
+using elf::from_hex;
 
 std::string path_of(const base::Fd& fd) {
   return fmt::format("/proc/self/fd/{}", fd.get());
@@ -57,17 +49,13 @@ void keep_copy(const BuildIdCache& cache, const data::BuildId& file, const std::
 }
 
 const data::BuildId* MappedFiles::add(std::string_view record) {
-  constexpr std::size_t kInode = 48;
   data::Block block;
   block.bytes = record;
   block.name = "a map";
   const data::Record view = data::Record::at(block, block.bytes.data());
   const data::MmapRecord map = data::decode_mmap(view);
   if (!map.executable || map.length == 0) return nullptr;
-  const bool has_inode =
-      view.type == PERF_RECORD_MMAP2 && (view.misc & PERF_RECORD_MISC_MMAP_BUILD_ID) == 0;
-  const auto inode =
-      static_cast<std::uint32_t>(has_inode ? base::load<std::uint64_t>(view.data + kInode) : 0);
+  const auto inode = static_cast<std::uint32_t>(map.inode);  // 0 if the record has none.
   const std::string path(map.path.starts_with(BuildIdCache::kKernel) ? BuildIdCache::kKernel
                                                                      : map.path);
   const auto [place, is_new] = files_.try_emplace({path, inode});

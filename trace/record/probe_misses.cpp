@@ -52,7 +52,9 @@ base::Diagnostic ProbeMisses::warning(const tracefs::EventName& probe, const std
         kLargestMaxActive, hint);
   }
   if (counts_faults_as_misses()) {
-    hint += "\nthis kernel also counts each fault in reading a value or a stack, though that hit is taken";
+    hint +=
+        "\nthis kernel also counts each fault in reading a value or a stack, though that hit is "
+        "taken";
   }
   return {.message = fmt::format("{} missed {} (in all tasks, traced or not)", name,
                                  base::counted(missed, "hit")),

@@ -112,22 +112,31 @@ void Recording::write(std::string_view records) {
   }
 }
 
+/// Compressed records take less room than they seem to, so the room is measured again after each
+/// piece. Once one record has not fitted, only the final counts of losses are let in, for which the
+/// reserve is kept.
 void Recording::write_within_limit(std::string_view records) {
   while (!records.empty()) {
     const std::uint64_t used = size() + writer_->closing_size() + kReserve;
-    const std::uint64_t room = is_full_ ? 0 : std::max(*options_.max_size, used) - used;
-    std::size_t taken = 0;
-    while (taken < records.size() && taken + header_at(&records[taken]).size <= room) {
-      taken += header_at(&records[taken]).size;
+    const std::uint64_t room =
+        is_full_ || used >= *options_.max_size ? 0 : *options_.max_size - used;
+    std::size_t fitting = 0;
+    while (fitting < records.size() && fitting + header_at(&records[fitting]).size <= room) {
+      fitting += header_at(&records[fitting]).size;
+    }
+    if (fitting > 0) {
+      store(records.substr(0, fitting));
+      records.remove_prefix(fitting);
+      continue;
     }
     const perf_event_header first = header_at(records.data());
-    if (taken > 0 || first.type == PERF_RECORD_LOST_SAMPLES) {
-      store(records.substr(0, std::max<std::size_t>(taken, first.size)));
+    if (first.type == PERF_RECORD_LOST_SAMPLES) {
+      store(records.substr(0, first.size));
     } else {
       is_full_ = true;
-      dropped_ += first.type == PERF_RECORD_SAMPLE ? 1 : 0;
+      if (first.type == PERF_RECORD_SAMPLE) ++dropped_;
     }
-    records.remove_prefix(std::max<std::size_t>(taken, first.size));
+    records.remove_prefix(first.size);
   }
 }
 
@@ -162,7 +171,7 @@ void Recording::note_sample(const char* sample) {
   files_.hit(word(kSampleIpOffset));
   const data::EventAttr* event = has_stacks_ ? metadata_.find(word(kSampleIdOffset)) : nullptr;
   if (event == nullptr) return;
-  const std::size_t stack = event->layout.fixed_size;
+  const std::size_t stack = event->layout.fixed_size;  // Its length, and then its addresses.
   for (std::size_t depth = word(stack); depth > 0; --depth) files_.hit(word(stack + 8 * depth));
 }
 

@@ -74,7 +74,8 @@ std::uint64_t Ring::head() const {
 
 std::string Ring::copy(std::uint64_t position, std::uint64_t size) const {
   std::string bytes(data_.substr(position % data_.size(), size));
-  return bytes += data_.substr(0, size - bytes.size());
+  bytes += data_.substr(0, size - bytes.size());
+  return bytes;
 }
 
 void Ring::drain(const Sink& sink) {
@@ -85,6 +86,7 @@ void Ring::drain(const Sink& sink) {
   }
 }
 
+/// Records are handed over where they lie. Only one that wraps around the ring's end is copied.
 void Ring::drain_forward(const Sink& sink) {
   for (const std::uint64_t end = head(); drained_ != end;) {
     const std::string_view ahead =
@@ -109,8 +111,10 @@ void Ring::drain_forward(const Sink& sink) {
   }
 }
 
+/// The head of such a ring moves down, so the newest record is at the head and older ones follow
+/// it. The ring is paused and copied, and the copy is walked from the newest record until it ends
+/// or a record is torn. The records are then handed over in reverse, the oldest first.
 void Ring::drain_backward(const Sink& sink) {
-  // The head moves down, so the newest record is at the head and older ones follow it.
   ::ioctl(fd(), PERF_EVENT_IOC_PAUSE_OUTPUT, 1);
   const std::uint64_t newest = head();
   const std::uint64_t written = std::exchange(drained_, newest) - newest;

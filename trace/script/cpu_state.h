@@ -23,7 +23,10 @@ struct Branch {
   unsigned cycles = 0;
   std::string_view kind;  // "CALL"; empty if it is unknown.
 
-  [[nodiscard]] char prediction() const { return is_predicted ? 'P' : is_mispredicted ? 'M' : '-'; }
+  [[nodiscard]] char prediction() const {
+    if (is_predicted) return 'P';
+    return is_mispredicted ? 'M' : '-';
+  }
 };
 
 /// The latest first.

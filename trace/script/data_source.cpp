@@ -43,7 +43,9 @@ std::string level(const perf_mem_data_src& source) {
       {"N/A", nullptr, nullptr, "L1", "LFB/MAB", "L2", "L3", "Local RAM", "Remote RAM (1 hop)",
        "Remote RAM (2 hops)", "Remote Cache (1 hop)", "Remote Cache (2 hops)", "I/O", "Uncached"});
   if (const unsigned number = source.mem_lvl_num; number != 0) {
-    levels.push_back(number >= 9 ? kFarLevels.at(number - 9) : fmt::format("L{}", number));
+    constexpr unsigned kFirstFar = 9;  // Lower numbers are those of caches.
+    levels.push_back(number >= kFirstFar ? kFarLevels.at(number - kFirstFar)
+                                         : fmt::format("L{}", number));
   }
   return fmt::format("{}{}{}{}", source.mem_remote != 0 ? "Remote " : "", kHops.at(source.mem_hops),
                      either(levels), outcome(source.mem_lvl));
@@ -53,17 +55,19 @@ std::string level(const perf_mem_data_src& source) {
 
 std::string describe_data_source(std::uint64_t bits) {
   const perf_mem_data_src source{.val = bits};
-  const std::uint64_t blocked =
-      source.mem_blk == 0 || (source.mem_blk & 1) != 0 ? 1 : source.mem_blk;
-  return fmt::format(
-      "|OP {}|LVL {}|SNP {}|TLB {}{}|LCK {}|BLK {}",
-      first_or_no(names_of(source.mem_op, {"N/A", "LOAD", "STORE", "PFETCH", "EXEC"})),
-      level(source),
-      either(names_of(source.mem_snoop | source.mem_snoopx << 5,
-                      {"N/A", "None", "Hit", "Miss", "HitM", "Fwd", "Peer"})),
-      either(names_of(source.mem_dtlb, {"N/A", nullptr, nullptr, "L1", "L2", "Walker", "Fault"})),
-      outcome(source.mem_dtlb), first_or_no(names_of(source.mem_lock, {"N/A", "Yes"})),
-      fmt::join(names_of(blocked, {" N/A", " Data", " Addr"}), ""));
+  constexpr unsigned kSnoopBits = 5;  // mem_snoopx goes on where these end.
+  const std::string operation =
+      first_or_no(names_of(source.mem_op, {"N/A", "LOAD", "STORE", "PFETCH", "EXEC"}));
+  const std::string snoop = either(names_of(source.mem_snoop | source.mem_snoopx << kSnoopBits,
+                                            {"N/A", "None", "Hit", "Miss", "HitM", "Fwd", "Peer"}));
+  const std::string tlb =
+      either(names_of(source.mem_dtlb, {"N/A", nullptr, nullptr, "L1", "L2", "Walker", "Fault"})) +
+      outcome(source.mem_dtlb);
+  const std::string locked = first_or_no(names_of(source.mem_lock, {"N/A", "Yes"}));
+  Names blocked = names_of(source.mem_blk, {nullptr, " Data", " Addr"});
+  if (source.mem_blk == 0 || (source.mem_blk & PERF_MEM_BLK_NA) != 0) blocked = {" N/A"};
+  return fmt::format("|OP {}|LVL {}|SNP {}|TLB {}|LCK {}|BLK {}", operation, level(source), snoop,
+                     tlb, locked, fmt::join(blocked, ""));
 }
 
 }  // namespace trace::script

@@ -62,8 +62,10 @@ std::string command_line(base::ByteReader in) {
   if (base::ByteReader(in).read<std::uint32_t>() + std::size_t{8} > in.rest().size())
     return std::string(data::read_string(in));
   std::string command;
-  for (auto count = in.read<std::uint32_t>(); count > 0; --count)
-    (command += data::read_string(in)) += ' ';
+  for (auto count = in.read<std::uint32_t>(); count > 0; --count) {
+    command += data::read_string(in);
+    command += ' ';
+  }
   return command;
 }
 

@@ -52,7 +52,8 @@ std::pair<std::string, std::string> find_language_and_script(const std::string& 
   if (prefix == "python" || prefix == "py") return {"python", find_script(typed.substr(colon + 1))};
   if (prefix == "perl" || prefix == "pl") return {"perl", find_script(typed.substr(colon + 1))};
   const std::string found = find_script(typed);
-  return {found.ends_with(".py") ? "python" : found.ends_with(".pl") ? "perl" : "", found};
+  if (found.ends_with(".py")) return {"python", found};
+  return {found.ends_with(".pl") ? "perl" : "", found};
 }
 
 }  // namespace

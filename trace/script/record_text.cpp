@@ -37,9 +37,9 @@ std::string describe_map(const Record& record) {
 
 std::string describe_switch(const Record& record) {
   const data::SwitchRecord change = data::decode_switch(record);
-  std::string text = fmt::format(" {:<11}", change.is_preempted ? "OUT preempt"
-                                            : change.is_out     ? "OUT"
-                                                                : "IN");
+  const std::string direction = change.is_out ? "OUT" : "IN";
+  std::string text =
+      fmt::format(" {:<11}", change.is_preempted ? direction + " preempt" : direction);
   if (record.type == PERF_RECORD_SWITCH) return text;
   return fmt::format("{}  {} pid/tid: {:5}/{:<5}", text, change.is_out ? "next" : "prev",
                      change.other_pid, change.other_tid);

@@ -84,10 +84,14 @@ void TextFields::change(std::string_view text) {
   for (std::string_view name : base::split(text, ',')) {
     name = base::trim(name);
     if (name.empty()) continue;
-    const bool is_relative = name[0] == '+' || name[0] == '-';
-    (name[0] == '-' ? change.removed : change.added) |=
-        look_up(kFields, name.substr(is_relative ? 1 : 0), "field");
-    change.replaces = change.replaces || !is_relative;
+    if (name.front() == '-') {
+      change.removed |= look_up(kFields, name.substr(1), "field");
+    } else if (name.front() == '+') {
+      change.added |= look_up(kFields, name.substr(1), "field");
+    } else {
+      change.added |= look_up(kFields, name, "field");
+      change.replaces = true;
+    }
   }
   changes_.push_back(change);
 }
@@ -110,7 +114,9 @@ std::vector<std::uint32_t> TextFields::choose(const std::deque<model::EventType>
     std::uint32_t fields = defaults(type.attr->attr.type, tracepoints_have_stacks);
     for (const Change& change : changes_) {
       if (change.type && change.type != type.attr->attr.type) continue;
-      fields = ((change.replaces ? 0 : fields) | change.added) & ~change.removed;
+      if (change.replaces) fields = 0;
+      fields |= change.added;
+      fields &= ~change.removed;
       asked |= change.added;
     }
     for (const Named& field : kFields) {

@@ -34,8 +34,10 @@ std::string prefix_text(const data::Stamp& stamp, std::string_view comm, std::ui
                         bool has_stack) {
   std::string text;
   if ((fields & kComm) != 0) {
-    text = escaped(comm) + ' ';
-    if (!has_stack && text.size() < 17) text.insert(0, 17 - text.size(), ' ');
+    constexpr std::size_t kCommWidth = 16;
+    text = escaped(comm);
+    if (!has_stack && text.size() < kCommWidth) text.insert(0, kCommWidth - text.size(), ' ');
+    text += ' ';
   }
   if ((fields & kPid) != 0 && (fields & kTid) != 0) {
     text += fmt::format("{:5}/{:<5} ", stamp.pid, stamp.tid);
@@ -44,6 +46,23 @@ std::string prefix_text(const data::Stamp& stamp, std::string_view comm, std::ui
   }
   if ((fields & kCpu) != 0) text += fmt::format("[{:03}] ", stamp.cpu);
   return text;
+}
+
+std::string_view mode_letter(unsigned cpu_mode) {
+  switch (cpu_mode) {
+    case PERF_RECORD_MISC_KERNEL:
+      return "K";
+    case PERF_RECORD_MISC_USER:
+      return "U";
+    case PERF_RECORD_MISC_HYPERVISOR:
+      return "H";
+    case PERF_RECORD_MISC_GUEST_KERNEL:
+      return "G";
+    case PERF_RECORD_MISC_GUEST_USER:
+      return "g";
+    default:
+      return "";
+  }
 }
 
 bool is_page_fault(const perf_event_attr& attr) {
@@ -119,10 +138,11 @@ void TextPrinter::notice(const model::Notice& notice) {
 
 void TextPrinter::add_misc(const data::Record& record) {
   const std::size_t start = out_.size();
-  if (const char mode = "-KUHGg--"[record.cpu_mode()]; mode != '-') out_.add(mode);
+  out_.add(mode_letter(record.cpu_mode()));
   if (record.type == PERF_RECORD_SWITCH || record.type == PERF_RECORD_SWITCH_CPU_WIDE) {
     const data::SwitchRecord change = data::decode_switch(record);
-    out_.add(change.is_preempted ? "Sp" : change.is_out ? "S" : "");
+    if (change.is_out) out_.add('S');
+    if (change.is_preempted) out_.add('p');
   } else if (record.type == PERF_RECORD_COMM) {
     if (data::decode_comm(record).exec) out_.add('E');
   } else if (record.type == PERF_RECORD_MMAP || record.type == PERF_RECORD_MMAP2) {
@@ -131,11 +151,13 @@ void TextPrinter::add_misc(const data::Record& record) {
   out_.align_left(start, 6);
 }
 
+/// A thread's samples on one CPU all start alike, so recent starts are kept.
 void TextPrinter::add_prefix(const data::Stamp& stamp, const std::string& comm,
                              const Layout& layout) {
   const std::uint32_t fields = layout.fields & (kComm | kPid | kTid | kCpu);
+  constexpr std::uint32_t kSpread = 61;  // A prime, so that neighbouring threads get other slots.
   Prefix& known =
-      prefixes_[(static_cast<std::uint32_t>(stamp.tid) * 61 + stamp.cpu) % kPrefixSlots];
+      prefixes_[(static_cast<std::uint32_t>(stamp.tid) * kSpread + stamp.cpu) % kPrefixSlots];
   if (known.comm != &comm || known.tid != stamp.tid || known.pid != stamp.pid ||
       known.cpu != stamp.cpu || known.fields != fields || known.has_stack != layout.has_stack)
       [[unlikely]] {

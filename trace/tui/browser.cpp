@@ -41,25 +41,53 @@ struct Cursor {
 
   /// False if the key is not for moving.
   bool move(int key, int page) {
-    const auto is = [&](int special, char letter) { return key == special || key == letter; };
-    if (is(kUp, 'k') || is(kDown, 'j')) {
-      line += is(kUp, 'k') ? -1 : 1;
-    } else if (key == kPageUp || is(kPageDown, ' ')) {
-      line += key == kPageUp ? -page : page;
-    } else if (is(kHome, 'g') || is(kEnd, 'G')) {
-      line = is(kHome, 'g') ? 0 : INT_MAX;
-    } else if (key == '<' || key == '>') {
-      shift = key == '>' ? shift + 16 : shift - std::min<std::size_t>(shift, 16);
-    } else {
-      return false;
+    constexpr std::size_t kSidewaysStep = 16;
+    switch (key) {
+      case kUp:
+      case 'k':
+        --line;
+        return true;
+      case kDown:
+      case 'j':
+        ++line;
+        return true;
+      case kPageUp:
+        line -= page;
+        return true;
+      case kPageDown:
+      case ' ':
+        line += page;
+        return true;
+      case kHome:
+      case 'g':
+        line = 0;
+        return true;
+      case kEnd:
+      case 'G':
+        line = INT_MAX;  // fit() brings it back.
+        return true;
+      case '<':
+        shift -= std::min(shift, kSidewaysStep);
+        return true;
+      case '>':
+        shift += kSidewaysStep;
+        return true;
+      default:
+        return false;
     }
-    return true;
   }
 
+  [[nodiscard]] Style style_of(int index, bool is_hot) const {
+    if (index == line) return Style::selected;
+    return is_hot ? Style::hot : Style::plain;
+  }
+
+  /// Keeps the line within the list, and scrolls no more than it takes to show it on a full page.
   void fit(std::size_t count, int page) {
-    line = std::clamp(line, 0, std::max(static_cast<int>(count) - 1, 0));
-    top = std::clamp(std::min(top, static_cast<int>(count) - page), std::max(line - page + 1, 0),
-                     line);
+    const auto lines = static_cast<int>(count);
+    line = std::clamp(line, 0, std::max(lines - 1, 0));
+    const int least_top = std::max(line - page + 1, 0);
+    top = std::clamp(std::min(top, lines - page), least_top, line);
   }
 };
 
@@ -85,6 +113,11 @@ class Browser {
     char key = 0;  // 'd', 't' or '/'
     std::string text;
     std::int32_t tid = 0;
+
+    [[nodiscard]] std::string_view label() const {
+      if (key == 'd') return "DSO";
+      return key == 't' ? "Thread" : "Search";
+    }
   };
 
   [[nodiscard]] int page() const { return std::max(screen_.height() - 3, 1); }
@@ -125,11 +158,7 @@ class Browser {
                                                         event.total.samples, event.name);
     if (profile_->lost > 0) text += fmt::format(", lost: {}", profile_->lost);
     for (const Zoom& zoom : zooms_) {
-      text += fmt::format(", {}: {}",
-                          zoom.key == 'd'   ? "DSO"
-                          : zoom.key == 't' ? "Thread"
-                                            : "Search",
-                          zoom.text);
+      text += fmt::format(", {}: {}", zoom.label(), zoom.text);
     }
     return base::printable(text);
   }
@@ -145,9 +174,7 @@ class Browser {
         screen_.put(2 + row, "");
         continue;
       }
-      const Style style = index == cursor_.line ? Style::selected
-                          : lines[index].is_hot ? Style::hot
-                                                : Style::plain;
+      const Style style = cursor_.style_of(index, lines[index].is_hot);
       screen_.put(2 + row, lines[index].text, style, cursor_.shift);
     }
     screen_.put(screen_.height() - 1,
@@ -219,9 +246,9 @@ class Browser {
       const profile::Bucket& bucket = table_->event().buckets[share.bucket];
       samples[bucket.origin] += bucket.weight.samples;
     }
-    return profile_->origins()[std::ranges::max_element(samples, {}, [](const auto& entry) {
-                                 return entry.second;
-                               })->first];
+    const auto most =
+        std::ranges::max_element(samples, {}, [](const auto& entry) { return entry.second; });
+    return profile_->origins()[most->first];
   }
 
   void zoom(char key) {
@@ -281,18 +308,17 @@ class Browser {
       cursor.fit(lines.size(), rows);
       screen_.put(0, title, Style::bar);
       for (int index = cursor.top; index < cursor.top + rows; ++index) {
-        const Style style = index == cursor.line             ? Style::selected
-                            : index < count && is_hot(index) ? Style::hot
-                                                             : Style::plain;
+        const Style style = cursor.style_of(index, index < count && is_hot(index));
         screen_.put(1 + index - cursor.top, index < count ? lines[index] : "", style, cursor.shift);
       }
       screen_.put(screen_.height() - 1, "Press q to go back", Style::bar);
       const int key = next_key();
       if (key == 'q' || key == kEscape || key == kLeft) return;
       cursor.move(key, rows);
-      for (int step = 0; key == '\t' && step < count && (step == 0 || !is_hot(cursor.line));
-           ++step) {
+      if (key != '\t') continue;
+      for (int step = 0; step < count; ++step) {
         cursor.line = (cursor.line + 1) % count;
+        if (is_hot(cursor.line)) break;
       }
     }
   }

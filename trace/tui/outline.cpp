@@ -12,7 +12,8 @@ using profile::CallNode;
 constexpr double kHotPercent = 5;
 
 char marker(bool can_unfold, bool is_unfolded) {
-  return !can_unfold ? ' ' : is_unfolded ? '-' : '+';
+  if (!can_unfold) return ' ';
+  return is_unfolded ? '-' : '+';
 }
 
 }  // namespace
@@ -44,7 +45,7 @@ void Outline::lay_out(const profile::Table& table, const profile::ReportOptions&
     Line line{
         layout.line(row),      {}, &row, row.place, has_graph && percent >= options.graph.threshold,
         percent >= kHotPercent};
-    for (const profile::Cell* cell : row.cells) (line.path += cell->text) += '\0';
+    for (const profile::Cell* cell : row.cells) line.path += cell->text + '\0';
     if (line.path.find(search) == std::string::npos) continue;
     const bool is_open = line.can_unfold && is_unfolded(line.path);
     line.text[0] = marker(line.can_unfold, is_open);
