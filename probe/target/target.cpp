@@ -6,6 +6,7 @@
 
 #include <algorithm>
 
+#include "base/file.h"
 #include "base/text.h"
 #include "elf/instructions.h"
 #include "probe/spec/spec.h"
@@ -37,6 +38,15 @@ std::string Target::title() const {
 bool Target::is_go() const {
   return is_program() &&
          (code()->section(".go.buildinfo") != nullptr || code()->section(".gopclntab") != nullptr);
+}
+
+bool Target::may_have_changed_signature(const elf::Symbol& function) const {
+  if (function.binding != elf::Symbol::Binding::local) return false;
+  constexpr std::string_view kClang = "clang version";
+  if (const elf::Section* compilers = code() == nullptr ? nullptr : code()->section(".comment"))
+    return code()->contents(*compilers).find(kClang) != std::string_view::npos;
+  return is_running() &&
+         base::try_read_file("/proc/version").value_or("").find(kClang) != std::string::npos;
 }
 
 dwarf::TypeSource* Target::types() const {
@@ -84,6 +94,21 @@ const std::optional<elf::Symbol>& Target::text_start() const {
                                                                : std::optional(found[0]));
 }
 
+bool Target::is_defined_elsewhere(std::string_view name) const {
+  // The kernel's own symbols are too many to be worth a set.
+  const auto& modules = parts_.kallsyms().modules();
+  if (!names_in_other_modules_) {
+    names_in_other_modules_.emplace();
+    for (const auto& [module, symbols] : modules) {
+      if (module.empty() || module == image().name) continue;
+      for (const elf::Symbol& symbol : symbols) names_in_other_modules_->insert(symbol.name);
+    }
+  }
+  if (names_in_other_modules_->contains(name)) return true;
+  return is_module() && modules.contains("") &&
+         std::ranges::count(modules.at(""), name, &elf::Symbol::name) > 0;
+}
+
 /// The nearest symbol that the kernel cannot take for another, in the same section: each section is
 /// loaded on its own. A place names its module, but a fetch cannot.
 std::optional<elf::Symbol> Target::module_anchor(std::uint64_t address, bool for_data) const {
@@ -100,14 +125,8 @@ std::optional<elf::Symbol> Target::module_anchor(std::uint64_t address, bool for
     return std::pair(std::max(symbol.address, address) - std::min(symbol.address, address),
                      symbol.name == "init_module" || symbol.name == "cleanup_module");
   });
-  const auto is_elsewhere = [&](std::string_view name) {
-    return std::ranges::any_of(parts_.kallsyms().modules(), [&](const auto& module) {
-      return module.first != image().name &&
-             std::ranges::count(module.second, name, &elf::Symbol::name) > 0;
-    });
-  };
   for (const elf::Symbol& symbol : candidates) {
-    if (symbols_.named(symbol.name).size() == 1 && !(for_data && is_elsewhere(symbol.name)))
+    if (symbols_.named(symbol.name).size() == 1 && !(for_data && is_defined_elsewhere(symbol.name)))
       return symbol;
   }
   return std::nullopt;
@@ -128,7 +147,9 @@ Anchored Target::anchor(std::uint64_t address) const {
   }
   const auto symbol =
       code() != nullptr && text_start() ? std::nullopt : symbols_.function_at(address);
-  if (symbol && symbols_.named(symbol->name).size() == 1) {
+  // The kernel refuses a name that a loaded module has too.
+  if (symbol && symbols_.named(symbol->name).size() == 1 &&
+      !(is_running() && text_start() && is_defined_elsewhere(symbol->name))) {
     return {std::string(symbol->name), address - symbol->address};
   }
   if (!text_start()) {

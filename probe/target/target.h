@@ -3,6 +3,7 @@
 #include <memory>
 #include <optional>
 #include <string>
+#include <unordered_set>
 
 #include "base/error.h"
 #include "dwarf/btf.h"
@@ -77,6 +78,10 @@ class Target {
   dwarf::DebugInfo& require_debug_info(const base::Span& span, std::string_view need) const;
   [[nodiscard]] const std::string& no_debuginfo_hint() const { return parts_.no_debuginfo_hint; }
 
+  /// Whether the compiler may have dropped parameters or the result of a function without renaming
+  /// it, as clang does with a static one. BTF then still describes the source.
+  [[nodiscard]] bool may_have_changed_signature(const elf::Symbol& function) const;
+
   /// Whether code can run there. A linker leaves the debuginfo of the functions that it drops.
   [[nodiscard]] bool is_live_code(std::uint64_t address) const;
   /// How far KASLR has moved the running kernel, if `address` is one of its addresses. Otherwise 0.
@@ -101,6 +106,8 @@ class Target {
  private:
   /// "_text" and its address. Offsets from it are the same under any KASLR.
   [[nodiscard]] const std::optional<elf::Symbol>& text_start() const;
+  /// Whether the running kernel has a symbol of this name outside this target.
+  [[nodiscard]] bool is_defined_elsewhere(std::string_view name) const;
   [[nodiscard]] std::optional<elf::Symbol> module_anchor(std::uint64_t address,
                                                          bool for_data) const;
 
@@ -108,6 +115,7 @@ class Target {
   elf::SymbolTable symbols_;
   std::unique_ptr<dwarf::DebugInfo> debug_info_;
   mutable std::optional<std::optional<elf::Symbol>> text_start_;
+  mutable std::optional<std::unordered_set<std::string_view>> names_in_other_modules_;
 };
 
 }  // namespace probe

@@ -63,15 +63,17 @@ bool has_text(const elf::File& file) {
   return text == nullptr || text->type != SHT_NOBITS;
 }
 
-/// Symbols for functions whose addresses are unknown.
-template <typename Names>
-void invent_symbols(Target::Parts& parts, const Names& names) {
+/// A symbol for a function whose address is unknown.
+void invent_symbol(Target::Parts& parts, std::string_view name, elf::Symbol::Binding binding) {
   constexpr std::uint64_t kSize = 1 << 20;
   parts.has_addresses = false;
-  for (const std::string_view name : names) {
-    parts.symbols.push_back(
-        {name, (parts.symbols.size() + 1) * kSize, kSize, elf::Symbol::Kind::function});
-  }
+  parts.symbols.push_back(
+      {name, (parts.symbols.size() + 1) * kSize, kSize, elf::Symbol::Kind::function, binding});
+}
+
+void invent_symbols_from_btf(Target::Parts& parts) {
+  for (const std::string_view name : parts.btf->function_names())
+    invent_symbol(parts, name, elf::Symbol::Binding::local);
 }
 
 void take_symbols(Target::Parts& parts, const elf::Kallsyms& kallsyms, std::string_view module) {
@@ -81,11 +83,25 @@ void take_symbols(Target::Parts& parts, const elf::Kallsyms& kallsyms, std::stri
     parts.symbols = found->second;
     return;
   }
-  std::vector<std::string_view> names;
   for (const elf::Symbol& symbol : found->second) {
-    if (symbol.is_function()) names.push_back(symbol.name);
+    if (symbol.is_function()) invent_symbol(parts, symbol.name, symbol.binding);
   }
-  invent_symbols(parts, names);
+}
+
+/// Whether the module's BTF builds on a digest of the kernel's types that it carries itself, as
+/// that of an external module does. Only the kernel's loader fits it to the real ones.
+bool has_distilled_btf(const Target::Parts& module) {
+  return module.code && module.code->section(".BTF.base") != nullptr;
+}
+
+std::string module_debuginfo_hint(const Target::Parts& module) {
+  std::string cure = "install the kernel's debuginfo, or pass the unstripped module with -m PATH";
+  if (module.btf || module.debug_file) return cure;
+  if (has_distilled_btf(module) && !module.is_running)
+    return "its BTF is distilled, and can be used only once the module is loaded; or " + cure;
+  if (module.is_running && exists(kKernelBtf))
+    return cure + "; it has no BTF either, which takes CONFIG_DEBUG_INFO_BTF_MODULES";
+  return cure;
 }
 
 /// The value of `key` in a module's .modinfo.
@@ -183,7 +199,7 @@ void Targets::describe_running_kernel(Target::Parts& parts) {
   parts.machine = running_machine();
   if (parts.btf && choice_.is_offline) {  // It may be any kernel's.
     parts.image.build_id.clear();
-    invent_symbols(parts, parts.btf->function_names());
+    invent_symbols_from_btf(parts);
     return;
   }
   parts.is_running = true;
@@ -198,7 +214,7 @@ void Targets::describe_running_kernel(Target::Parts& parts) {
   warn_of_other_builds(found.other_builds, "the running kernel");
   if (!parts.btf && exists(kKernelBtf)) parts.btf = std::make_unique<dwarf::Btf>(kKernelBtf);
   take_symbols(parts, kallsyms(), "");
-  if (parts.symbols.empty() && parts.btf) invent_symbols(parts, parts.btf->function_names());
+  if (parts.symbols.empty() && parts.btf) invent_symbols_from_btf(parts);
   if (parts.symbols.empty()) {
     fail({}, "the running kernel has no debuginfo, no BTF and no /proc/kallsyms",
          parts.no_debuginfo_hint);
@@ -254,7 +270,8 @@ void Targets::read_module_file(Target::Parts& parts, const std::string& path) {
 
 void Targets::read_module_btf(Target::Parts& parts) {
   const std::string loaded = "/sys/kernel/btf/" + parts.image.name;
-  const bool in_file = parts.code && parts.code->section(".BTF") != nullptr;
+  const bool in_file =
+      parts.code && parts.code->section(".BTF") != nullptr && !has_distilled_btf(parts);
   // A module's BTF means something only on top of its own kernel's.
   const bool is_own = choice_.vmlinux.empty() && parts.release == elf::running_release();
   const std::string base = !choice_.btf.empty() ? choice_.btf
@@ -310,8 +327,7 @@ Target& Targets::module(const Word& name_or_path) {
   }
   if (!choice_.btf.empty()) parts.debug_file.reset();
   if (!parts.debug_file) read_module_btf(parts);
-  parts.no_debuginfo_hint =
-      "install the kernel's debuginfo, or pass the unstripped module with -m PATH";
+  parts.no_debuginfo_hint = module_debuginfo_hint(parts);
   parts.kallsyms = [this]() -> const elf::Kallsyms& { return kallsyms(); };
   parts.kernel = [this, is_for_here]() -> Target& {
     if (!is_for_here && choice_.vmlinux.empty())

@@ -41,6 +41,7 @@ std::string_view system_call_of(std::string_view function) {
 /// Whether a compiler's clone of a function still computes its result.
 bool keeps_result(const elf::Symbol& clone, const dwarf::Die& function, const Target& target) {
   if (function && function.number(DW_AT_calling_convention) == DW_CC_nocall) return false;
+  if (!function && target.may_have_changed_signature(clone)) return false;
   if (clone.name.find(".isra") == std::string_view::npos &&
       clone.name.find(".constprop") == std::string_view::npos)
     return true;
@@ -182,6 +183,9 @@ std::vector<Object> Variables::other_parameters() {
     if (symbol && symbol->name != site.function) {
       doubt = fmt::format("may have been moved or dropped in the clone {}, and BTF does not say",
                           symbol->name);
+    } else if (symbol && target.may_have_changed_signature(*symbol)) {
+      doubt =
+          "may have been moved or dropped, as clang does in static functions, and BTF does not say";
     } else if (target.symbols().named(site.function).size() > 1) {
       doubt = fmt::format(
           "is unsure: several functions are called {}, and BTF does not tell them apart",

@@ -123,8 +123,10 @@ KERNEL_CASE("a module's probes wait for it, and read its globals", "[probe]") {
   check_hit(Probes::add({spec}));
   must_shell("xz -dcf \"$(modinfo -n tun)\" | xz -0 > tun.ko.xz");
   check_hit(Probes::add({"-m", "./tun.ko.xz", spec}));
-  {
-    const Tmpfs hidden = hide_debuginfo();
+  if (const Tmpfs hidden = hide_debuginfo(); !kernel_has_module_btf()) {
+    CHECK_THAT(refusal({"kprobe", "add", "tun:tun_chr_open inode->i_rdev"}),
+               Contains("CONFIG_DEBUG_INFO_BTF_MODULES"));
+  } else {
     const Probes typed = Probes::add({"tun:tun_chr_open inode->i_rdev"});
     CHECK(values_of("i_rdev", record_and_print(typed.events(), open_device)) ==
           Words{std::to_string(10 << 20 | 200)});
@@ -144,6 +146,23 @@ KERNEL_CASE("a module that is loaded during a run gets its names", "[probe]") {
   must({"rmmod", "tun"});
   const Probes probes = Probes::add({spec});
   CHECK_THAT(record_and_print(probes.events(), workload), Contains("open=tun_chr_open+0x0"));
+  must({"rmmod", "tun"});
+}
+
+KERNEL_CASE("without debuginfo, a function is probed whose name a module has too", "[probe]") {
+  SKIP_IF(!kernel_has_symbol("group_show"), "the kernel shares no function's name with tun");
+  must({"modprobe", "tun"});
+  const std::string symbols = must({"grep", "-w", "group_show", "/proc/kallsyms"}).out;
+  REQUIRE_THAT(symbols, Contains(" group_show\n") && Contains(" group_show\t[tun]\n"));
+  {
+    const Tmpfs hidden = hide_debuginfo();
+    const Probes probes = Probes::add({"group_show"});
+    // The kernel's own comes first. The probe may lie past its landing pad.
+    const std::uint64_t function = std::stoull(symbols, nullptr, 16);
+    const std::uint64_t probe =
+        std::stoull(base::read_file("/sys/kernel/debug/kprobes/list"), nullptr, 16);
+    CHECK((probe == function || probe == function + 4));
+  }
   must({"rmmod", "tun"});
 }
 

@@ -3,6 +3,7 @@
 
 #include "tests/probe/offline.h"
 #include "tests/support/process.h"
+#include "tests/support/scratch.h"
 
 namespace tests {
 namespace {
@@ -18,6 +19,28 @@ TEST_CASE("a function that starts with patchable no-ops is one function, entered
   for (const char* place : {"send_packet", "send_packet+0", "send_packet+4", "send_packet:0"})
     CHECK(program.fields(fmt::format("{} p->next->delta", place)) == "delta=+2(+8(%x0)):s16");
   CHECK(program.fields("sizes $params") == "a=%x0:s8 b=%x1:u16 c=%x2:s32 d=%x3:u64 e=%x4:u8");
+}
+
+TEST_CASE("BTF alone is not trusted with a static function that clang compiled") {
+  CHECK(Offline::program("dead-parameter").fields("pick kept") == "kept=%di:s64");
+  Offline program({.binary = fixture("dead-parameter"), .btf = fixture("dead-parameter.btf")});
+  CHECK_THAT(program.error("pick kept"), Contains("as clang does in static functions"));
+  CHECK(program.fields("exported kept") == "kept=%si:s64");
+}
+
+TEST_CASE("a module's distilled BTF is not read on top of the kernel's") {
+  const std::string installed = fmt::format("{}/lib/modules/{}/kernel/drivers/net/tun.ko",
+                                            kernel_root("6.1"), kernel_release("6.1"));
+  const auto module = [](const std::string& path) {
+    return Offline({.vmlinux = vmlinux("6.1"), .module = path, .btf = vmlinux("6.1")});
+  };
+  CHECK(module(installed).fields("tun_chr_open file") == "file=%si:x64");
+  Scratch scratch;
+  const std::string distilled = scratch.path("tun.ko");
+  REQUIRE(run({"objcopy", "--add-section", ".BTF.base=" + scratch.write("base", "digest"),
+               installed, distilled})
+              .status == 0);
+  CHECK_THAT(module(distilled).error("tun_chr_open file"), Contains("its BTF is distilled"));
 }
 
 // The kernel's source defines PERF_CONTEXT_HV as (__u64)-32.
