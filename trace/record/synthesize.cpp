@@ -36,6 +36,19 @@ std::uint64_t kernel_symbol(std::string_view name) {
   return 0;
 }
 
+/// _text and its address, or else _stext: a kallsyms without variables may start only there.
+std::pair<std::string, std::uint64_t> kernel_start() {
+  std::ifstream symbols("/proc/kallsyms");
+  std::optional<std::uint64_t> stext;
+  for (std::string line; std::getline(symbols, line);) {
+    const std::uint64_t address = hex(std::string_view(line).substr(0, line.find(' ')));
+    if (line.ends_with(" _text")) return {"_text", address};
+    if (line.ends_with(" _stext")) stext = address;
+    if (stext && address > *stext) break;
+  }
+  return {"_stext", stext.value_or(0)};
+}
+
 /// From the image's first byte of code to its last of data, as root can see in /proc/iomem.
 std::uint64_t kernel_size(std::uint64_t start) {
   const std::string regions = base::try_read_file("/proc/iomem").value_or("");
@@ -135,11 +148,11 @@ std::string module_name(std::string_view path) {
 }
 
 std::string KernelMaps::all() {
-  const std::uint64_t text = kernel_symbol("_text");
+  const auto [anchor, text] = kernel_start();
   if (text == 0) return {};
   modules_.clear();
   // The name and the offset tell a reader where this symbol lay, and so how KASLR moved the rest.
-  return kernel_map(text, kernel_size(text), text, "[kernel.kallsyms]_text") + new_modules();
+  return kernel_map(text, kernel_size(text), text, "[kernel.kallsyms]" + anchor) + new_modules();
 }
 
 std::string KernelMaps::new_modules() {
