@@ -1,5 +1,6 @@
-// Runs the commands of the README, the tutorial and the cookbook, and compares what each prints
-// with what its page shows.
+// Runs the commands of the README, the tutorial and the cookbook, and compares the values that
+// each prints with those that its page shows.
+#include <filesystem>
 #include <regex>
 
 #include "base/file.h"
@@ -35,22 +36,73 @@ std::vector<Job> read_jobs() {
   return jobs;
 }
 
-/// Without what differs between runs: numbers with their units, bars, padding and files' paths.
-std::string outline(const std::string& text) {
-  static const std::regex varying(R"(\b(ffff[0-9a-f]+|[0-9][0-9a-z.]*)|[ \t#]+|\(/\S*\))");
-  return std::regex_replace(text, varying, "");
+/// Hides what differs between runs, or between Debian's point releases. All other numbers stay.
+std::string without_varying(std::string text) {
+  static const std::vector<std::pair<std::regex, const char*>> kVarying = {
+      {std::regex(R"([ \t]+)"), " "},
+      {std::regex(R"(\n )"), "\n"},
+      {std::regex(R"( \d+ \[\d+\] \d+\.\d+:)"), " PID [CPU] TIME:"},
+      {std::regex(R"((first in \S+ |pid=)\d+)"), "$1PID"},
+      {std::regex(R"(\b(ffff|7f)[0-9a-f]{10,12}\b)"), "ADDRESS"},
+      {std::regex(R"(\+0x[0-9a-f]+( \(/\S*\))?)"), "+OFFSET"},
+      {std::regex(R"((\.c|vfs_read):\d+)"), "$1:LINE"},
+      {std::regex(R"(\b[0-9.]+(ns|us|ms|s)\b)"), "TIME"},
+      {std::regex(R"(TIME \d+ \|[# ]*\|)"), "TIME COUNT BAR"},
+      // The size of the C library, the files that a shell opens, and the folders of /sys/module.
+      {std::regex(R"(len=\d{7} )"), "len=MEGABYTES "},
+      {std::regex(R"(count 1[1-9]\d,)"), "count HUNDRED-ODD,"},
+      {std::regex(R"(\(bytes_alloc\)\n\d+ \d+)"), "(bytes_alloc)\nCOUNT SUM"},
+  };
+  for (const auto& [pattern, name] : kVarying) text = std::regex_replace(text, pattern, name);
+  return text;
 }
+
+/// Another kernel has other source lines and stacks, but the same events and results.
+bool holds_on_any_kernel(const std::string& line) {
+  static const std::regex kResult(R"(PID \[CPU\] TIME:|returned -|missed|^ok |^removed|^count)");
+  return std::regex_search(line, kResult);
+}
+
+/// Makes each call of a tool note its status, and the one that it owes: that of its workload when
+/// run alone, or else 0.
+constexpr const char* kNoteStatuses = R"sh(
+noted() {
+  command "$@"
+  local status=$? call="$1 $2"
+  while (($#)) && [[ $1 != -- ]]; do shift; done
+  "${@:2}" >/dev/null 2>&1
+  echo "$status $? $call" >>statuses
+}
+kprobe() { noted kprobe "$@"; }
+ktrace() { noted ktrace "$@"; }
+)sh";
 
 KERNEL_CASE("the manual's commands print what it shows", "[cookbook]") {
   const Job job = GENERATE(from_range(read_jobs()));
-  const Outcome outcome = run({"bash", "-c", job.commands});
+  SKIP_IF(kIsArm64 && job.commands.find("ktrace why") != std::string::npos, kWhyIsOnlyForX86);
+  const Outcome outcome = run({"bash", "-c", kNoteStatuses + job.commands});
   run({"rmmod", "tun"});  // Other cases expect it not to be loaded.
   INFO(job.commands << outcome.out << outcome.err);
-  // The page shows Linux 6.1. Another kernel has other source lines and stacks.
-  const std::size_t compared = kernel_is("6.1") ? job.shown.size() : 1;
-  REQUIRE_FALSE(job.shown.empty());
-  for (std::size_t index = 0; index < compared; ++index)
-    CHECK_THAT(outline('\n' + outcome.out), Contains(outline('\n' + job.shown[index] + '\n')));
+
+  const std::string statuses = base::read_file("statuses");
+  std::filesystem::remove("statuses");
+  for (const std::string_view line : base::lines(statuses)) {
+    CAPTURE(line);
+    CHECK(base::words(line).at(0) == base::words(line).at(1));
+  }
+
+  std::string page = "\n";
+  for (const std::string& line : job.shown) page += line + '\n';
+  page = without_varying(page);
+  const std::string printed = without_varying('\n' + outcome.out);
+  const std::vector<std::string_view> shown = base::lines(std::string_view(page).substr(1));
+  REQUIRE_FALSE(shown.empty());
+  const bool is_kernel_of_page = kernel_is("6.1") && !kIsArm64;
+  for (std::size_t index = 0; index < shown.size(); ++index) {
+    const std::string line(shown[index]);
+    if (is_kernel_of_page || index == 0 || holds_on_any_kernel(line))
+      CHECK_THAT(printed, Contains('\n' + line + '\n'));
+  }
 }
 
 }  // namespace

@@ -15,8 +15,10 @@ KERNEL_CASE("the compiled printer equals libtraceevent on the kernel's own forma
     if (!system.is_directory() || system.path().filename() == "syscalls") continue;
     for (const fs::directory_entry& event : fs::directory_iterator(system)) {
       if (!event.is_directory()) continue;
-      CHECK(printer_difference(system.path().filename(), base::read_file(event.path() / "format"),
-                               8, compared) == "");
+      const std::string format = base::read_file(event.path() / "format");
+      // Old kernels leave an array's length as a name, and the library then reads only zeros.
+      if (format.find("_MAX];") != std::string::npos) continue;
+      CHECK(printer_difference(system.path().filename(), format, 8, compared) == "");
     }
   }
   CHECK(compared > 400);

@@ -4,6 +4,7 @@
 #include <fmt/core.h>
 #include <sys/mount.h>
 #include <sys/stat.h>
+#include <sys/syscall.h>
 #include <sys/syslog.h>
 #include <sys/utsname.h>
 #include <sys/wait.h>
@@ -181,6 +182,12 @@ void Background::await_message(std::string_view text) const {
       text);
 }
 
+void Background::await_sleep() const {
+  const std::string call = fmt::format("{} ", SYS_clock_nanosleep);
+  await([&] { return base::read_file("/proc/" + pid() + "/syscall").starts_with(call); },
+        "the sleep to begin");
+}
+
 void Background::send(int signal) const {
   ::kill(pid_, signal);
   siginfo_t stopped{};
@@ -208,6 +215,16 @@ bool kernel_is(std::string_view series) {
 bool kernel_has_symbol(std::string_view name) {
   static const std::string symbols = base::read_file("/proc/kallsyms");
   return symbols.find(fmt::format(" {}\n", name)) != std::string::npos;
+}
+
+std::string first_symbol(const Words& names) {
+  const auto found = std::ranges::find_if(names, kernel_has_symbol);
+  if (found == names.end()) FAIL("the kernel has none of " << joined(names, ' '));
+  return *found;
+}
+
+bool kernel_has_module_btf() {
+  return kernel_has_option("CONFIG_DEBUG_INFO_BTF_MODULES");
 }
 
 bool kernel_has_event(std::string_view name) {

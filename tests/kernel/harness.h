@@ -73,6 +73,9 @@ class Background {
   /// Waits until its standard error contains `text`.
   void await_message(std::string_view text) const;
 
+  /// Waits until it is within clock_nanosleep.
+  void await_sleep() const;
+
   /// SIGSTOP returns once it has stopped.
   void send(int signal) const;
   /// Sends `signal`, unless it is 0, and waits for the end.
@@ -90,9 +93,12 @@ void poke(const std::string& path, std::string_view text);
 [[nodiscard]] std::string defined_probes();
 
 /// Whether the guest runs this series, such as "6.1". It is for what the kernel's source says. To
-/// learn what the kernel can do, ask the three functions that follow.
+/// learn what the kernel can do, ask the functions that follow.
 [[nodiscard]] bool kernel_is(std::string_view series);
 [[nodiscard]] bool kernel_has_symbol(std::string_view name);
+/// The first of these that the kernel has, for a function that was renamed or inlined.
+[[nodiscard]] std::string first_symbol(const Words& names);
+[[nodiscard]] bool kernel_has_module_btf();
 /// Takes "sched:sched_switch".
 [[nodiscard]] bool kernel_has_event(std::string_view name);
 /// Takes "CONFIG_FPROBE", which must be built in.
@@ -109,6 +115,8 @@ constexpr bool kIsArm64 = false;
 constexpr const char* kSystemCallFrame = "do_syscall_64+0x";
 constexpr const char* kRawSeekProbe = "p:test/seek __x64_sys_lseek offset=+104(%di):s64";
 #endif
+
+constexpr const char* kWhyIsOnlyForX86 = "why follows only x86-64 code";
 
 /// "__x64_sys_lseek" or "__arm64_sys_lseek" for "lseek".
 [[nodiscard]] std::string system_call(std::string_view name);

@@ -67,10 +67,12 @@ KERNEL_CASE("latency sees hundreds of callers that sleep at once", "[live]") {
 
 KERNEL_CASE("latency goes from one event to another, across threads", "[live]") {
   // A timer expires in an interrupt, whatever task is running then.
+  const std::string start =
+      first_symbol({"hrtimer_start_range_ns_user", "hrtimer_start_range_ns"}) + " timer tim";
   const Json result =
-      Json::parse(must({"ktrace", "latency", "--from", "hrtimer_start_range_ns timer tim", "--to",
-                        "timer:hrtimer_expire_entry", "--key", "timer=hrtimer", "--where",
-                        "tim == 300000000", "--format=json", "--", "sleepers", "3", "300"})
+      Json::parse(must({"ktrace", "latency", "--from", start, "--to", "timer:hrtimer_expire_entry",
+                        "--key", "timer=hrtimer", "--where", "tim == 300000000", "--format=json",
+                        "--", "sleepers", "3", "300"})
                       .out);
   CHECK(result.at("count") == 3);
   CHECK(result.at("min") >= 300 * kMillisecond);

@@ -51,14 +51,14 @@ KERNEL_CASE("each size and sign comes out exactly, with debuginfo and with BTF a
       "vfs_read%return $retval",
       "ip_send_check iph->ttl iph->ihl iph->version iph->tot_len",
       "udp_sendmsg sk->__sk_common.skc_dport sk->__sk_common.skc_daddr:ipv4 sk->sk_peek_off",
-      "do_tcp_setsockopt level optname optlen",
-      "do_tcp_setsockopt%return $retval"};
+      "tcp_setsockopt level optname optlen",
+      "tcp_setsockopt%return $retval"};
   const Words expected = {"vfs_read: count=77 deref_pos=2 i_mode=33184 name=\"chosen-name\"",
                           "vfs_read__return: retval=3",
                           "udp_sendmsg: skc_dport=8080 skc_daddr=127.0.0.1 sk_peek_off=-1",
                           "ip_send_check: ttl=201 ihl=5 version=4 tot_len=33",
-                          "do_tcp_setsockopt: level=6 optname=2 optlen=4",
-                          "do_tcp_setsockopt__return: retval=-22 (EINVAL)"};
+                          "tcp_setsockopt: level=6 optname=2 optlen=4",
+                          "tcp_setsockopt__return: retval=-22 (EINVAL)"};
   CHECK(samples_of(specs, {"known", "read", "send", "option"}) == expected);
 
   // perf knows nothing of our notes, and each field must hold for it too.

@@ -96,7 +96,12 @@ KERNEL_CASE("sched and timechart see a known sleep", "[analyses]") {
   CHECK_THAT(must({"ktrace", "timechart", "-o", "-"}).out, Contains(">troubles:"));
 }
 
-KERNEL_CASE("lock contention finds a known wait", "[analyses]") {
+KERNEL_CASE("lock contention finds a known wait, or names the event that it lacks", "[analyses]") {
+  if (!kernel_has_event("lock:contention_begin")) {
+    CHECK_THAT(run({"ktrace", "lock", "record", "--", "true"}).err,
+               Contains("no event lock:contention_begin"));
+    return;
+  }
   const Tmpfs memory("memory");
   must({"env", "-C", "memory", "ktrace", "lock", "record", "-o", "../perf.data", "--", "troubles",
         "contend", "2"});

@@ -37,11 +37,16 @@ KERNEL_CASE("the kernel's values read as a person reads them, from BTF too", "[l
   const std::string connect =
       "tcp_connect sk->__sk_common.skc_dport sk->__sk_common.skc_daddr:ipv4 "
       "sk->__sk_common.skc_state:enum(TCP_CLOSE) sk->sk_socket->state";
-  const std::string text =
-      must({"ktrace", "watch", "do_filp_open%return $retval $retval->f_op->open", connect,
-            "tun:tun_chr_write_iter%return from->count $retval", "--", "fail", "open-missing",
-            "tun-unattached", "connect-refused"})
-          .out;
+  const std::string open =
+      first_symbol({"do_filp_open", "do_file_open"}) + "%return $retval $retval->f_op->open";
+  const bool has_module_types = has_dwarf || kernel_has_module_btf();
+  const std::string write =
+      has_module_types
+          ? "tun:tun_chr_write_iter%return from->count $retval"
+          : "tun:tun_chr_write_iter%return ((struct iov_iter *)$arg2)->count $retval:errno";
+  const std::string text = must({"ktrace", "watch", open, connect, write, "--", "fail",
+                                 "open-missing", "tun-unattached", "connect-refused"})
+                               .out;
   CHECK_THAT(text, Contains("retval=-2 (ENOENT) open=(fault)") && Contains("open=tun_chr_open"));
   CHECK_THAT(text, Contains("skc_dport=8080 skc_daddr=127.0.0.1 skc_state=TCP_SYN_SENT "
                             "state=SS_UNCONNECTED"));
@@ -72,7 +77,7 @@ KERNEL_CASE("a program's values are decoded, live and from the recording", "[liv
 }
 
 KERNEL_CASE("script decodes the values of probes that kprobe added", "[live]") {
-  const Probes probes = Probes::add({"do_tcp_setsockopt%return $retval"});
+  const Probes probes = Probes::add({"tcp_setsockopt%return $retval"});
   CHECK_THAT(record_and_print(probes.events(), {"fail", "maxseg"}),
              Contains("retval=-22 (EINVAL)"));
   CHECK_THAT(must({"ktrace", "script", "--raw"}).out, Contains("retval=-22\n"));
@@ -119,8 +124,7 @@ KERNEL_CASE("a return stays unpaired if events were lost since its entry", "[liv
                       "syscalls:sys_enter_lseek", "--where", "comm == \"sleep\" || fd == 99"});
   watcher.await_message(kWatching);
   Background sleeper({"sleep", "600"});
-  await([&] { return base::read_file("/proc/" + sleeper.pid() + "/wchan").ends_with("nanosleep"); },
-        "the sleep to begin");
+  sleeper.await_sleep();
   watcher.send(SIGSTOP);
   must({"seek", "1000"});
   watcher.send(SIGCONT);
@@ -187,10 +191,11 @@ KERNEL_CASE("a mistake is refused with its cure, and the command does not run", 
       {{"hist", kSeeks, "--by", "cmm"}, "did you mean 'comm'"},
       {{"hist", kSeeks, "--sum", "comm"}, "not a number"},
       {{"latency", "sched:sched_switch"}, "--from and --to"},
-      {{"why", "do_tcp_setsockopt", "--max-probes", "20"}, "probes, and the budget is 20"},
+      {{"why", "do_mmap", "--max-probes", "20"}, "probes, and the budget is 20"},
       {{"why", "tcp_set_state"}, "returns nothing"},
       {{"why", "ksys_lseek", "--errno", "EINVL"}, "did you mean 'EINVAL'"},
   }));
+  SKIP_IF(kIsArm64 && arguments[0] == "why", kWhyIsOnlyForX86);
   const Outcome outcome = run(joined(joined({"ktrace"}, arguments), {"--", "touch", "ran"}));
   CHECK(outcome.status != 0);
   CHECK_THAT(outcome.err, Contains(message));

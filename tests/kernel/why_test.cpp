@@ -1,4 +1,4 @@
-// `ktrace why`. Each expected condition was read in the source of both kernels.
+// `ktrace why`. Each expected condition was read in the source of each kernel.
 #include <fmt/core.h>
 
 #include <cerrno>
@@ -10,14 +10,22 @@
 namespace tests {
 namespace {
 
-constexpr const char* kOnlyX86 = "why follows only x86-64 code";
-
 struct Expected {
   std::string job;  // Of the `fail` workload.
   int error = 0;
   std::string function;
   std::string condition;  // A part of its text.
 };
+
+/// For what the source of Linux 5.10 says otherwise.
+std::string on_old(const char* old, const char* otherwise) {
+  return kernel_is("5.10") ? old : otherwise;
+}
+
+/// The same for the kernels after 6.12.
+std::string on_new(const char* later, const char* otherwise) {
+  return kernel_is("5.10") || kernel_is("6.1") || kernel_is("6.12") ? otherwise : later;
+}
 
 std::vector<Json> why(const Words& arguments, const Words& jobs) {
   const Words command = joined({"ktrace", "why", "--format=json"}, arguments);
@@ -49,10 +57,11 @@ void check_why(const Words& arguments, const std::vector<Expected>& failures) {
 }
 
 KERNEL_CASE("why names the line that refused a file call", "[why]") {
-  SKIP_IF(kIsArm64, kOnlyX86);
-  check_why({"ksys_lseek"}, {{"whence", EINVAL, "ksys_lseek", "whence <= SEEK_MAX"},
-                             {"seek-closed", EBADF, "ksys_lseek", "if (!f"},
-                             {"seek-pipe", ESPIPE, "vfs_llseek", "FMODE_LSEEK"}});
+  SKIP_IF(kIsArm64, kWhyIsOnlyForX86);
+  check_why({"ksys_lseek"},
+            {{"whence", EINVAL, "ksys_lseek", "whence <= SEEK_MAX"},
+             {"seek-closed", EBADF, "ksys_lseek", on_new("fd_empty(f)", "if (!f")},
+             {"seek-pipe", ESPIPE, "vfs_llseek", on_old("return fn(", "FMODE_LSEEK")}});
   check_why({"ksys_dup3"}, {{"dup-same", EINVAL, "ksys_dup3", "oldfd == newfd"},
                             {"dup-flags", EINVAL, "ksys_dup3", "flags & ~O_CLOEXEC"}});
   check_why({"vfs_fallocate"}, {{"allocate-nothing", EINVAL, "vfs_fallocate", "len <= 0"},
@@ -60,43 +69,54 @@ KERNEL_CASE("why names the line that refused a file call", "[why]") {
 }
 
 KERNEL_CASE("why names the line that refused a socket call", "[why]") {
-  SKIP_IF(kIsArm64, kOnlyX86);
-  check_why({"do_tcp_setsockopt"},
-            {{"maxseg", EINVAL, "tcp_sock_set_maxseg", "val < TCP_MIN_MSS"},
-             {"short-option", EINVAL, "do_tcp_setsockopt", "optlen < sizeof(int)"},
-             {"thin-timeouts", EINVAL, "do_tcp_setsockopt", "val < 0 || val > 1"},
-             {"unknown-option", ENOPROTOOPT, "do_tcp_setsockopt", "switch (optname)"}});
+  SKIP_IF(kIsArm64, kWhyIsOnlyForX86);
+  const std::string set_option = first_symbol({"do_tcp_setsockopt", "tcp_setsockopt"});
+  check_why({set_option}, {{"maxseg", EINVAL, on_old("do_tcp_setsockopt", "tcp_sock_set_maxseg"),
+                            "val < TCP_MIN_MSS"},
+                           {"short-option", EINVAL, "do_tcp_setsockopt", "optlen < sizeof(int)"},
+                           {"thin-timeouts", EINVAL, "do_tcp_setsockopt", "val < 0 || val > 1"}});
+  // Where the compiler has merged two of the function's switches, both are candidates.
+  const Json unknown = why({set_option}, {"unknown-option"}).at(0);
+  CHECK(unknown.at("retval") == -ENOPROTOOPT);
+  const Json places = unknown.value("candidates", Json::array({unknown.at("decided_at")}));
+  CHECK_FALSE(places.empty());
+  for (const Json& place : places) CHECK(source_line(place) == "switch (optname) {");
   check_why({"__inet_bind"},
             {{"bind-family", EAFNOSUPPORT, "__inet_bind", "sin_family != AF_UNSPEC"},
-             {"bind-foreign", EADDRNOTAVAIL, "__inet_bind", "inet_addr_valid_or_nonlocal"}});
+             {"bind-foreign", EADDRNOTAVAIL, "__inet_bind",
+              on_old("inet_can_nonlocal_bind", "inet_addr_valid_or_nonlocal")}});
 }
 
 KERNEL_CASE("why names the line that refused a mount or a mapping", "[why]") {
-  SKIP_IF(kIsArm64, kOnlyX86);
+  SKIP_IF(kIsArm64, kWhyIsOnlyForX86);
   check_why({"path_mount"}, {{"mount-type", ENODEV, "do_new_mount", "if (!type)"},
                              {"mount-untyped", EINVAL, "do_new_mount", "if (!fstype)"},
                              {"mount-internal", EINVAL, "path_mount", "flags & MS_NOUSER"}});
   check_why({"do_mmap"}, {{"map-nothing", EINVAL, "do_mmap", "if (!len)"},
-                          {"map-taken", EEXIST, "do_mmap", "find_vma_intersection"},
+                          {"map-taken", EEXIST, "do_mmap",
+                           on_old("vma->vm_start < addr + len", "find_vma_intersection")},
                           {"map-read-only", EACCES, "do_mmap", "FMODE_WRITE"}});
 }
 
 KERNEL_CASE("why is not misled by cleanup, nor by a test that was made early", "[why]") {
-  SKIP_IF(kIsArm64, kOnlyX86);
-  check_why({"do_rmdir"}, {{"remove-dot", EINVAL, "do_rmdir", "switch (type)"}});
+  SKIP_IF(kIsArm64, kWhyIsOnlyForX86);
   check_why({"do_epoll_ctl"}, {{"poll-twice", EEXIST, "do_epoll_ctl", "if (!epi)"}});
   check_why({"__inet_stream_connect", "--errno=EINPROGRESS"},
             {{"connect-later", EINPROGRESS, "__inet_stream_connect", "if (!timeo ||"}});
+  SKIP_IF(kernel_is("5.10"), "gcc 10 makes a table of rmdir's switch, and gives it another's line");
+  const std::string remove = first_symbol({"do_rmdir", "filename_rmdir"});
+  check_why({remove}, {{"remove-dot", EINVAL, remove, "switch (type)"}});
 }
 
 KERNEL_CASE("why looks into callees and modules", "[why]") {
-  SKIP_IF(kIsArm64, kOnlyX86);
+  SKIP_IF(kIsArm64, kWhyIsOnlyForX86);
   const Json outside = why({"ksys_lseek"}, {"seek-negative"}).at(0);
   CHECK(outside.at("reason") == "callee");
   CHECK(outside.at("callee") == "shmem_file_llseek");
-  check_why({"ksys_lseek", "--into=shmem_file_llseek", "--depth=2"},
-            {{"seek-negative", EINVAL, kernel_is("6.1") ? "vfs_setpos" : "vfs_setpos_cookie",
-              "offset < 0"}});
+  check_why(
+      {"ksys_lseek", "--into=shmem_file_llseek", "--depth=2"},
+      {{"seek-negative", EINVAL,
+        kernel_is("5.10") || kernel_is("6.1") ? "vfs_setpos" : "vfs_setpos_cookie", "offset < 0"}});
   must({"modprobe", "tun"});
   check_why({"tun:tun_chr_write_iter"},
             {{"tun-unattached", EBADFD, "tun_chr_write_iter", "if (!tun)"}});
@@ -104,7 +124,7 @@ KERNEL_CASE("why looks into callees and modules", "[why]") {
 }
 
 KERNEL_CASE("why gives candidates where the kernel allows no probes", "[why]") {
-  SKIP_IF(kIsArm64, kOnlyX86);
+  SKIP_IF(kIsArm64, kWhyIsOnlyForX86);
   const Json answer = why({"__x64_sys_msync"}, {"sync-unaligned"}).at(0);
   CHECK(answer.at("decided_at").is_null());
   CHECK_THAT(answer.at("doubt").dump(), Contains("allows no probes"));
@@ -112,12 +132,11 @@ KERNEL_CASE("why gives candidates where the kernel allows no probes", "[why]") {
 }
 
 KERNEL_CASE("why names no line for a call during which events were lost", "[why]") {
-  SKIP_IF(kIsArm64, kOnlyX86);
+  SKIP_IF(kIsArm64, kWhyIsOnlyForX86);
   Background asker({"ktrace", "why", "do_nanosleep", "--mmap-pages=1", "--count=1"});
   asker.await_message("following");
   Background sleeper({"sleep", "600"});
-  await([&] { return base::read_file("/proc/" + sleeper.pid() + "/wchan").ends_with("nanosleep"); },
-        "the sleep to begin");
+  sleeper.await_sleep();
   asker.send(SIGSTOP);
   must({"sleepers", "100", "1"});
   asker.send(SIGCONT);
@@ -128,7 +147,7 @@ KERNEL_CASE("why names no line for a call during which events were lost", "[why]
 }
 
 KERNEL_CASE("why groups a program's equal failures", "[why]") {
-  SKIP_IF(kIsArm64, kOnlyX86);
+  SKIP_IF(kIsArm64, kWhyIsOnlyForX86);
   const Outcome outcome = must(
       in_app({"why", "reserve", "--depth=1"}, {"reserve", "-1", "3", "5", "8", "64", "8000000"}));
   CHECK(outcome.out.starts_with("reserve returned -22 (EINVAL) in 2 calls"));
@@ -140,7 +159,7 @@ KERNEL_CASE("why groups a program's equal failures", "[why]") {
 }
 
 KERNEL_CASE("why says what it lacks without debuginfo", "[why]") {
-  SKIP_IF(kIsArm64, kOnlyX86);
+  SKIP_IF(kIsArm64, kWhyIsOnlyForX86);
   const Tmpfs hidden = hide_debuginfo();
   const Outcome outcome = run({"ktrace", "why", "ksys_lseek", "--", "true"});
   CHECK(outcome.status == 1);
