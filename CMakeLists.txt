@@ -28,6 +28,7 @@ include(cmake/libraries.cmake)
 
 add_subdirectory(base)
 add_subdirectory(elf)
+add_subdirectory(arch)
 add_subdirectory(schema)
 add_subdirectory(tracefs)
 add_subdirectory(dwarf)

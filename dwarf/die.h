@@ -7,7 +7,7 @@
 #include <string_view>
 #include <vector>
 
-#include "elf/instructions.h"
+#include "elf/file.h"
 
 namespace dwarf {
 

@@ -116,9 +116,10 @@ std::optional<Location> at_address(Dwarf_Attribute* attribute, std::uint64_t add
 /// An entry of a location list holds from one address up to another, and `views` refines both ends.
 /// In "x = 1; x = 2; f();" all three statements may share an address: x is 1 from view 1 there, and
 /// 2 from view 2 on. By addresses alone the first of those entries would be empty.
-std::optional<Location> at_view(Dwarf_Attribute* attribute, Cursor views, const Moment& moment) {
+std::optional<Location> at_view(Dwarf_Attribute* attribute, Cursor views,
+                                const ProgramPoint& point) {
   using Point = std::pair<std::uint64_t, std::uint64_t>;
-  const Point wanted(moment.address, *moment.view);
+  const Point wanted(point.address, *point.view);
   Dwarf_Addr base = 0;
   Point begin;
   Point end;
@@ -137,14 +138,14 @@ std::optional<Location> at_view(Dwarf_Attribute* attribute, Cursor views, const 
   // libdw stopped at an operation that it does not know. An entry that spans the address is safe.
   Dwarf_Op* earlier = nullptr;
   const bool spans =
-      dwarf_getlocation_addr(attribute, moment.address - 1, &earlier, &count, 1) > 0 &&
-      dwarf_getlocation_addr(attribute, moment.address, &ops, &count, 1) > 0 && ops == earlier;
-  return spans ? at_address(attribute, moment.address) : std::nullopt;
+      dwarf_getlocation_addr(attribute, point.address - 1, &earlier, &count, 1) > 0 &&
+      dwarf_getlocation_addr(attribute, point.address, &ops, &count, 1) > 0 && ops == earlier;
+  return spans ? at_address(attribute, point.address) : std::nullopt;
 }
 
 }  // namespace
 
-std::optional<Location> location_at(const Die& die, unsigned name, const Moment& moment) {
+std::optional<Location> location_at(const Die& die, unsigned name, const ProgramPoint& point) {
   Dwarf_Attribute attribute;
   if (dwarf_attr(die.raw(), name, &attribute) == nullptr) {
     if (name != DW_AT_location) return std::nullopt;
@@ -159,10 +160,10 @@ std::optional<Location> location_at(const Die& die, unsigned name, const Moment&
   constexpr unsigned kLongestOneByteLeb128 = 0x7f;
   if (attribute.form == DW_FORM_block1 && *attribute.valp <= kLongestOneByteLeb128)
     attribute.form = DW_FORM_exprloc;
-  if (moment.view && name == DW_AT_location && is_list(attribute)) {
-    if (const auto views = views_of(die)) return at_view(&attribute, *views, moment);
+  if (point.view && name == DW_AT_location && is_list(attribute)) {
+    if (const auto views = views_of(die)) return at_view(&attribute, *views, point);
   }
-  return at_address(&attribute, moment.address);
+  return at_address(&attribute, point.address);
 }
 
 std::vector<std::pair<elf::Range, Expression>> location_list(const Die& variable) {

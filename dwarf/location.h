@@ -23,7 +23,7 @@ using Expression = std::vector<Operation>;
 
 /// A point in a program. Statements that need no code share an address, and gcc numbers them as its
 /// views. A variable can change from one view to the next.
-struct Moment {
+struct ProgramPoint {
   std::uint64_t address = 0;
   std::optional<unsigned> view;  // Nothing for the last: the instruction itself.
 };
@@ -34,10 +34,10 @@ struct Location {
   bool is_from_list = false;
 };
 
-/// The value of the attribute `name`, a location or a frame base, at `moment`. A constant comes as
+/// The value of the attribute `name`, a location or a frame base, at `point`. A constant comes as
 /// an expression too. Nothing if the variable has no place then.
 [[nodiscard]] std::optional<Location> location_at(const Die& die, unsigned name,
-                                                  const Moment& moment);
+                                                  const ProgramPoint& point);
 
 /// The entries of a variable's location list. Empty if it has no list.
 [[nodiscard]] std::vector<std::pair<elf::Range, Expression>> location_list(const Die& variable);

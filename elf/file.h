@@ -15,6 +15,15 @@ struct Elf;
 
 namespace elf {
 
+struct Range {
+  std::uint64_t begin = 0;
+  std::uint64_t end = 0;
+
+  [[nodiscard]] bool contains(std::uint64_t address) const {
+    return begin <= address && address < end;
+  }
+};
+
 struct Section {
   std::string_view name;
   std::size_t index = 0;

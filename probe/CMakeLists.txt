@@ -36,7 +36,7 @@ add_folder_library(probe
     value/output.cpp
     value/site_values.cpp
     value/variables.cpp
-  USES dwarf tracefs
+  USES arch dwarf tracefs
   PRIVATE taocpp::pegtl)
 target_include_directories(probe SYSTEM PRIVATE ${libkmod_INCLUDE_DIRS})
 compile_alone(spec/spec.cpp)

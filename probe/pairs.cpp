@@ -4,8 +4,8 @@
 
 #include <algorithm>
 
+#include "arch/architecture.h"
 #include "base/text.h"
-#include "elf/registers.h"
 #include "probe/naming.h"
 #include "probe/site/exits.h"
 #include "probe/target/barriers.h"
@@ -42,12 +42,12 @@ bool can_read(const Spec& spec, const Argument& argument, Targets& targets,
 }
 
 Expr stack_pointer_of(const Target& target) {
-  return reg(elf::stack_pointer(target.machine()));
+  return reg(target.architecture().stack_pointer);
 }
 
 /// The caller's stack pointer, at a function's first instruction or at one that returns.
 Expr outer_stack(const Target& target) {
-  return plus(stack_pointer_of(target), elf::entry_stack_depth(target.machine()));
+  return plus(stack_pointer_of(target), target.architecture().entry_stack_depth);
 }
 
 /// A call is known by its caller's stack pointer, which recursion, interrupts and migration cannot
@@ -56,7 +56,7 @@ Expr call_at(const Expr& caller_stack, const Target& target) {
   if (!target.is_go()) return caller_stack;
   constexpr std::uint64_t kStackTop = 8;  // The offset of stack.hi in the runtime's struct g.
   constexpr std::uint64_t kDepthBits = 24;
-  const Expr goroutine = reg(elf::goroutine_register(target.machine()));
+  const Expr goroutine = reg(target.architecture().goroutine_register);
   const Expr depth = binary(Operator::sub, load(plus(goroutine, kStackTop), 8), caller_stack);
   return binary(Operator::add, binary(Operator::shl, goroutine, constant(kDepthBits)), depth);
 }
@@ -97,7 +97,7 @@ Expr before_return(const Expr& word, const Target& target) {
   if (word.is_stack_pointer(target.machine())) return outer_stack(target);
   if (word.kind == Expr::Kind::stack_slot)
     return load(plus(outer_stack(target), 8 * word.number), 8);
-  if (word.kind == Expr::Kind::result) return reg(elf::result_register(target.machine()));
+  if (word.kind == Expr::Kind::result) return reg(target.architecture().result_register);
   if (word.kind == Expr::Kind::pc) return return_address(target.machine());
   Expr earlier = word;
   for (Expr& operand : earlier.operands) operand = before_return(operand, target);
@@ -306,8 +306,8 @@ void add_default_values(Spec& spec, Targets& targets, const OutputCheck& check) 
 }
 
 Expr return_address(unsigned machine) {
-  const std::optional<unsigned> link = elf::link_register(machine);
-  return link ? reg(*link) : load(reg(elf::stack_pointer(machine)), 8);
+  const std::optional<unsigned> link = arch::of(machine).link_register;
+  return link ? reg(*link) : load(reg(arch::of(machine).stack_pointer), 8);
 }
 
 }  // namespace probe

@@ -1,19 +1,18 @@
 #include "why/code.h"
 
-#include <elf.h>
 #include <fmt/core.h>
 
 #include <algorithm>
 #include <array>
 #include <set>
 
+#include "arch/architecture.h"
 #include "base/error.h"
-#include "elf/registers.h"
 
 namespace why {
 namespace {
 
-using elf::Flow;
+using arch::Flow;
 
 constexpr std::string_view kReturnThunk = "__x86_return_thunk";
 constexpr std::string_view kIndirectThunk = "__x86_indirect_thunk_";
@@ -28,10 +27,11 @@ constexpr auto kKeepRegisters = std::to_array<std::string_view>(
 void name_callee(Node& node, const std::function<Callee(std::uint64_t)>& callee_at, bool& returns) {
   const Callee callee = node.target ? callee_at(*node.target) : Callee{std::string(node.callee)};
   node.callee_name = callee.name;
-  if (node.destination.kind == elf::Operand::Kind::in_register)
+  if (node.destination.kind == x86::Operand::Kind::in_register)
     node.callee_register = node.destination.base;
   if (callee.name.starts_with(kIndirectThunk)) {
-    const auto holder = elf::find_register(EM_X86_64, callee.name.substr(kIndirectThunk.size()));
+    const auto holder =
+        x86::architecture().find_register(callee.name.substr(kIndirectThunk.size()));
     // The table of thunks starts with the one for rax, and has a symbol there too.
     node.callee_register = holder ? holder->number : 0;
     node.callee_name.clear();
@@ -42,7 +42,7 @@ void name_callee(Node& node, const std::function<Callee(std::uint64_t)>& callee_
   returns = callee.returns && std::ranges::count(kNeverReturn, callee.name) == 0;
 }
 
-void link(Node& node, const elf::FlowGraph& graph,
+void link(Node& node, const arch::FlowGraph& graph,
           const std::function<Callee(std::uint64_t)>& callee_at) {
   const bool jumps = node.flow == Flow::jump || node.flow == Flow::branch;
   const auto target = jumps && node.target ? graph.find(*node.target) : std::nullopt;
@@ -58,13 +58,14 @@ void link(Node& node, const elf::FlowGraph& graph,
 
 /// A test of the CPU's features jumps to code that is needed only at boot, when the kernel rewrites
 /// the jump to lead to one of that code's two targets.
-void link_feature_test(Node& node, const elf::File& file, const elf::FlowGraph& graph) {
+void link_feature_test(Node& node, const elf::File& file, const arch::FlowGraph& graph) {
   const elf::Section* section =
       node.can_leave && node.target ? file.section_at(*node.target) : nullptr;
   if (section == nullptr || section->name != ".altinstr_aux") return;
   constexpr std::uint64_t kLongest = 24;
   node.can_leave = false;
-  for (const elf::Instruction& each : elf::decode(file, {*node.target, *node.target + kLongest})) {
+  for (const arch::Instruction& each :
+       arch::decode(file, {*node.target, *node.target + kLongest})) {
     if (const auto to = graph.find(each.target.value_or(0)))
       node.next.push_back(static_cast<Place>(*to));
     if (!each.falls_through()) break;
@@ -95,8 +96,8 @@ void cut_canary_checks(std::vector<Node>& nodes) {
     if (node.writes_flags) from_canary = node.reads_canary;
     if (node.flow != Flow::branch || !std::exchange(from_canary, false) || node.next.size() != 2)
       continue;
-    const bool jumps_if_intact = elf::condition_holds(
-        node.condition.value_or(0), elf::flags_after(Node::Kind::compare, 0, 0, 8));
+    const bool jumps_if_intact = x86::condition_holds(
+        node.condition.value_or(0), x86::flags_after(Node::Kind::compare, 0, 0, 8));
     node.next = {node.next[jumps_if_intact ? 1 : 0]};
     node.condition.reset();
   }
@@ -127,23 +128,23 @@ bool Node::wants_probe() const {
 }
 
 Code::Code(const elf::File& file, std::uint64_t entry_address,
-           const std::vector<elf::Range>& ranges, std::span<const elf::HiddenEdge> edges,
+           const std::vector<elf::Range>& ranges, std::span<const x86::HiddenEdge> edges,
            const std::function<Callee(std::uint64_t)>& callee_at) {
-  const elf::FlowGraph graph(file, ranges);
+  const arch::FlowGraph graph(file, ranges);
   const std::optional<std::size_t> start = graph.find(entry_address);
   if (!graph.is_complete() || !start) {
     throw base::Error({.message = fmt::format("{} has instructions that cannot be decoded",
                                               callee_at(entry_address).name)});
   }
   entry = static_cast<Place>(*start);
-  for (elf::Operation& operation : elf::decode_operations(file, graph)) {
+  for (x86::Operation& operation : x86::decode_operations(file, graph)) {
     Node& node = nodes.emplace_back();
-    static_cast<elf::Operation&>(node) = std::move(operation);
+    static_cast<x86::Operation&>(node) = std::move(operation);
     link(node, graph, callee_at);
     link_feature_test(node, file, graph);
-    for (const elf::HiddenEdge& edge :
-         std::span(std::ranges::lower_bound(edges, node.address, {}, &elf::HiddenEdge::from),
-                   std::ranges::upper_bound(edges, node.address, {}, &elf::HiddenEdge::from))) {
+    for (const x86::HiddenEdge& edge :
+         std::span(std::ranges::lower_bound(edges, node.address, {}, &x86::HiddenEdge::from),
+                   std::ranges::upper_bound(edges, node.address, {}, &x86::HiddenEdge::from))) {
       const auto to = graph.find(edge.to);
       const auto following = graph.find(node.end());
       if (!to || !following) continue;

@@ -6,9 +6,11 @@
 #include <string>
 #include <vector>
 
-#include "elf/operations.h"
+#include "arch/x86_64/operations.h"
 
 namespace why {
+
+namespace x86 = arch::x86_64;
 
 /// The index of a node in its Code.
 using Place = std::uint32_t;
@@ -16,7 +18,7 @@ using Place = std::uint32_t;
 struct Function;
 
 /// An instruction, and where control can go from it.
-struct Node : elf::Operation {
+struct Node : x86::Operation {
   std::vector<Place> next;  // For a branch that stays inside: the following one, then its target.
   std::vector<Place> previous;
   std::optional<Place> after_fault;
@@ -32,12 +34,12 @@ struct Node : elf::Operation {
 
   [[nodiscard]] bool is_return() const;
   [[nodiscard]] bool is_computed_jump() const {
-    return flow == elf::Flow::jump && destination.kind != elf::Operand::Kind::immediate &&
-           !(destination.kind == elf::Operand::Kind::memory && !is_indexed);
+    return flow == arch::Flow::jump && destination.kind != x86::Operand::Kind::immediate &&
+           !(destination.kind == x86::Operand::Kind::memory && !is_indexed);
   }
   /// Whether it calls a function, or may jump to one.
   [[nodiscard]] bool calls() const {
-    return flow == elf::Flow::call || (can_leave && !is_return());
+    return flow == arch::Flow::call || (can_leave && !is_return());
   }
   /// Whether a probe here tells which way things went.
   [[nodiscard]] bool wants_probe() const;
@@ -54,7 +56,7 @@ struct Callee {
 struct Code {
   /// `ranges` are all of its code, and `edges` those of its file.
   Code(const elf::File& file, std::uint64_t entry_address, const std::vector<elf::Range>& ranges,
-       std::span<const elf::HiddenEdge> edges,
+       std::span<const x86::HiddenEdge> edges,
        const std::function<Callee(std::uint64_t)>& callee_at);
 
   std::vector<Node> nodes;

@@ -104,7 +104,7 @@ const Call* Explainer::followed_call(const Call& call, const Step& step) {
   for (const Call* callee : call.callees) {
     // The kernel rewrites an indirect call as a shorter one.
     const bool returns_here =
-        node.flow == elf::Flow::call
+        node.flow == arch::Flow::call
             ? callee->entry->value - call.entry->slide - node.address <= node.size
             : callee->is_tail && (!node.target || node.target == callee->function().address);
     if (callee->after == step.sightings && returns_here) return callee;
@@ -120,12 +120,12 @@ void Explainer::add_path(const Call& call, const Finding& finding, unsigned dept
   for (std::size_t index = 0; index <= last; ++index) {
     const Step& step = (*finding.route)[index];
     const Node& node = function.code.nodes[step.place];
-    const bool calls = node.flow == elf::Flow::call
+    const bool calls = node.flow == arch::Flow::call
                            ? !node.callee_name.starts_with("__fentry__")
                            : index + 1 == finding.route->size() && node.calls();
     const std::string callee = calls ? callee_of(call, step) : "";
     // A conditional move bears the line of an assignment, whether that was made or not.
-    const bool branches = node.condition && node.flow == elf::Flow::branch;
+    const bool branches = node.condition && node.flow == arch::Flow::branch;
     if (index != last && callee.empty() && !branches) continue;
     Waypoint waypoint{
         index == last ? line_of(function, step.place) : lines_.at(function, step.place), callee,
@@ -192,7 +192,7 @@ std::optional<unsigned> Explainer::explain(const Call& call, const Code& code, u
   if (callee != nullptr && depth < kMaxNesting) {
     failure_.size = std::min(failure_.size, callee->function().result_size);
     const auto argument = explain(*callee, callee->function().code, depth + 1, result);
-    if (!argument || code.nodes[step.place].flow != elf::Flow::call) return std::nullopt;
+    if (!argument || code.nodes[step.place].flow != arch::Flow::call) return std::nullopt;
     // The callee only handed it back, so it was decided here, and earlier.
     Code revised = code;
     revised.nodes[step.place].returned_register = argument;

@@ -2,7 +2,7 @@
 
 #include <fmt/core.h>
 
-#include "elf/registers.h"
+#include "arch/architecture.h"
 #include "probe/target/barriers.h"
 #include "trace/data/encode.h"
 #include "tracefs/probes/lower.h"
@@ -33,7 +33,7 @@ Probes::Probes(Functions& functions, const probe::Target& target, tracefs::Trace
   for (Function& function : functions.all()) {
     // The kernel moves a probe past the landing pad, and a hit's address must be its site's.
     const unsigned pad =
-        target.is_program() ? 0 : elf::landing_pad_size(*target.code(), function.address);
+        target.is_program() ? 0 : arch::landing_pad_size(*target.code(), function.address);
     const Site entry{&function, std::nullopt, function.address + pad};
     if (!function.is_root && barriers.at(entry.address)) {
       close(function, functions);
@@ -49,8 +49,8 @@ Probes::Probes(Functions& functions, const probe::Target& target, tracefs::Trace
     for (Place place = 0; !refusal && place < function.code.nodes.size(); ++place) {
       Node& node = function.code.nodes[place];
       if (!node.wants_probe() || node.address == entry.address) continue;
-      const std::string value =
-          node.condition ? "flags" : elf::register_name(target.machine(), *node.callee_register);
+      const std::string value(
+          node.condition ? "flags" : target.architecture().register_name(*node.callee_register));
       node.is_probed =
           !barriers.at(node.address) && !add({&function, place, node.address}, '%' + value, false);
       refused_ += node.is_probed ? 0 : 1;
@@ -163,7 +163,7 @@ const Explanation& Follower::explanation_for(const Event& event, const std::vect
     const auto condition =
         hit.site->place ? hit.site->function->code.nodes[*hit.site->place].condition : std::nullopt;
     trace::data::append(way, hit.site,
-                        condition ? std::uint64_t{elf::condition_holds(*condition, hit.value)}
+                        condition ? std::uint64_t{x86::condition_holds(*condition, hit.value)}
                                   : hit.value - hit.slide);
   }
   if (const Explanation* known = known_.find(way)) return *known;

@@ -25,7 +25,7 @@ Functions::Functions(probe::Target& target) : target_(target) {
   if (target.is_program()) {
     linked_ = trace::model::Symbols::of_file(elf::read_symbols(file), file, file);
   } else {
-    edges_ = elf::hidden_edges(file, target.symbols());
+    edges_ = x86::hidden_edges(file, target.symbols());
   }
   names_.reserve(target.symbols().all().size());
   for (const elf::Symbol& symbol : target.symbols().all()) {

@@ -52,7 +52,7 @@ class Functions {
   [[nodiscard]] Callee callee_at(std::uint64_t address);
 
   probe::Target& target_;
-  std::vector<elf::HiddenEdge> edges_;
+  std::vector<x86::HiddenEdge> edges_;
   std::unordered_map<std::uint64_t, std::string_view> names_;
   trace::model::Symbols linked_;  // Of a program, with its PLT entries.
   std::deque<Function> functions_;

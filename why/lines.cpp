@@ -12,7 +12,7 @@ std::vector<std::string_view> tested_variables(const Function& function, Place p
   const std::vector<Node>& nodes = function.code.nodes;
   std::vector<std::string_view> names;
   std::optional<std::vector<unsigned>> wanted;  // Registers; nothing until the comparison is found.
-  while (nodes[place].previous.size() == 1 && nodes[place].flow != elf::Flow::call &&
+  while (nodes[place].previous.size() == 1 && nodes[place].flow != arch::Flow::call &&
          !(wanted && wanted->empty())) {
     place = nodes[place].previous[0];
     const Node& node = nodes[place];

@@ -57,12 +57,12 @@ class Search {
 /// Where control went from a sighting. Empty if it left the function.
 std::vector<Place> after(const Code& code, const Sighting& sighting) {
   const Node& node = code.nodes[sighting.place];
-  if (node.flow == elf::Flow::branch && node.condition) {
-    if (!elf::condition_holds(*node.condition, sighting.value))
+  if (node.flow == arch::Flow::branch && node.condition) {
+    if (!x86::condition_holds(*node.condition, sighting.value))
       return {node.next.begin(), node.next.begin() + (node.next.empty() ? 0 : 1)};
     return node.next.size() == 2 ? std::vector{node.next[1]} : std::vector<Place>();
   }
-  if (node.flow != elf::Flow::jump) return node.next;
+  if (node.flow != arch::Flow::jump) return node.next;
   const auto target = std::ranges::lower_bound(code.nodes, sighting.value, {}, &Node::address);
   if (target == code.nodes.end() || target->address != sighting.value) return {};
   return {static_cast<Place>(target - code.nodes.begin())};

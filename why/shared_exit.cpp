@@ -9,7 +9,7 @@
 namespace why {
 namespace {
 
-using elf::Operand;
+using x86::Operand;
 
 bool is_reached_without(const Code& code, Place goal, Place avoided) {
   std::set<Place> seen = {avoided};
@@ -29,7 +29,7 @@ bool writes(const Node& node, const Operand& holder) {
     return node.writes_memory && !only_reads && node.destination.base == holder.base &&
            node.destination.value == holder.value;
   }
-  if (node.flow == elf::Flow::call) return !node.keeps_result && holder.base == State::kResult;
+  if (node.flow == arch::Flow::call) return !node.keeps_result && holder.base == State::kResult;
   return std::ranges::count(node.written, holder.base) > 0;
 }
 
@@ -45,7 +45,7 @@ bool may_hold_success(const Code& code, Place goal, const Operand& holder) {
     if (writes(node, wanted)) {
       if (node.kind != Node::Kind::move && node.kind != Node::Kind::sign_extend) {
         const bool zeroes = node.kind == Node::Kind::bit_xor && node.source.base == wanted.base;
-        if (node.flow == elf::Flow::call || zeroes) return true;
+        if (node.flow == arch::Flow::call || zeroes) return true;
         continue;
       }
       wanted = node.source;

@@ -6,10 +6,10 @@
 namespace why {
 namespace {
 
-using elf::Operand;
+using x86::Operand;
 
 constexpr auto kLastErrno = static_cast<std::uint32_t>(-trace::format::kMaxErrno);
-using Op = elf::Operation::Kind;
+using Op = x86::Operation::Kind;
 using Origin = Word::Origin;
 
 constexpr unsigned kSecondResult = 1, kFramePointer = 6, kStackPointer = 7;
@@ -150,7 +150,7 @@ void State::compare(const Node& node) {
   const Word left = read(node.destination);
   const Word right = read(node.source);
   if (left.is_constant() && right.is_constant()) {
-    flags_ = elf::flags_after(node.kind, left.bits, right.bits, node.destination.size);
+    flags_ = x86::flags_after(node.kind, left.bits, right.bits, node.destination.size);
   }
   // IS_ERR compares with the last errno or the number below it.
   const bool is_for_one_errno = cut(right.bits, 4) > kLastErrno && right.is_constant();
@@ -159,13 +159,13 @@ void State::compare(const Node& node) {
 
 std::optional<bool> State::holds(const Node& node) const {
   if (!node.condition || !flags_) return std::nullopt;
-  return elf::condition_holds(*node.condition, *flags_);
+  return x86::condition_holds(*node.condition, *flags_);
 }
 
 void State::move_if(const Node& node, std::optional<std::uint64_t> flags) {
   const std::optional<bool> settled = holds(node);
   if (!settled && !flags) return write(node.destination, fresh(Origin::chosen));
-  const bool moves = flags ? elf::condition_holds(*node.condition, *flags) : *settled;
+  const bool moves = flags ? x86::condition_holds(*node.condition, *flags) : *settled;
   Word word = read(moves ? node.source : node.destination);
   // Of "a ? -E1 : b ? -E2 : x", the first to have its way is the one that counts.
   if (!settled && word.origin == Origin::literal)
@@ -208,8 +208,8 @@ void State::run_other(const Node& node) {
 
 void State::run(const Node& node, std::int64_t step, std::optional<std::uint64_t> flags) {
   step_ = step;
-  if (node.flow == elf::Flow::call) return call(node);
-  if (node.flow != elf::Flow::next || node.is_nop) return;
+  if (node.flow == arch::Flow::call) return call(node);
+  if (node.flow != arch::Flow::next || node.is_nop) return;
   if (node.writes_flags) {
     flags_.reset();
     tested_.reset();

@@ -54,7 +54,7 @@ class State {
   [[nodiscard]] bool tests(std::int64_t step) const { return tested_ == step; }
 
   /// The registers and slots that hold what this step made.
-  [[nodiscard]] std::vector<elf::Operand> holders_of(std::int64_t step) const;
+  [[nodiscard]] std::vector<x86::Operand> holders_of(std::int64_t step) const;
 
   /// From now on, arithmetic keeps only errors, so that loops reach a state that they had before.
   void stop_counting() { counts_ = false; }
@@ -66,9 +66,9 @@ class State {
     unsigned size = 0;
   };
 
-  [[nodiscard]] std::optional<std::int64_t> slot_of(const elf::Operand& operand) const;
-  [[nodiscard]] Word read(const elf::Operand& operand) const;
-  void write(const elf::Operand& operand, Word word);
+  [[nodiscard]] std::optional<std::int64_t> slot_of(const x86::Operand& operand) const;
+  [[nodiscard]] Word read(const x86::Operand& operand) const;
+  void write(const x86::Operand& operand, Word word);
   [[nodiscard]] Word fresh(Word::Origin origin = Word::Origin::computed) const;
   [[nodiscard]] Word calculate(const Node& node) const;
   void compare(const Node& node);

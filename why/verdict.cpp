@@ -30,7 +30,7 @@ bool equals(const Word& word, Failure failure) {
 std::uint64_t flags_where(const Node& node, bool holds) {
   constexpr std::array<std::uint64_t, 3> kChoices = {0x000, 0x0c5, 0x8c5};
   return *std::ranges::find(kChoices, holds, [&](std::uint64_t flags) {
-    return elf::condition_holds(*node.condition, flags);
+    return x86::condition_holds(*node.condition, flags);
   });
 }
 
@@ -47,8 +47,8 @@ bool explore(const Code& code, Place start, State first, const Pins& pins, const
     for (bool goes_on = true; goes_on;) {
       const Node& node = code.nodes[place];
       if (++visits > kMaxVisits) return false;
-      if (node.flow == elf::Flow::trap) break;
-      const bool transfers = node.flow == elf::Flow::jump || node.flow == elf::Flow::branch;
+      if (node.flow == arch::Flow::trap) break;
+      const bool transfers = node.flow == arch::Flow::jump || node.flow == arch::Flow::branch;
       if (transfers && !seen.insert(trace::model::mix(state.hash(), place)).second) break;
       if (const auto pin = pins.find(place); pin != pins.end()) {
         place = pin->second;
@@ -63,7 +63,7 @@ bool explore(const Code& code, Place start, State first, const Pins& pins, const
       } else {
         state.run(node, kElsewhere);
       }
-      const bool is_settled = holds && node.flow == elf::Flow::branch;
+      const bool is_settled = holds && node.flow == arch::Flow::branch;
       if (node.can_leave && holds != false &&
           !leave(node.is_return() || node.keeps_result ? state.result() : Word())) {
         return true;
@@ -200,7 +200,7 @@ std::optional<Verdict> judge(const Code& code, const Route& route,
 bool may_pass_on(const Code& code, Place place, Failure failure) {
   const Node& node = code.nodes[place];
   if (!node.calls() || node.keeps_result) return false;
-  if (node.flow != elf::Flow::call) return true;
+  if (node.flow != arch::Flow::call) return true;
   if (node.next.empty()) return false;
   constexpr std::int64_t kThisCall = 0;
   State state = State::amid_frame();

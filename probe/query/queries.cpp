@@ -184,7 +184,7 @@ std::vector<ListedFunction> list_functions(Target& target,
     const std::string name = source_spelling(symbol);
     if (!is_wanted(name)) continue;
     const std::uint64_t address = target.is_program()
-                                      ? past_vector_instructions(*target.code(), symbol.address)
+                                      ? arch::first_uprobe_site(*target.code(), symbol.address)
                                       : symbol.address;
     is_allowed[name] |= !barriers.at(address) && !(published && published->at(symbol.name));
   }

@@ -11,14 +11,14 @@ namespace {
 void check_boundary(std::uint64_t address, std::uint64_t start, const Point& point,
                     Target& target) {
   if (target.code() == nullptr || address == start) return;
-  std::vector<elf::Instruction> before = decode(*target.code(), {start, address});
+  std::vector<arch::Instruction> before = arch::decode(*target.code(), {start, address});
   if ((before.empty() || before.back().end() < address) && target.debug_info() != nullptr) {
     // An instruction was unknown. Each row of the line table starts one.
     const dwarf::Die unit = target.debug_info()->units().unit_at(address);
     const dwarf::Row* row = unit ? target.debug_info()->lines().row_at(unit, address) : nullptr;
     if (row != nullptr && row->address == address) return;
     if (row != nullptr && row->address > start)
-      before = decode(*target.code(), {row->address, address});
+      before = arch::decode(*target.code(), {row->address, address});
   }
   if (before.empty() || before.back().end() < address) {
     if (!target.is_program()) return;

@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "elf/instructions.h"
+#include "arch/instructions.h"
 
 namespace probe {
 namespace {
@@ -46,12 +46,12 @@ Exits find_exits(const Target& program, std::uint64_t address) {
   for (std::size_t index = 0; index < functions.size(); ++index) {
     const elf::Range range{functions[index].address,
                            functions[index].address + functions[index].size};
-    const std::vector<elf::Instruction> code = elf::decode(*program.code(), range);
+    const std::vector<arch::Instruction> code = arch::decode(*program.code(), range);
     if (code.empty() || code.back().end() < range.end) exits.is_complete = false;
-    for (const elf::Instruction& instruction : code) {
-      if (elf::is_return(*program.code(), instruction)) {
+    for (const arch::Instruction& instruction : code) {
+      if (arch::is_return(*program.code(), instruction)) {
         exits.all.push_back({instruction.address, index > 0});
-      } else if (instruction.flow == elf::Flow::jump || instruction.flow == elf::Flow::branch) {
+      } else if (instruction.flow == arch::Flow::jump || instruction.flow == arch::Flow::branch) {
         if (!instruction.target || !range.contains(*instruction.target)) follow(instruction.target);
       }
     }

@@ -6,9 +6,9 @@
 #include <map>
 #include <set>
 
+#include "arch/callers.h"
 #include "base/suggest.h"
 #include "base/text.h"
-#include "elf/callers.h"
 #include "elf/demangle.h"
 
 namespace probe {
@@ -143,7 +143,7 @@ void Finder::add_implementations(Function& function, const elf::Symbol& resolver
     return call_address(each.die, target_) == resolver.address;
   });
   const elf::Range code{resolver.address, resolver.address + resolver.size};
-  for (const std::uint64_t address : elf::addresses_taken(*target_.code(), code)) {
+  for (const std::uint64_t address : arch::addresses_taken(*target_.code(), code)) {
     if (target_.is_live_code(address) && taken.insert(address).second)
       function.symbols.push_back({resolver.name, address, 0, elf::Symbol::Kind::function});
   }
@@ -217,11 +217,9 @@ void Finder::keep_signature(Function& function) const {
 std::string Finder::system_call_hint() const {
   const std::string& name = point_.name.text;
   const std::string call = name.starts_with("sys_") ? name.substr(4) : name;
-  for (const char* prefix : {"__x64_sys_", "__arm64_sys_"}) {
-    if (!target_.symbols().named(prefix + call).empty())
-      return fmt::format("the system call is '{}{}'", prefix, call);
-  }
-  return {};
+  const std::string function = std::string(target_.architecture().system_call_prefix) + call;
+  if (target_.symbols().named(function).empty()) return {};
+  return fmt::format("the system call is '{}'", function);
 }
 
 std::string Finder::spelling_hint() const {

@@ -83,17 +83,18 @@ void LineSites::add_opening_rows() {
   const auto entry = function_.entry();
   if (std::exchange(has_opening_rows_, true) || !has_views_ || !entry) return;
   constexpr std::uint64_t kFarthest = 256;
-  for (const elf::Instruction& each : decode(*target_.code(), {*entry, *entry + kFarthest})) {
-    if (each.flow == elf::Flow::next) continue;
+  for (const arch::Instruction& each :
+       arch::decode(*target_.code(), {*entry, *entry + kFarthest})) {
+    if (each.flow == arch::Flow::next) continue;
     const dwarf::Row* row = target_.debug_info()->lines().row_at(function_.unit(), each.address);
     const auto is_same_line = [&](const dwarf::Row* other) {
       return other->file == row->file && other->line == row->line;
     };
-    const bool is_own = (each.flow == elf::Flow::call || each.flow == elf::Flow::branch) &&
+    const bool is_own = (each.flow == arch::Flow::call || each.flow == arch::Flow::branch) &&
                         row != nullptr && function_.contains(each.address);
     if (is_own && row->line != 0 && std::ranges::none_of(statements_, is_same_line))
       statements_.push_back(row);
-    if (each.flow != elf::Flow::call) break;
+    if (each.flow != arch::Flow::call) break;
   }
 }
 
@@ -143,12 +144,12 @@ bool LineSites::is_entered(std::uint64_t address, const std::set<std::uint64_t>&
   while (!pending.empty()) {
     const std::size_t at = pending.back();
     pending.pop_back();
-    const elf::Instruction& instruction = graph_->instructions()[at];
+    const arch::Instruction& instruction = graph_->instructions()[at];
     if (at != *start && own_rows.contains(instruction.address)) continue;
     if (other_lines.contains(instruction.address) || instruction.address == function_.entry())
       return true;
     // Nothing leads to the target of a jump table, but neither to padding.
-    if (graph_->predecessors(at).empty() && !elf::is_padding(*target_.code(), instruction))
+    if (graph_->predecessors(at).empty() && !arch::is_padding(*target_.code(), instruction))
       return true;
     for (const std::size_t before : graph_->predecessors(at)) {
       if (seen.insert(before).second) pending.push_back(before);
@@ -182,7 +183,8 @@ void LineSites::keep_entering(std::vector<const dwarf::Row*>& rows, const Copy& 
 
 Site LineSites::make_site(const dwarf::Row& row, const Copy& owner) const {
   const dwarf::Die& copy = owner.instance.die;
-  Site site{.kind = Site::Kind::line, .address = row.address, .moment = {row.address, row.view}};
+  Site site{
+      .kind = Site::Kind::line, .address = row.address, .described_at = {row.address, row.view}};
   site.is_entry = row.address == function_.entry();
   site.line = row.line;
   site.function = target_.debug_info()->index().qualified_name(copy);
@@ -195,7 +197,7 @@ Site LineSites::make_site(const dwarf::Row& row, const Copy& owner) const {
     if (const auto start = start_of(owner.instance, target_)) {
       site.kind = Site::Kind::start;
       site.address = start->address;
-      site.moment = start->moment;
+      site.described_at = start->described_at;
       site.is_entry = start->is_entry;
     }
   }
@@ -226,7 +228,7 @@ std::vector<Site> LineSites::of_line(const dwarf::SourceFile* file, unsigned lin
       // Nothing says which copy this is, so only globals are in scope.
       sites.push_back({.kind = Site::Kind::line,
                        .address = row->address,
-                       .moment = {row->address, row->view},
+                       .described_at = {row->address, row->view},
                        .function = std::string(function_.name()),
                        .line = line,
                        .label = fmt::format("{}:{}", file->path, line)});
@@ -270,7 +272,7 @@ std::vector<Site> repeated_starts(const Site& start, Target& target) {
         continue;
       sites.push_back(start);
       sites.back().address = row.address;
-      sites.back().moment = {row.address, row.view};
+      sites.back().described_at = {row.address, row.view};
       sites.back().is_entry = false;
     }
   }

@@ -6,7 +6,7 @@
 #include <span>
 #include <vector>
 
-#include "elf/instructions.h"
+#include "arch/instructions.h"
 #include "probe/site/site.h"
 
 namespace probe {
@@ -48,7 +48,7 @@ class LineSites {
   std::vector<const dwarf::Row*> statements_;  // Those of one address are neighbours.
   std::list<dwarf::Row> continued_;            // Statements that the line table lacks.
   std::vector<Copy> copies_;
-  std::optional<elf::FlowGraph> graph_;
+  std::optional<arch::FlowGraph> graph_;
 };
 
 /// Where else the inlined call of `start` begins. When gcc copies a stretch of code, the debuginfo

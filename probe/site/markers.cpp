@@ -1,14 +1,13 @@
 #include "probe/site/markers.h"
 
-#include <elf.h>
 #include <fmt/core.h>
 
 #include <algorithm>
 #include <map>
 
+#include "arch/architecture.h"
 #include "base/suggest.h"
 #include "base/text.h"
-#include "elf/registers.h"
 #include "probe/value/location.h"
 
 namespace probe {
@@ -23,90 +22,49 @@ std::optional<std::uint64_t> parse_number(std::string_view text) {
   return number && is_negative ? std::optional(-*number) : number;
 }
 
-/// Reads one operand in the assembler's syntax. Functions throw an Absence.
-class Operand {
- public:
-  Operand(std::string_view text, const Target& target) : text_(text), target_(target) {}
-
-  [[nodiscard]] Piece piece() const {
-    const bool is_x86 = target_.machine() == EM_X86_64;
-    if (is_x86 && text_.starts_with('$')) return in_word(sum(text_.substr(1)));
-    if (text_.starts_with("%fs:"))
-      throw Absence{"is thread-local, and a probe cannot read the thread's base register", ""};
-    if (text_.starts_with('%') || (!is_x86 && elf::find_register(target_.machine(), text_)))
-      return in_word(reg(text_));
-    if (!is_x86)
-      return text_.starts_with('[') && text_.ends_with(']') ? in_memory(arm_address())
-                                                            : in_word(sum(text_));
-    return in_memory(x86_address());
-  }
-
- private:
-  [[nodiscard]] Absence unknown() const {
-    return {fmt::format("is the operand '{}', which kprobe cannot read", text_), ""};
-  }
-
-  [[nodiscard]] Expr reg(std::string_view name) const {
-    name = base::trim(name);
-    if (name.starts_with('%')) name.remove_prefix(1);
-    const auto found = elf::find_register(target_.machine(), name);
-    if (!found) throw unknown();
-    const std::string whole = elf::register_name(target_.machine(), found->number);
-    if (whole.empty()) throw in_vector_register();
-    const Expr word = probe::reg(found->number);
-    return found->shift == 0 ? word : bits(word, found->shift, 8);
-  }
-
-  /// "8", "table+16", "4+table".
-  [[nodiscard]] Expr sum(std::string_view text) const {
-    Expr total = constant(0);
-    for (text = base::trim(text); !text.empty();) {
-      std::string_view part = text.substr(0, text.find_first_of("+-", 1));
-      text.remove_prefix(part.size());
-      if (part.starts_with('#')) part.remove_prefix(1);
-      if (const auto number = parse_number(part)) {
-        total = plus(total, *number);
-        continue;
-      }
-      const std::vector<elf::Symbol> found =
-          target_.symbols().named(part.substr(part.starts_with('+') ? 1 : 0));
-      if (found.size() != 1)
-        throw Absence{fmt::format("is at '{}', which is not one symbol of the file", part), ""};
-      total = binary(Operator::add, total, target_.storage_at(found[0].address).expr);
+/// "8", "table+16", "4+table". Throws an Absence.
+Expr sum_of_terms(std::string_view text, const Target& target) {
+  Expr total = constant(0);
+  for (text = base::trim(text); !text.empty();) {
+    std::string_view term = text.substr(0, text.find_first_of("+-", 1));
+    text.remove_prefix(term.size());
+    if (term.starts_with('#')) term.remove_prefix(1);
+    if (const auto number = parse_number(term)) {
+      total = plus(total, *number);
+      continue;
     }
-    return total;
+    const std::vector<elf::Symbol> found =
+        target.symbols().named(term.substr(term.starts_with('+') ? 1 : 0));
+    if (found.size() != 1)
+      throw Absence{fmt::format("is at '{}', which is not one symbol of the file", term), ""};
+    total = binary(Operator::add, total, target.storage_at(found[0].address).expr);
   }
+  return total;
+}
 
-  /// "DISPLACEMENT(BASE,INDEX,SCALE)"
-  [[nodiscard]] Expr x86_address() const {
-    const std::size_t open = text_.find('(');
-    Expr address = sum(text_.substr(0, open));
-    if (open == std::string_view::npos) return address;
-    if (!text_.ends_with(')')) throw unknown();
-    const auto parts = base::split(text_.substr(open + 1, text_.size() - open - 2), ',');
-    if (!parts[0].empty() && parts[0] != "%rip")
-      address = binary(Operator::add, address, reg(parts[0]));
-    if (parts.size() == 1) return address;
-    return binary(Operator::add, address,
-                  binary(Operator::mul, reg(parts[1]), sum(parts.size() > 2 ? parts[2] : "1")));
+Expr operand_register(const arch::Register& named, const Target& target) {
+  if (target.architecture().register_name(named.number).empty()) throw in_vector_register();
+  return named.shift == 0 ? reg(named.number) : bits(reg(named.number), named.shift, 8);
+}
+
+/// One operand in the assembler's syntax. Throws an Absence.
+Piece read_operand(std::string_view text, const Target& target) {
+  const std::optional<arch::AssemblerOperand> operand = target.architecture().parse_operand(text);
+  if (!operand)
+    throw Absence{fmt::format("is the operand '{}', which kprobe cannot read", text), ""};
+  if (operand->is_thread_local)
+    throw Absence{"is thread-local, and a probe cannot read the thread's base register", ""};
+  if (operand->base && !operand->is_memory)
+    return in_word(operand_register(*operand->base, target));
+  Expr sum = sum_of_terms(operand->constant, target);
+  if (operand->base) sum = binary(Operator::add, sum, operand_register(*operand->base, target));
+  if (operand->index) {
+    const Expr index = extend(operand_register(*operand->index, target), 8 * operand->index->size,
+                              operand->is_index_signed);
+    sum = binary(Operator::add, sum, binary(Operator::mul, index, constant(operand->scale)));
   }
-
-  /// "[BASE]", "[BASE, OFFSET]" or "[BASE, INDEX, lsl SHIFT]"
-  [[nodiscard]] Expr arm_address() const {
-    const auto parts = base::split(text_.substr(1, text_.size() - 2), ',');
-    if (parts.size() == 1) return reg(parts[0]);
-    const auto index = elf::find_register(EM_AARCH64, base::trim(parts[1]));
-    if (!index) return binary(Operator::add, reg(parts[0]), sum(parts[1]));
-    const auto words = base::words(parts.size() > 2 ? parts[2] : "lsl");
-    if (words.empty()) throw unknown();
-    const Expr whole = extend(reg(parts[1]), 8 * index->size, words[0] == "sxtw");
-    return binary(Operator::add, reg(parts[0]),
-                  binary(Operator::shl, whole, sum(words.size() > 1 ? words[1] : "0")));
-  }
-
-  std::string_view text_;
-  const Target& target_;
-};
+  return operand->is_memory ? in_memory(sum) : in_word(sum);
+}
 
 /// In a new process the kernel raises a semaphore in the first writable mapping of its page.
 bool is_semaphore_hidden(const elf::Marker& marker, const elf::File& file) {
@@ -176,7 +134,7 @@ std::vector<Object> marker_arguments(const elf::Marker& marker, const Target& ta
         argument.type = nullptr;
         throw Absence{"is not an integer, and the kernel has no type for it", ""};
       }
-      argument.pieces = {Operand(text.substr(at + 1), target).piece()};
+      argument.pieces = {read_operand(text.substr(at + 1), target)};
     } catch (const Absence& absence) {
       argument.pieces = {missing(absence.reason, absence.hint)};
     }

@@ -32,13 +32,13 @@ std::uint64_t first_probeable(std::uint64_t entry, const dwarf::Die& function, T
       if (row.ends_prologue) return row.address;
     }
   }
-  return past_vector_instructions(*target.code(), entry);
+  return arch::first_uprobe_site(*target.code(), entry);
 }
 
 Site symbol_site(const elf::Symbol& symbol, Target& target) {
   Site site = site_at(symbol.address, target);
   site.kind = Site::Kind::start;
-  site.moment.view = 0;
+  site.described_at.view = 0;
   site.scopes.resize(std::min<std::size_t>(site.scopes.size(), 1));
   site.is_entry = symbol.name.find(".cold") == std::string_view::npos;
   site.address = first_probeable(symbol.address, {}, target);
@@ -49,9 +49,9 @@ Site symbol_site(const elf::Symbol& symbol, Target& target) {
 void warn_of_loop(const Site& site, const Point& point, const SiteSearch& search) {
   const auto symbol = search.target.symbols().function_at(site.address);
   if (!search.target.is_program() || !site.is_entry || !symbol || names_many(point)) return;
-  for (const elf::Instruction& each :
-       decode(*search.target.code(), {symbol->address, symbol->address + symbol->size})) {
-    if (each.target != site.address || each.flow == elf::Flow::call) continue;
+  for (const arch::Instruction& each :
+       arch::decode(*search.target.code(), {symbol->address, symbol->address + symbol->size})) {
+    if (each.target != site.address || each.flow == arch::Flow::call) continue;
     search.warnings.push_back(
         {.message = fmt::format(
              "'{}' jumps back to its first instruction, so a call can hit the probe more than once",
@@ -159,7 +159,7 @@ std::uint64_t call_address(const dwarf::Die& function, const Target& target) {
   const std::uint64_t entry = function.entry().value_or(0);
   const auto symbol = target.symbols().function_at(entry);
   if (!symbol || symbol->address == entry) return entry;
-  const unsigned hook = elf::tracing_hook_size(*target.code(), symbol->address);
+  const unsigned hook = arch::tracing_hook_size(*target.code(), symbol->address);
   return entry <= symbol->address + hook ? symbol->address : entry;
 }
 
@@ -170,7 +170,7 @@ dwarf::Die function_described_at(std::uint64_t address, const Target& target) {
   const auto symbol = target.symbols().function_at(address);
   if (!symbol) return {};
   const std::uint64_t body =
-      symbol->address + elf::tracing_hook_size(*target.code(), symbol->address);
+      symbol->address + arch::tracing_hook_size(*target.code(), symbol->address);
   const dwarf::Die function = address < body ? info->function_at(body) : dwarf::Die();
   return function && call_address(function, target) == symbol->address ? function : dwarf::Die();
 }
@@ -180,7 +180,7 @@ std::optional<Site> start_of(const dwarf::Instance& instance, Target& target) {
   const auto entry = copy.entry();
   if (!entry || !target.is_live_code(*entry) || copy.has_own(DW_AT_trampoline)) return std::nullopt;
   Site site{.kind = Site::Kind::start, .address = *entry, .scopes = dwarf::scopes_of(instance)};
-  site.moment = {*entry, copy.number(DW_AT_GNU_entry_view).value_or(0)};
+  site.described_at = {*entry, copy.number(DW_AT_GNU_entry_view).value_or(0)};
   site.is_entry = *entry == instance.function.entry();
   if (instance.is_inlined()) {
     if (is_rejoined_part(site.scopes)) return std::nullopt;
@@ -189,7 +189,7 @@ std::optional<Site> start_of(const dwarf::Instance& instance, Target& target) {
     if (symbol && elf::is_continuation(symbol->name)) return std::nullopt;
     site.address = first_probeable(call_address(copy, target), copy, target);
     if (target.is_go() && site.address != *entry) {
-      site.moment.address = site.address;
+      site.described_at.address = site.address;
       site.is_entry = false;
     }
   }
@@ -199,23 +199,24 @@ std::optional<Site> start_of(const dwarf::Instance& instance, Target& target) {
 }
 
 Site site_at(std::uint64_t address, Target& target) {
-  Site site{
-      .address = address, .moment = {address, std::nullopt}, .label = target.describe(address)};
+  Site site{.address = address,
+            .described_at = {address, std::nullopt},
+            .label = target.describe(address)};
   if (const auto symbol = target.symbols().function_at(address)) {
     const bool has_hook = !target.is_program() && target.code() != nullptr;
     site.function = source_spelling(*symbol);
     site.is_entry = symbol->name.find(".cold") == std::string_view::npos &&
                     address - symbol->address <=
-                        (has_hook ? tracing_hook_size(*target.code(), symbol->address) : 0);
+                        (has_hook ? arch::tracing_hook_size(*target.code(), symbol->address) : 0);
   }
   const dwarf::Die function = function_described_at(address, target);
   if (!function) return site;
   const std::uint64_t entry = function.entry().value_or(0);
   if (call_address(function, target) <= address && address <= entry) {
-    site.moment.address = entry;  // No-ops change nothing.
+    site.described_at.address = entry;  // No-ops change nothing.
     site.is_entry = true;
   }
-  site.scopes = dwarf::scopes_at(function, site.moment.address);
+  site.scopes = dwarf::scopes_at(function, site.described_at.address);
   if (const auto* file = target.debug_info()->lines().file_of(function))
     site.label += '@' + file->path;
   return site;

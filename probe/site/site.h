@@ -4,6 +4,7 @@
 #include <string>
 #include <vector>
 
+#include "arch/instructions.h"
 #include "base/error.h"
 #include "dwarf/lines.h"
 #include "dwarf/location.h"
@@ -26,12 +27,12 @@ struct Site {
 
   Kind kind = Kind::address;
   std::uint64_t address = 0;
-  dwarf::Moment moment;   // For which the debuginfo describes the state at `address`.
-  bool is_entry = false;  // Registers and stack are as the caller left them.
-  dwarf::Scopes scopes;   // Empty without debuginfo.
-  std::string function;   // As the source calls it.
-  unsigned line = 0;      // Of a line site.
-  std::string label;      // "vfs_read:12@fs/read_write.c"
+  dwarf::ProgramPoint described_at;  // Under which the debuginfo has the state at `address`.
+  bool is_entry = false;             // Registers and stack are as the caller left them.
+  dwarf::Scopes scopes;              // Empty without debuginfo.
+  std::string function;              // As the source calls it.
+  unsigned line = 0;                 // Of a line site.
+  std::string label;                 // "vfs_read:12@fs/read_write.c"
   std::optional<elf::Marker> marker;
 
   /// The innermost function or inlined call in `scopes`, or none.

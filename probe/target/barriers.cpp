@@ -1,10 +1,10 @@
 #include "probe/target/barriers.h"
 
-#include <elf.h>
 #include <fmt/core.h>
 
 #include <algorithm>
 
+#include "arch/instructions.h"
 #include "base/byte_reader.h"
 #include "base/file.h"
 #include "base/text.h"
@@ -103,22 +103,10 @@ std::optional<std::string> Barriers::at_instruction(std::uint64_t address) const
   if (has(static_calls_, address))
     return "the instruction there is a static call, which the kernel patches";
   if (target_.code() == nullptr) return std::nullopt;
-  if (target_.machine() != EM_X86_64) return std::nullopt;
-  if (!target_.is_program()) {
-    if (target_.code()->bytes_at(address, 2) != "\x0f\x0b") return std::nullopt;
-    return "the instruction there is the trap of a BUG() or WARN()";
-  }
-  for (const char byte : target_.code()->bytes_at(address, 15)) {
-    if (std::string_view("\xf0\x26\x2e\x36\x3e").find(byte) != std::string_view::npos) {
-      return "uprobes do not take an instruction with a lock or segment prefix";
-    }
-    // Older kernels take some of these for jumps, and so corrupt the program.
-    if (byte == '\xc4' || byte == '\xc5' || byte == '\x62')
-      return "uprobes mistake AVX instructions for others";
-    if (byte == '\xcc' || byte == '\xf4') return "the instruction there is a trap";
-    if (std::string_view("\x66\x67\xf2\xf3\x64\x65").find(byte) == std::string_view::npos) break;
-  }
-  return std::nullopt;
+  const char* reason = target_.is_program() ? arch::uprobe_barrier(*target_.code(), address)
+                                            : arch::kprobe_barrier(*target_.code(), address);
+  if (reason == nullptr) return std::nullopt;
+  return reason;
 }
 
 std::optional<std::string> Barriers::in_section(std::uint64_t address) const {

@@ -6,9 +6,9 @@
 
 #include <algorithm>
 
+#include "arch/instructions.h"
 #include "base/file.h"
 #include "base/text.h"
-#include "elf/instructions.h"
 #include "probe/spec/spec.h"
 
 namespace probe {
@@ -87,9 +87,7 @@ std::string Target::describe(std::uint64_t address) const {
 
 const std::optional<elf::Symbol>& Target::text_start() const {
   if (text_start_) return *text_start_;
-  // On arm64 _text lies before the part of the image that kallsyms can look up.
-  const std::vector<elf::Symbol> found =
-      symbols_.named(machine() == EM_X86_64 ? "_text" : "_stext");
+  const std::vector<elf::Symbol> found = symbols_.named(architecture().text_anchor);
   return text_start_.emplace(found.empty() || !has_addresses() ? std::nullopt
                                                                : std::optional(found[0]));
 }
@@ -160,6 +158,10 @@ Anchored Target::anchor(std::uint64_t address) const {
   return {std::string(text_start()->name), address - text_start()->address};
 }
 
+bool Target::is_kernel_anchor(std::string_view symbol) {
+  return std::ranges::count(arch::all(), symbol, &arch::Architecture::text_anchor) > 0;
+}
+
 Piece Target::storage_at(std::uint64_t address) const {
   if (is_program()) return in_memory(probe::address("", address));
   const elf::Section* section = code() == nullptr ? nullptr : code()->section_at(address);
@@ -191,8 +193,8 @@ std::optional<Expr> Target::locate(const Expr& address, std::uint64_t site, Expr
   if (is_module() || code() == nullptr || !text_start() || address.text != text_start()->name)
     return std::nullopt;
   // The kernel moves a probe past the landing pad at the start of a function.
-  return plus(std::move(probe_ip),
-              text_start()->address + address.number - site - landing_pad_size(*code(), site));
+  return plus(std::move(probe_ip), text_start()->address + address.number - site -
+                                       arch::landing_pad_size(*code(), site));
 }
 
 }  // namespace probe

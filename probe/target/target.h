@@ -5,6 +5,7 @@
 #include <string>
 #include <unordered_set>
 
+#include "arch/architecture.h"
 #include "base/error.h"
 #include "dwarf/btf.h"
 #include "dwarf/debug_info.h"
@@ -64,6 +65,7 @@ class Target {
   /// "the kernel", "module tun", "/bin/sh"
   [[nodiscard]] std::string title() const;
   [[nodiscard]] unsigned machine() const { return parts_.machine; }
+  [[nodiscard]] const arch::Architecture& architecture() const { return arch::of(machine()); }
   [[nodiscard]] const elf::SymbolTable& symbols() const { return symbols_; }
   /// A module's kernel.
   [[nodiscard]] Target& kernel() const { return parts_.kernel(); }
@@ -92,9 +94,7 @@ class Target {
   /// Where code of the kernel or of a module lies. Throws if no symbol names it alone.
   [[nodiscard]] Anchored anchor(std::uint64_t address) const;
   /// Whether offsets from this symbol reach all of the kernel.
-  [[nodiscard]] static bool is_kernel_anchor(std::string_view symbol) {
-    return symbol == "_text" || symbol == "_stext";
-  }
+  [[nodiscard]] static bool is_kernel_anchor(std::string_view symbol);
   /// Where an address of a program lies in its file. Throws if nowhere.
   [[nodiscard]] std::uint64_t file_offset(std::uint64_t address) const;
   /// The static data at `address`.
@@ -104,7 +104,7 @@ class Target {
                                            Expr probe_ip) const;
 
  private:
-  /// "_text" and its address. Offsets from it are the same under any KASLR.
+  /// The architecture's text anchor. Offsets from it are the same under any KASLR.
   [[nodiscard]] const std::optional<elf::Symbol>& text_start() const;
   /// Whether the running kernel has a symbol of this name outside this target.
   [[nodiscard]] bool is_defined_elsewhere(std::string_view name) const;

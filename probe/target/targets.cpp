@@ -2,7 +2,6 @@
 
 #include <elf.h>
 #include <fmt/core.h>
-#include <sys/utsname.h>
 #include <unistd.h>
 
 #include <algorithm>
@@ -24,37 +23,10 @@ bool exists(const std::string& path) {
   return ::access(path.c_str(), F_OK) == 0;
 }
 
-[[noreturn]] void refuse_machine(std::string_view what, std::string_view machine) {
-  fail({}, fmt::format("{} is for {}, and only x86-64 and arm64 are supported", what, machine));
-}
-
-unsigned running_machine() {
-  utsname names{};
-  ::uname(&names);
-  const std::string_view machine = names.machine;
-  if (machine != "x86_64" && machine != "aarch64") refuse_machine("this kernel", machine);
-  return machine == "x86_64" ? EM_X86_64 : EM_AARCH64;
-}
-
 std::shared_ptr<elf::File> open_code(const std::string& path) {
-  static const std::map<unsigned, std::string_view> kNames = {
-      {EM_386, "i386"},
-      {EM_ARM, "32-bit ARM"},
-      {EM_RISCV, "RISC-V"},
-      {EM_PPC, "PowerPC"},
-      {EM_PPC64, "PowerPC 64"},
-      {EM_S390, "s390"},
-      {EM_MIPS, "MIPS"},
-      {EM_SPARCV9, "SPARC"},
-      {EM_LOONGARCH, "LoongArch"},
-      {EM_X86_64, "x32"},
-      {EM_AARCH64, "32-bit or big-endian arm64"}};
   auto file = std::make_shared<elf::File>(path);
-  const unsigned machine = file->machine();
-  if ((machine != EM_X86_64 && machine != EM_AARCH64) || !file->is_64_bit_little_endian()) {
-    refuse_machine(path, kNames.contains(machine) ? std::string(kNames.at(machine))
-                                                  : fmt::format("ELF machine {}", machine));
-  }
+  if (arch::find(file->machine()) == nullptr || !file->is_64_bit_little_endian())
+    arch::refuse(path, file->machine());
   return file;
 }
 
@@ -196,7 +168,7 @@ void Targets::describe_given_kernel(Target::Parts& parts) {
 }
 
 void Targets::describe_running_kernel(Target::Parts& parts) {
-  parts.machine = running_machine();
+  parts.machine = arch::running().machine;
   if (parts.btf && choice_.is_offline) {  // It may be any kernel's.
     parts.image.build_id.clear();
     invent_symbols_from_btf(parts);
@@ -320,7 +292,7 @@ Target& Targets::module(const Word& name_or_path) {
     }
     if (found) warn_of_other_builds({found->path}, "the loaded module");
     parts = {.image = {Image::Kind::module, name, loaded_id},
-             .machine = running_machine(),
+             .machine = arch::running().machine,
              .is_running = true,
              .release = parts.release};
     take_symbols(parts, kallsyms(), parts.image.name);
@@ -355,7 +327,7 @@ Target& Targets::program() {
     fail({}, path + " holds only debuginfo, so a probe in it would never fire",
          "pass the program or library itself, which leads to its debuginfo");
   }
-  if (!choice_.is_offline && file->machine() != running_machine()) {
+  if (!choice_.is_offline && file->machine() != arch::running().machine) {
     fail({}, path + " is for another architecture than this machine's",
          "add -n to only print the definitions");
   }

@@ -88,7 +88,7 @@ std::vector<TypePtr> Types::candidates(const TypeName& name) const {
 }
 
 std::vector<TypePtr> Types::find_all(const TypeName& name) const {
-  const bool is_char_signed = target_.machine() == EM_X86_64;
+  const bool is_char_signed = target_.architecture().is_char_signed;
   if (TypePtr type = name.keyword.empty() ? builtin(name.name.text, is_char_signed) : nullptr)
     return {type};
   std::vector<TypePtr> found = candidates(name);

@@ -4,7 +4,7 @@
 #include "dwarf/type.h"
 #include "probe/value/object.h"
 
-// Where C passes values on x86-64 (System V) and arm64 (AAPCS64). `machine` is an EM_* constant.
+// Where C passes values, by an architecture's calling convention. `machine` is an EM_* constant.
 namespace probe {
 
 /// Each parameter of a function of this type, at its first instruction.

@@ -5,9 +5,9 @@
 
 #include <algorithm>
 
+#include "arch/architecture.h"
 #include "base/suggest.h"
 #include "base/text.h"
-#include "elf/registers.h"
 #include "probe/value/abi.h"
 #include "probe/value/globals.h"
 
@@ -156,28 +156,26 @@ Object Evaluator::special(const Term& term) {
          fmt::format("${} is known only at the entry of a call that is not inlined", name),
          "name the parameter");
   }
-  // The kernel knows $argN only in kprobes, at the very start, and on arm64 only up to the eighth.
+  // The kernel knows $argN only in kprobes, and at the very start.
   const auto symbol = target_.symbols().function_at(site_.address);
   const bool is_native = !target_.is_program() && symbol && symbol->address == site_.address &&
-                         (index <= 8 || target_.machine() == EM_X86_64);
+                         index <= target_.architecture().kprobe_arguments;
   if (is_native) return value_of(nullptr, leaf(Expr::Kind::argument, index - 1));
   return value_of(nullptr, Object{.pieces = {passed_word(index - 1, target_.machine())}}.read(8));
 }
 
 Object Evaluator::raw(const Term& term) {
   const std::string& name = term.name.text;
-  const unsigned machine = target_.machine();
+  const arch::Architecture& architecture = target_.architecture();
   if (term.kind == Term::Kind::machine) {
-    if (name == elf::program_counter_name(machine) || (machine == EM_X86_64 && name == "rip"))
-      return value_of(nullptr, leaf(Expr::Kind::pc));
-    if (elf::is_status_register(machine, name))
+    if (architecture.is_program_counter(name)) return value_of(nullptr, leaf(Expr::Kind::pc));
+    if (architecture.is_status_register(name))
       return value_of(nullptr, {.kind = Expr::Kind::status, .text = name});
-    const auto found = elf::find_register(machine, name);
-    const std::string whole = found ? elf::register_name(machine, found->number) : "";
+    const auto found = architecture.find_register(name);
+    const std::string_view whole = found ? architecture.register_name(found->number) : "";
     if (whole.empty()) {
       fail(term.span, found ? "a probe cannot read a vector register"
-                            : fmt::format("{} has no register %{}",
-                                          machine == EM_X86_64 ? "x86-64" : "arm64", name));
+                            : fmt::format("{} has no register %{}", architecture.name, name));
     }
     if (whole == name || found->size == 8) return value_of(nullptr, reg(found->number));
     return value_of(dwarf::integer_type(fmt::format("u{}", 8 * found->size), found->size, false),

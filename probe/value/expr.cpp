@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <tuple>
 
-#include "elf/registers.h"
+#include "arch/architecture.h"
 
 namespace probe {
 namespace {
@@ -26,7 +26,7 @@ unsigned known_width(const Expr& word) {
 }  // namespace
 
 bool Expr::is_stack_pointer(unsigned machine) const {
-  return kind == Kind::stack || (kind == Kind::reg && number == elf::stack_pointer(machine));
+  return kind == Kind::stack || (kind == Kind::reg && number == arch::of(machine).stack_pointer);
 }
 
 bool Expr::contains(const std::function<bool(const Expr&)>& test) const {

@@ -2,40 +2,37 @@
 
 #include <algorithm>
 
-#include "elf/registers.h"
+#include "arch/architecture.h"
 #include "probe/value/location.h"
 
 namespace probe {
 
 Expr Frame::reg(std::uint64_t number) const {
-  const std::string name =
-      number > 255 ? "" : elf::register_name(target_.machine(), static_cast<unsigned>(number));
-  if (name.empty()) throw in_vector_register();
+  if (target_.architecture().register_name(number).empty()) throw in_vector_register();
   return probe::reg(number);
 }
 
 Expr Frame::caller_stack() const {
-  const unsigned machine = target_.machine();
-  if (site_.is_entry)
-    return plus(reg(elf::stack_pointer(machine)), elf::entry_stack_depth(machine));
+  const arch::Architecture& architecture = target_.architecture();
+  if (site_.is_entry) return plus(reg(architecture.stack_pointer), architecture.entry_stack_depth);
   const auto rule = target_.debug_info()->frame_address(site_.address);
   if (!rule) throw Absence{"lies in a frame for which the debuginfo has no unwind information", ""};
   Frame plain(target_, site_);
   return compute(*rule, plain);
 }
 
-const elf::Prologue& Frame::prologue() {
+const arch::Prologue& Frame::prologue() {
   if (!prologue_) {
     const dwarf::Die& function = site_.scopes.front();
-    prologue_ = elf::read_prologue(*target_.code(), function.entry().value_or(0),
-                                   target_.debug_info()->lines().body_of(function));
+    prologue_ = arch::read_prologue(*target_.code(), function.entry().value_or(0),
+                                    target_.debug_info()->lines().body_of(function));
   }
   return *prologue_;
 }
 
 Expr Frame::reg_in_body(std::uint64_t number) {
-  const unsigned machine = target_.machine();
-  if (number != elf::stack_pointer(machine) && number != elf::frame_pointer(machine))
+  const arch::Architecture& architecture = target_.architecture();
+  if (number != architecture.stack_pointer && number != architecture.frame_pointer)
     return reg(number);
   if (site_.is_entry) {
     const auto known = prologue().frame_registers.find(static_cast<unsigned>(number));
@@ -46,7 +43,7 @@ Expr Frame::reg_in_body(std::uint64_t number) {
     return plus(caller_stack(), known->second);
   }
   // The epilogue gives the frame pointer back, and from then on the unwind rule does not use it.
-  if (number == elf::frame_pointer(machine) && target_.is_program()) {
+  if (number == architecture.frame_pointer && target_.is_program()) {
     const auto rule_at = [&](std::uint64_t address) {
       const auto rule = target_.debug_info()->frame_address(address);
       return rule && rule->size() == 1 ? rule->front().number : ~std::uint64_t{0};
@@ -61,15 +58,15 @@ Expr Frame::reg_in_body(std::uint64_t number) {
 
 bool Frame::is_unwritten(const Expr& address) const {
   const auto [base, offset] = split_offset(address);
-  return site_.is_entry && base == reg(elf::stack_pointer(target_.machine())) &&
-         offset < elf::entry_stack_depth(target_.machine());
+  return site_.is_entry && base == reg(target_.architecture().stack_pointer) &&
+         offset < target_.architecture().entry_stack_depth;
 }
 
 std::vector<Piece> Frame::before_prologue(const Expr& address, std::uint64_t size) {
   const std::int64_t start =
-      split_offset(address).second - elf::entry_stack_depth(target_.machine());
+      split_offset(address).second - target_.architecture().entry_stack_depth;
   const std::int64_t end = start + static_cast<std::int64_t>(std::min<std::uint64_t>(size, 1024));
-  const std::vector<elf::Prologue::Store>& stores = prologue().stores;
+  const std::vector<arch::Prologue::Store>& stores = prologue().stores;
   std::vector<Piece> pieces;
   for (std::int64_t at = start; at < end;) {
     const auto store = std::ranges::find_if(stores, [&](const auto& each) {
@@ -81,7 +78,7 @@ std::vector<Piece> Frame::before_prologue(const Expr& address, std::uint64_t siz
     if (store != stores.end() && store->from_stack) {
       piece = in_memory(plus(caller_stack(), *store->from_stack + at - store->offset));
     } else if (store != stores.end() && store->from_register) {
-      const bool is_general = !elf::register_name(target_.machine(), *store->from_register).empty();
+      const bool is_general = !target_.architecture().register_name(*store->from_register).empty();
       piece =
           is_general ? in_word(reg(*store->from_register)) : missing(in_vector_register().reason);
       piece.first_bit = static_cast<unsigned>(8 * (at - store->offset));

@@ -2,7 +2,7 @@
 #include <optional>
 #include <vector>
 
-#include "elf/prologue.h"
+#include "arch/prologue.h"
 #include "probe/site/site.h"
 #include "probe/value/object.h"
 
@@ -32,11 +32,11 @@ class Frame {
   [[nodiscard]] bool is_within_prologue() const;
 
  private:
-  const elf::Prologue& prologue();
+  const arch::Prologue& prologue();
 
   Target& target_;
   const Site& site_;
-  std::optional<elf::Prologue> prologue_;
+  std::optional<arch::Prologue> prologue_;
 };
 
 }  // namespace probe

@@ -18,7 +18,7 @@ constexpr std::size_t kMostDefinitions = 4096;
 std::optional<Piece> through_address_table(std::string_view symbol, const Target& target) {
   const elf::Section* table = target.is_program() ? target.code()->section(".got") : nullptr;
   if (table == nullptr) return std::nullopt;
-  const unsigned type = target.machine() == EM_X86_64 ? R_X86_64_GLOB_DAT : R_AARCH64_GLOB_DAT;
+  const unsigned type = target.architecture().got_relocation;
   for (const elf::Relocation& relocation : relocations(*target.code(), *table)) {
     if (relocation.type == type && relocation.symbol == symbol)
       return in_memory(load(address("", relocation.address), 8));

@@ -149,7 +149,7 @@ Expr Machine::frame_base() {
   const Site& site = frame_.site();
   const auto base = site.scopes.empty()
                         ? std::nullopt
-                        : location_at(site.scopes.front(), DW_AT_frame_base, site.moment);
+                        : location_at(site.scopes.front(), DW_AT_frame_base, site.described_at);
   if (!base) throw Absence{"lies in a frame that the debuginfo does not describe", ""};
   if (const auto number = register_of(base->expression)) {
     return base->is_from_list ? frame_.reg(*number) : frame_.reg_in_body(*number);
@@ -386,18 +386,20 @@ std::optional<dwarf::Location> find_location(const dwarf::Die& variable, const F
   constexpr unsigned kMostViews = 32;
   const Site& site = frame.site();
   if (site.kind != Site::Kind::start || !has_location_list(variable))
-    return location_at(variable, DW_AT_location, site.moment);
+    return location_at(variable, DW_AT_location, site.described_at);
   const Target& target = frame.target();
-  const unsigned hook =
-      site.is_entry && !target.is_program() ? tracing_hook_size(*target.code(), site.address) : 0;
-  for (dwarf::Moment moment :
-       {site.moment, hook == 0 ? site.moment : dwarf::Moment{site.address + hook, 0}}) {
+  const unsigned hook = site.is_entry && !target.is_program()
+                            ? arch::tracing_hook_size(*target.code(), site.address)
+                            : 0;
+  for (dwarf::ProgramPoint point :
+       {site.described_at,
+        hook == 0 ? site.described_at : dwarf::ProgramPoint{site.address + hook, 0}}) {
     for (unsigned later = 0; later < kMostViews; ++later) {
       if (auto location = location_at(variable, DW_AT_location,
-                                      {moment.address, moment.view.value_or(0) + later}))
+                                      {point.address, point.view.value_or(0) + later}))
         return location;
     }
-    if (auto location = location_at(variable, DW_AT_location, {moment.address, std::nullopt}))
+    if (auto location = location_at(variable, DW_AT_location, {point.address, std::nullopt}))
       return location;
   }
   return std::nullopt;
@@ -411,7 +413,7 @@ std::optional<std::vector<Piece>> passed_on_stack(const dwarf::Die& parameter, c
   body.kind = Site::Kind::line;
   body.is_entry = false;
   body.address = frame.target().debug_info()->lines().body_of(body.scopes.front());
-  body.moment = {body.address, std::nullopt};
+  body.described_at = {body.address, std::nullopt};
   Frame later(frame.target(), body);
   auto pieces = locate_at_depth(parameter, later, depth);
   if (!pieces || !frame.target().debug_info()->frame_address(body.address)) return std::nullopt;

@@ -4,8 +4,8 @@
 
 #include <algorithm>
 
+#include "arch/architecture.h"
 #include "base/text.h"
-#include "elf/registers.h"
 #include "probe/naming.h"
 
 namespace probe {
@@ -32,11 +32,9 @@ Output output_for(const Object& object, const Format& format, Evaluator& evaluat
   const auto refuse_entry_value = [&](const Expr& word) {
     if (word.kind != Expr::Kind::at_entry) return false;
     fail(object.span,
-         fmt::format(
-             "'{}' is no longer live here: it is known only from what %{} held at the "
-             "function's entry",
-             object.name,
-             elf::register_name(frame.target().machine(), static_cast<unsigned>(word.number))),
+         fmt::format("'{}' is no longer live here: it is known only from what %{} held at the "
+                     "function's entry",
+                     object.name, frame.target().architecture().register_name(word.number)),
          "probe the entry, or let 'ktrace watch' join the two");
   };
   if (!reach.with_entry_values) (void)output.source.contains(refuse_entry_value);

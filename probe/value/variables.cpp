@@ -7,8 +7,8 @@
 #include <array>
 #include <set>
 
+#include "arch/callers.h"
 #include "base/suggest.h"
-#include "elf/callers.h"
 #include "probe/site/markers.h"
 #include "probe/value/abi.h"
 #include "probe/value/globals.h"
@@ -31,11 +31,9 @@ Piece after_return(std::string_view name) {
 }
 
 /// "openat" for the wrapper that takes the saved registers of that system call.
-std::string_view system_call_of(std::string_view function) {
-  for (const std::string_view prefix : {"__x64_sys_", "__arm64_sys_"}) {
-    if (function.starts_with(prefix)) return function.substr(prefix.size());
-  }
-  return {};
+std::string_view system_call_of(std::string_view function, const Target& target) {
+  const std::string_view prefix = target.architecture().system_call_prefix;
+  return function.starts_with(prefix) ? function.substr(prefix.size()) : "";
 }
 
 /// Whether a compiler's clone of a function still computes its result.
@@ -51,7 +49,7 @@ bool keeps_result(const elf::Symbol& clone, const dwarf::Die& function, const Ta
     if (!instance.is_inlined())
       std::ranges::copy(instance.die.ranges(), std::back_inserter(callers));
   }
-  return is_result_read(*target.code(), clone.address, callers);
+  return arch::is_result_read(*target.code(), clone.address, callers);
 }
 
 }  // namespace
@@ -150,20 +148,19 @@ dwarf::TypePtr Variables::prototype() const {
 std::vector<Object> Variables::system_call_arguments() {
   const Site& site = frame_.site();
   Target& target = frame_.target();
-  const std::string_view call = system_call_of(site.function);
+  const std::string_view call = system_call_of(site.function, target);
   if (call.empty() || site.scopes.size() != 1 || !site.is_entry) return {};
-  // Where each argument lies in struct pt_regs, which is part of the kernel's ABI.
-  constexpr std::array<unsigned, 6> kX86Offsets = {112, 104, 96, 56, 72, 64};
-  const bool is_x86 = target.machine() == EM_X86_64;
+  const arch::Architecture& architecture = target.architecture();
   const auto bodies = target.debug_info()->index().instances(fmt::format("__do_sys_{}", call));
   std::vector<Object> arguments;
   for (const dwarf::Member& parameter :
        bodies.empty() ? std::vector<dwarf::Member>()
                       : target.debug_info()->as_type(bodies[0].die)->members()) {
     const std::size_t index = arguments.size();
-    if (parameter.name == "__unused" || index == kX86Offsets.size()) break;
+    if (parameter.name == "__unused" || index == architecture.system_call_registers.size()) break;
     const Expr slot =
-        plus(passed_word(0, target.machine()).expr, is_x86 ? kX86Offsets.at(index) : 8 * index);
+        plus(passed_word(0, target.machine()).expr,
+             architecture.saved_register_offset(architecture.system_call_registers[index]));
     arguments.push_back(
         {.type = parameter.type, .pieces = {in_memory(slot)}, .name = parameter.name});
   }
@@ -224,7 +221,7 @@ std::optional<Object> Variables::find(const Word& name) {
 void Variables::fail_unknown(const Word& name) {
   const Site& site = frame_.site();
   const Target& target = frame_.target();
-  const std::string_view call = system_call_of(site.function);
+  const std::string_view call = system_call_of(site.function, target);
   if (site.scopes.empty() && !call.empty()) {
     fail(name.span, fmt::format("without debuginfo, {} has only 'regs'", site.function),
          fmt::format("the event syscalls:sys_enter_{} has the arguments by name", call));

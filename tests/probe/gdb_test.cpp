@@ -5,8 +5,8 @@
 #include <random>
 #include <regex>
 
+#include "arch/instructions.h"
 #include "base/text.h"
-#include "elf/instructions.h"
 #include "probe/target/barriers.h"
 #include "tests/probe/offline.h"
 #include "tests/support/process.h"
@@ -24,7 +24,7 @@ std::vector<std::uint64_t> random_instructions(probe::Target& kernel, std::size_
     if (!symbol.is_function() || symbol.size < 64 ||
         symbol.name.find('.') != std::string_view::npos)
       continue;
-    const auto whole = decode(*kernel.code(), {symbol.address, symbol.address + symbol.size});
+    const auto whole = arch::decode(*kernel.code(), {symbol.address, symbol.address + symbol.size});
     if (whole.size() < 8) continue;
     const std::uint64_t address = whole[4 + random() % (whole.size() - 4)].address;
     if (!barriers.at(address)) addresses.push_back(address);

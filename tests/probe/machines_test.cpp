@@ -21,6 +21,20 @@ TEST_CASE("a function that starts with patchable no-ops is one function, entered
   CHECK(program.fields("sizes $params") == "a=%x0:s8 b=%x1:u16 c=%x2:s32 d=%x3:u64 e=%x4:u8");
 }
 
+// The kernel takes a uprobe on any of these, and then never fires it or hangs the program.
+TEST_CASE("an arm64 instruction that the kernel cannot step is refused") {
+  Offline program = Offline::program("unsteppable-arm64");
+  CHECK_THAT(program.error("authenticates"), Contains("authenticates a pointer"));
+  CHECK_THAT(program.error("returns_authenticated"), Contains("authenticates its target"));
+  CHECK_THAT(program.error("calls_kernel"), Contains("system call"));
+  CHECK_THAT(program.error("loads_literal"), Contains("counts from the instruction"));
+  CHECK_THAT(program.error("sets_thread_pointer"), Contains("system register"));
+  for (const char* place : {"increments", "increments+4", "increments+8"})
+    CHECK_THAT(program.error(place), Contains("exclusive load and store"));
+  for (const char* place : {"increments+12", "signs", "acquires", "authenticates+4"})
+    CHECK(program.error(place) == "no error");
+}
+
 TEST_CASE("BTF alone is not trusted with a static function that clang compiled") {
   CHECK(Offline::program("dead-parameter").fields("pick kept") == "kept=%di:s64");
   Offline program({.binary = fixture("dead-parameter"), .btf = fixture("dead-parameter.btf")});

@@ -4,9 +4,9 @@
 
 #include <filesystem>
 
+#include "arch/listing.h"
 #include "base/file.h"
 #include "base/text.h"
-#include "elf/listing.h"
 #include "elf/symbols.h"
 #include "tests/support/terminal.h"
 #include "tests/trace/recording.h"
@@ -185,7 +185,7 @@ TEST_CASE("each frame has the line of the call in its own function") {
   const elf::Symbol relay = elf::SymbolTable(elf::read_symbols(file)).named("relay").at(0);
   std::uint64_t return_address = 0;
   for (const auto& each :
-       elf::list_instructions(file, {relay.address, relay.address + relay.size})) {
+       arch::list_instructions(file, {relay.address, relay.address + relay.size})) {
     if (each.text.starts_with("call"))
       return_address = loaded("relay") + each.end() - relay.address;
   }

@@ -5,8 +5,8 @@
 #include <string>
 #include <vector>
 
+#include "arch/instructions.h"
 #include "elf/file.h"
-#include "elf/instructions.h"
 #include "trace/model/symbols.h"
 
 namespace trace::model {

@@ -6,6 +6,7 @@
 #include <algorithm>
 #include <tuple>
 
+#include "arch/architecture.h"
 #include "base/text.h"
 #include "elf/demangle.h"
 
@@ -51,15 +52,15 @@ void add_plt(const elf::File& file, std::vector<Symbol>& symbols, std::deque<std
   const elf::Section* relocations = file.section(".rela.plt");
   const elf::Section* second = file.section(".plt.sec");
   const elf::Section* plt = second != nullptr ? second : file.section(".plt");
-  const bool is_arm = file.machine() == EM_AARCH64;
+  const arch::Architecture* architecture = arch::find(file.machine());
   if (relocations == nullptr || plt == nullptr || relocations->link >= file.sections().size() ||
-      (file.machine() != EM_X86_64 && !is_arm)) {
+      architecture == nullptr) {
     return;
   }
   const elf::Section& table = file.sections()[relocations->link];
   Elf_Data* entries = elf_getdata(elf_getscn(file.handle(), relocations->index), nullptr);
   Elf_Data* targets = elf_getdata(elf_getscn(file.handle(), table.index), nullptr);
-  const std::uint64_t header = is_arm ? 2 * kEntry : kEntry;
+  const std::uint64_t header = architecture->plt_header_size;
   std::uint64_t address = second != nullptr ? second->address : plt->address + header;
   GElf_Rela entry;
   for (int index = 0; gelf_getrela(entries, index, &entry) != nullptr; ++index, address += kEntry) {

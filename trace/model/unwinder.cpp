@@ -17,6 +17,8 @@
 #include <cstdlib>
 #include <span>
 
+#include "arch/architecture.h"
+
 namespace trace::model {
 namespace {
 
@@ -28,62 +30,22 @@ using Word = std::optional<std::uint64_t>;
 using RegisterValues = std::array<Word, kRegisterCount>;
 using Operations = std::span<const Dwarf_Op>;
 
-constexpr std::uint32_t bits_from(int first, int last) {
-  return (2U << last) - (1U << first);
-}
+using arch::Architecture;
 
-struct Architecture {
-  unsigned machine;
-  std::array<int, kRegisterCount> sampled_as;  // perf's number for each of DWARF's, or kUnsampled.
-  int sampled_pc;                              // perf's number.
-  int sp;                                      // DWARF's number, as are the rest.
-  std::optional<int> link_register;
-  std::uint32_t callee_saved;
-  std::uint64_t address_mask;
-};
-
-constexpr int kUnsampled = -1;
-
-constexpr Architecture describe_x86() {
-  enum Dwarf { kRbx = 3, kRbp = 6, kRsp = 7, kR8 = 8, kR12 = 12, kR15 = 15, kReturnAddress = 16 };
-  enum Perf { kAx, kBx, kCx, kDx, kSi, kDi, kBp, kSp, kIp, kPerfR8 = 16 };
-  Architecture x86{.machine = EM_X86_64,
-                   .sampled_as = {kAx, kDx, kCx, kBx, kSi, kDi, kBp, kSp},
-                   .sampled_pc = kIp,
-                   .sp = kRsp,
-                   .callee_saved = (1U << kRbx) | (1U << kRbp) | bits_from(kR12, kR15),
-                   .address_mask = UINT64_MAX};
-  for (int number = kR8; number < kRegisterCount; ++number) {
-    x86.sampled_as[number] = number <= kR15 ? kPerfR8 + (number - kR8) : kUnsampled;
+/// A sample does not say whose registers it has. Of the architectures whose program counter it may
+/// hold, the one that numbers it highest is meant, since a low number is some register in each.
+const Architecture* architecture_of(const data::Registers& registers) {
+  const Architecture* best = nullptr;
+  for (const Architecture* each : arch::all()) {
+    const unsigned pc = each->sampled.program_counter;
+    if ((registers.mask >> pc & 1) != 0 && (best == nullptr || pc > best->sampled.program_counter))
+      best = each;
   }
-  x86.sampled_as[kReturnAddress] = kIp;
-  return x86;
-}
-
-constexpr Architecture describe_arm64() {
-  enum Number { kX19 = 19, kLink = 30, kSp = 31, kPc = 32 };  // perf and DWARF agree.
-  constexpr int kAddressBits = 48;  // The bits above hold a return address's signature.
-  Architecture arm64{.machine = EM_AARCH64,
-                     .sampled_pc = kPc,
-                     .sp = kSp,
-                     .link_register = kLink,
-                     .callee_saved = bits_from(kX19, kLink),
-                     .address_mask = (std::uint64_t{1} << kAddressBits) - 1};
-  for (int number = 0; number < kRegisterCount; ++number) arm64.sampled_as[number] = number;
-  return arm64;
-}
-
-constexpr Architecture kX86 = describe_x86();
-constexpr Architecture kArm64 = describe_arm64();
-
-const Architecture* architecture_of(const elf::File& file) {
-  if (file.machine() == kX86.machine) return &kX86;
-  return file.machine() == kArm64.machine ? &kArm64 : nullptr;
+  return best;
 }
 
 /// A sample holds a value for each bit of its mask, the lowest first.
-Word sampled(const data::Registers& registers, int number) {
-  if (number == kUnsampled) return std::nullopt;
+Word sampled(const data::Registers& registers, unsigned number) {
   const std::uint64_t bit = std::uint64_t{1} << number;
   if ((registers.mask & bit) == 0) return std::nullopt;
   return registers.values[std::popcount(registers.mask & (bit - 1))];
@@ -171,11 +133,11 @@ struct Unwinder::Rule {
       return std::nullopt;
     }
     RegisterValues caller;
-    const std::uint32_t kept = unchanged & architecture->callee_saved;
+    const std::uint32_t kept = unchanged & architecture->preserved_registers;
     for (int number = 0; number < kRegisterCount; ++number) {
       if ((kept & (1U << number)) != 0) caller[number] = state.registers[number];
     }
-    caller[architecture->sp] = state.frame_address;
+    caller[architecture->stack_pointer] = state.frame_address;
     for (const auto& [number, operations] : saved) {
       const Word result = state.evaluate(operations);
       const bool is_value =
@@ -210,7 +172,7 @@ class Unwinder::Rules {
   }
 
   void read(std::uint64_t address, Rule& rule) const {
-    rule.architecture = architecture_of(*image_.file);
+    rule.architecture = arch::find(image_.file->machine());
     const std::unique_ptr<Dwarf_Frame, void (*)(void*)> frame(find(address), std::free);
     Dwarf_Op* operations = nullptr;
     std::size_t count = 0;
@@ -240,7 +202,8 @@ class Unwinder::Rules {
 Unwinder::Rule* Unwinder::rule_at(const AddressSpace& space, std::uint64_t ip) {
   const Frame frame = machine_.locate(space, PERF_RECORD_MISC_USER, ip);
   const Image* image = frame.image;
-  if (image == nullptr || !image->file || architecture_of(*image->file) == nullptr) return nullptr;
+  if (image == nullptr || !image->file || arch::find(image->file->machine()) == nullptr)
+    return nullptr;
   const Word linked = image->link_address(frame.address);
   if (!linked) return nullptr;
   std::shared_ptr<Rules>& rules = rules_[image];
@@ -253,23 +216,25 @@ void Unwinder::unwind(const AddressSpace& space, const data::SampleDetails& samp
   const data::Registers& registers = sample.user_registers;
   if (registers.abi != PERF_SAMPLE_REGS_ABI_64) return;
   // On x86 the bits from 32 up stand for vector registers, which stacks are not sampled with.
-  const Architecture& architecture = sampled(registers, kArm64.sampled_pc) ? kArm64 : kX86;
+  const Architecture* found = architecture_of(registers);
+  if (found == nullptr) return;
+  const Architecture& architecture = *found;
   State state{.stack = sample.user_stack};
-  for (int number = 0; number < kRegisterCount; ++number) {
-    state.registers[number] = sampled(registers, architecture.sampled_as[number]);
+  for (std::size_t number = 0; number < architecture.sampled.by_dwarf_number.size(); ++number) {
+    state.registers[number] = sampled(registers, architecture.sampled.by_dwarf_number[number]);
   }
-  state.stack_start = state.registers[architecture.sp].value_or(0);
-  Word pc = sampled(registers, architecture.sampled_pc);
+  state.stack_start = state.registers[architecture.stack_pointer].value_or(0);
+  Word pc = sampled(registers, architecture.sampled.program_counter);
   bool follows_call = false;
   for (std::size_t depth = 0; depth < kMaxFrames && pc.value_or(0) != 0; ++depth) {
-    const std::uint64_t address = *pc & architecture.address_mask;
+    const std::uint64_t address = *pc & architecture.return_address_mask;
     // A return address is shown as perf shows it: one less, and so within its call.
     chain.push_back(follows_call ? address - 1 : address);
     const Rule* rule = rule_at(space, chain.back());
     if (rule == nullptr || rule->architecture != &architecture) return;
-    const Word sp = state.registers[architecture.sp];
+    const Word sp = state.registers[architecture.stack_pointer];
     const Word next = rule->apply(state);
-    if (next == pc && state.registers[architecture.sp] == sp) return;
+    if (next == pc && state.registers[architecture.stack_pointer] == sp) return;
     pc = next;
     follows_call = !rule->is_signal;
   }
@@ -283,15 +248,16 @@ void Unwinder::add_skipped_caller(const AddressSpace& space, const data::SampleD
   if (rule == nullptr) return;
   const Architecture& architecture = *rule->architecture;
   State state;
-  state.registers[architecture.sp] = state.stack_start;  // Only offsets from it matter.
-  if (const std::optional<int> link = architecture.link_register) {
-    state.registers[*link] = sampled(sample.user_registers, architecture.sampled_as[*link]);
+  state.registers[architecture.stack_pointer] = state.stack_start;  // Only offsets from it matter.
+  if (const std::optional<unsigned> link = architecture.link_register) {
+    state.registers[*link] =
+        sampled(sample.user_registers, architecture.sampled.by_dwarf_number[*link]);
   } else {
     state.stack = sample.user_stack;
   }
   const Word found = rule->apply(state);
   if (!found) return;
-  const std::uint64_t caller = *found & architecture.address_mask;
+  const std::uint64_t caller = *found & architecture.return_address_mask;
   // A return probe puts the address of the kernel's trampoline there, which is in no file.
   const Map* map = space.find(caller);
   if (map == nullptr || map->image->path == "[uprobes]") return;

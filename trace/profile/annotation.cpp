@@ -4,9 +4,9 @@
 
 #include <algorithm>
 
+#include "arch/listing.h"
 #include "base/text.h"
 #include "dwarf/source.h"
-#include "elf/listing.h"
 #include "trace/format/json_writer.h"
 
 namespace trace::profile {
@@ -87,7 +87,7 @@ std::string probe_command(const Annotation& annotation,
 }
 
 /// "jne    0x1234" becomes "jne    vfs_read+0x24".
-std::string with_target_name(const elf::ListedInstruction& instruction, Image& image) {
+std::string with_target_name(const arch::ListedInstruction& instruction, Image& image) {
   const model::Symbol* target =
       instruction.target ? image.symbols.find(*instruction.target) : nullptr;
   if (target == nullptr) return instruction.text;
@@ -127,9 +127,9 @@ Annotation annotate(const HotFunction& function, model::Machine& machine,
                     const std::string& source_folder) {
   Image& image = *function.image;
   const std::uint64_t start = function.symbol->address;
-  const std::vector<elf::ListedInstruction> listing =
-      image.file ? elf::list_instructions(*image.file, {start, start + function.symbol->size})
-                 : std::vector<elf::ListedInstruction>();
+  const std::vector<arch::ListedInstruction> listing =
+      image.file ? arch::list_instructions(*image.file, {start, start + function.symbol->size})
+                 : std::vector<arch::ListedInstruction>();
   if (listing.empty()) {
     throw base::Error({.message = fmt::format("the code of {} in {} is not at hand",
                                               function.symbol->name, image.name),
@@ -141,7 +141,7 @@ Annotation annotate(const HotFunction& function, model::Machine& machine,
   SourceFiles sources(image, machine, source_folder, result.warnings);
   std::map<std::string, Weight> own_lines;
   auto sample = function.by_offset.begin();
-  for (const elf::ListedInstruction& listed : listing) {
+  for (const arch::ListedInstruction& listed : listing) {
     Annotation::Instruction instruction{listed.address - start, with_target_name(listed, image)};
     for (; sample != function.by_offset.end() && sample->first < listed.end() - start; ++sample)
       instruction.weight += sample->second;

@@ -6,7 +6,7 @@ add_folder_library(trace_record
     event_set.cpp features.cpp kernel_log.cpp mapped_files.cpp perf_event.cpp perf_samples.cpp
     plan.cpp probe_misses.cpp recorder.cpp recording.cpp rewrite.cpp ring.cpp ring_tally.cpp
     signals.cpp synthesize.cpp system.cpp task_watch.cpp uprobe_guard.cpp workload.cpp
-  USES trace_data tracefs elf
+  USES trace_data tracefs arch elf
   PRIVATE PkgConfig::libbpf)
 set_source_files_properties(features.cpp PROPERTIES
   COMPILE_DEFINITIONS "PROJECT_VERSION=\"${PROJECT_VERSION}\"")

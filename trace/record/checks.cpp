@@ -8,6 +8,7 @@
 #include <fstream>
 #include <optional>
 
+#include "arch/architecture.h"
 #include "base/file.h"
 #include "base/text.h"
 
@@ -101,9 +102,13 @@ void EventKinds::add(EventKind kind, std::string_view name) {
   uprobes |= kind == EventKind::uprobe;
   if (kind == EventKind::uprobe || kind == EventKind::counter) return;
   scheduler_stats |= std::ranges::count(kSchedulerStats, name) != 0;
-  const bool is_syscall = name.starts_with("syscalls:") ||
-                          name.find("x64_sys_") != std::string_view::npos ||
-                          name.find("arm64_sys_") != std::string_view::npos;
+  const auto names_system_call = [&](const arch::Architecture* each) {
+    // An event need not have kept the underscores with which its function begins.
+    const std::string_view prefix = each->system_call_prefix;
+    return name.find(prefix.substr(prefix.find_first_not_of('_'))) != std::string_view::npos;
+  };
+  const bool is_syscall =
+      name.starts_with("syscalls:") || std::ranges::any_of(arch::all(), names_system_call);
   if (!is_syscall) return;
   native_syscalls = true;
   for (const std::string_view ending : kVdsoSyscalls) vdso_syscalls |= name.ends_with(ending);

@@ -1,11 +1,11 @@
 #include "trace/record/plan.h"
 
-#include <asm/perf_regs.h>
 #include <fmt/core.h>
 
 #include <algorithm>
 #include <cerrno>
 
+#include "arch/architecture.h"
 #include "base/text.h"
 #include "trace/record/perf_event.h"
 
@@ -43,37 +43,25 @@ void choose_rate(Event& event, const Sampling& sampling) {
   if (attr.freq != 0 || attr.sample_period == 1) attr.sample_type |= PERF_SAMPLE_PERIOD;
 }
 
-#ifdef __x86_64__
-
-/// All but the four segment registers, which cannot be sampled.
-constexpr std::uint64_t kUnwindingRegisters =
-    ((1ULL << PERF_REG_X86_64_MAX) - 1) & ~((1ULL << PERF_REG_X86_DS) | (1ULL << PERF_REG_X86_ES) |
-                                            (1ULL << PERF_REG_X86_FS) | (1ULL << PERF_REG_X86_GS));
-
-/// With the registers as well, perf would unwind the copy and show its frames a second time.
 void sample_return_address(perf_event_attr& attr) {
+  const arch::Architecture& architecture = arch::running();
+  if (const std::optional<unsigned> link = architecture.link_register) {
+    attr.sample_type |= PERF_SAMPLE_REGS_USER;
+    attr.sample_regs_user = std::uint64_t{1} << architecture.sampled.by_dwarf_number[*link];
+    return;
+  }
+  // With the registers as well, perf would unwind the copy and show its frames a second time.
   constexpr std::uint32_t kRoomForSmallLocals = 128;
   attr.sample_type |= PERF_SAMPLE_STACK_USER;
   attr.sample_stack_user = kRoomForSmallLocals;
 }
-
-#else
-
-constexpr std::uint64_t kUnwindingRegisters = (1ULL << PERF_REG_ARM64_MAX) - 1;
-
-void sample_return_address(perf_event_attr& attr) {
-  attr.sample_type |= PERF_SAMPLE_REGS_USER;
-  attr.sample_regs_user = 1ULL << PERF_REG_ARM64_LR;
-}
-
-#endif
 
 void sample_stacks(Event& event, const Sampling& sampling) {
   perf_event_attr& attr = event.attr;
   if (sampling.stacks) attr.sample_type |= PERF_SAMPLE_CALLCHAIN;
   if (sampling.user_stack > 0) {
     attr.sample_type |= PERF_SAMPLE_REGS_USER | PERF_SAMPLE_STACK_USER;
-    attr.sample_regs_user = kUnwindingRegisters;
+    attr.sample_regs_user = arch::running().sampled.user_mask;
     attr.sample_stack_user = static_cast<std::uint32_t>(sampling.user_stack);
     attr.exclude_callchain_user = 1;
   } else if (sampling.stacks && event.kind == EventKind::uprobe) {

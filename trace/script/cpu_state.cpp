@@ -4,31 +4,23 @@
 
 #include <array>
 
+#include "arch/architecture.h"
+
 namespace trace::script {
 namespace {
 
-std::string x86_register_name(unsigned number) {
-  static constexpr auto kFirst = std::to_array({"AX", "BX", "CX", "DX", "SI", "DI", "BP", "SP",
-                                                "IP", "FLAGS", "CS", "SS", "DS", "ES", "FS", "GS"});
-  constexpr int kR8 = 16;
-  constexpr int kR15 = 23;
-  constexpr int kXmm0 = 32;  // Each vector register has two numbers.
-  if (number < kFirst.size()) return kFirst[number];
-  if (number <= kR15) return fmt::format("R{}", 8 + number - kR8);
-  return number >= kXmm0 ? fmt::format("XMM{}", (number - kXmm0) / 2) : fmt::format("#{}", number);
-}
-
-std::string arm64_register_name(unsigned number) {
-  static constexpr auto kLast = std::to_array({"lr", "sp", "pc"});
-  constexpr unsigned kLink = 30;
-  if (number < kLink) return fmt::format("x{}", number);
-  return number - kLink < kLast.size() ? kLast[number - kLink] : fmt::format("#{}", number);
-}
-
 /// `number` is perf's.
 std::string register_name(unsigned number, std::string_view architecture) {
-  if (architecture == "x86_64" || architecture.ends_with("86")) return x86_register_name(number);
-  return architecture == "aarch64" ? arm64_register_name(number) : fmt::format("#{}", number);
+  // perf numbers the registers of i386 as those of x86-64.
+  const arch::Architecture* known =
+      arch::find(architecture.ends_with("86") ? "x86_64" : architecture);
+  if (known == nullptr) return fmt::format("#{}", number);
+  const arch::SampledRegisters& sampled = known->sampled;
+  if (number < sampled.names.size()) return std::string(sampled.names[number]);
+  if (sampled.vector_prefix.empty() || number < arch::SampledRegisters::kFirstVector)
+    return fmt::format("#{}", number);
+  return fmt::format("{}{}", sampled.vector_prefix,
+                     (number - arch::SampledRegisters::kFirstVector) / 2);
 }
 
 /// Reads bit fields in the order of their declaration. A big-endian compiler starts at the top.

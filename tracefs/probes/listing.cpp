@@ -59,7 +59,7 @@ class PlaceNames {
     const std::size_t plus = place.find('+');
     const std::string anchor = place.substr(0, plus);
     const auto offset = base::parse_integer<std::uint64_t>(place.substr(plus + 1));
-    if ((anchor != "_text" && anchor != "_stext") || !offset) return place;
+    if (!probe::Target::is_kernel_anchor(anchor) || !offset) return place;
     if (!vmlinux_ && !kallsyms_) read_kernel();
     const auto [start, is_new] = anchors_.try_emplace(anchor);
     if (is_new) start->second = kernel_.address_of(anchor);

@@ -5,7 +5,7 @@
 #include <algorithm>
 #include <bit>
 
-#include "elf/registers.h"
+#include "arch/architecture.h"
 #include "probe/spec/spec.h"
 #include "probe/target/target.h"
 #include "tracefs/definition.h"
@@ -75,9 +75,9 @@ std::optional<std::string> RecipeWriter::leaf_fetch(const Expr& word) const {
     case Expr::Kind::constant:
       return '\\' + decimal(word.number);
     case Expr::Kind::reg:
-      return '%' + elf::register_name(target_.machine(), number);
+      return fmt::format("%{}", target_.architecture().register_name(number));
     case Expr::Kind::pc:
-      return fmt::format("%{}", elf::program_counter_name(target_.machine()));
+      return fmt::format("%{}", target_.architecture().program_counter_name());
     case Expr::Kind::status:
       return '%' + word.text;
     case Expr::Kind::argument:
@@ -171,7 +171,7 @@ void RecipeWriter::push_window(const Expr& loaded) {
 
 std::optional<Expr> RecipeWriter::locate(const Expr& address) const {
   const bool is_at_breakpoint = !target_.is_program() && !placement_.is_return;
-  const int past = is_at_breakpoint ? elf::kprobe_pc_offset(target_.machine()) : 0;
+  const int past = is_at_breakpoint ? target_.architecture().kprobe_pc_offset : 0;
   return target_.locate(address, placement_.address, plus(probe::leaf(Expr::Kind::pc), -past));
 }
 
@@ -283,7 +283,7 @@ void check_output(const probe::Output& output, const probe::Placement& placement
 }
 
 std::string entry_field(unsigned machine, std::uint64_t reg) {
-  return "entry__" + elf::register_name(machine, static_cast<unsigned>(reg));
+  return fmt::format("entry__{}", arch::of(machine).register_name(reg));
 }
 
 }  // namespace tracefs

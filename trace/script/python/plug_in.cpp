@@ -3,8 +3,8 @@
 
 #include <unordered_map>
 
+#include "arch/listing.h"
 #include "base/file.h"
-#include "elf/listing.h"
 #include "trace/data/sideband.h"
 #include "trace/script/cpu_state.h"
 #include "trace/script/data_source.h"
@@ -76,7 +76,7 @@ py::object instruction(const Current& current) {
                            : std::nullopt;
   if (!address) return py::none();
   constexpr std::uint64_t kLongest = 15;
-  const auto listed = elf::list_instructions(*frame.image->file, {*address, *address + kLongest});
+  const auto listed = arch::list_instructions(*frame.image->file, {*address, *address + kLongest});
   if (listed.empty()) return py::none();
   const std::string_view bytes =
       frame.image->file->bytes_at(*address, listed.front().end() - *address);

@@ -6,25 +6,34 @@
 #include <string_view>
 #include <vector>
 
-#include "elf/instructions.h"
-#include "elf/registers.h"
+#include "arch/architecture.h"
+#include "arch/instructions.h"
 
-namespace elf {
+namespace arch {
 
-/// Owns a Capstone handle for x86-64 or arm64. For this folder's own use.
+/// On any architecture.
+constexpr std::uint64_t kLongestInstruction = 15;
+
+/// Owns a Capstone handle. For this folder's own use.
 class Disassembler {
  public:
-  /// Throws for any other machine.
+  /// Throws if the machine, an EM_* constant, is not supported.
   explicit Disassembler(unsigned machine);
   Disassembler(const Disassembler&) = delete;
   Disassembler& operator=(const Disassembler&) = delete;
   ~Disassembler();
 
+  [[nodiscard]] const Architecture& architecture() const { return architecture_; }
+
   /// Decodes the instruction at the start of `bytes`. It is the current one until the next call.
   std::optional<Instruction> decode(std::string_view bytes, std::uint64_t address);
+  std::optional<Instruction> decode(const elf::File& file, std::uint64_t address) {
+    return decode(file.bytes_at(address, kLongestInstruction), address);
+  }
 
-  /// Null for an arm64 instruction that Capstone does not know.
+  /// Null if Capstone does not know it.
   [[nodiscard]] const cs_insn* current() const { return known_ ? current_ : nullptr; }
+  [[nodiscard]] bool in_group(cs_group_type group) const;
   [[nodiscard]] std::optional<Register> to_register(unsigned capstone_id) const;
 
   struct Access {
@@ -34,14 +43,10 @@ class Disassembler {
   [[nodiscard]] Access access() const;
 
  private:
-  [[nodiscard]] bool in_group(cs_group_type group) const;
-  void find_x86_flow(Instruction& instruction) const;
-  void find_arm_flow(Instruction& instruction) const;
-
-  unsigned machine_;
+  const Architecture& architecture_;
   csh handle_ = 0;
   cs_insn* current_ = nullptr;
   bool known_ = false;
 };
 
-}  // namespace elf
+}  // namespace arch

@@ -5,8 +5,8 @@
 
 #include "elf/file.h"
 
-// The machine code of x86-64 and arm64 files.
-namespace elf {
+// Machine code, in terms that hold for every architecture.
+namespace arch {
 
 /// Where an instruction passes control.
 enum class Flow : std::uint8_t {
@@ -29,39 +29,34 @@ struct Instruction {
   [[nodiscard]] bool falls_through() const { return flow != Flow::jump && flow != Flow::leave; }
 };
 
-struct Range {
-  std::uint64_t begin = 0;
-  std::uint64_t end = 0;
-
-  [[nodiscard]] bool contains(std::uint64_t address) const {
-    return begin <= address && address < end;
-  }
-};
-
 /// The instructions that start within `range`, up to the first that cannot be decoded.
-[[nodiscard]] std::vector<Instruction> decode(const File& file, Range range);
+[[nodiscard]] std::vector<Instruction> decode(const elf::File& file, elf::Range range);
 
-/// The size of the landing pad for indirect calls (endbr64) at `address`, or 0.
-[[nodiscard]] unsigned landing_pad_size(const File& file, std::uint64_t address);
+/// How far the kernel moves a probe at `address`, to get past the landing pad for indirect calls.
+[[nodiscard]] unsigned landing_pad_size(const elf::File& file, std::uint64_t address);
 
 /// The size of the landing pad and the tracing hook (a call or no-ops) with which a kernel function
 /// starts. They leave every register and the stack as they were.
-[[nodiscard]] unsigned tracing_hook_size(const File& file, std::uint64_t function);
+[[nodiscard]] unsigned tracing_hook_size(const elf::File& file, std::uint64_t function);
 
 /// Whether it returns to the caller.
-[[nodiscard]] bool is_return(const File& file, const Instruction& instruction);
+[[nodiscard]] bool is_return(const elf::File& file, const Instruction& instruction);
 
 /// Whether it is a no-op, with which compilers align the targets of jumps.
-[[nodiscard]] bool is_padding(const File& file, const Instruction& instruction);
+[[nodiscard]] bool is_padding(const elf::File& file, const Instruction& instruction);
 
-/// The first address from `address` on that is not that of an AVX instruction which only writes a
-/// vector register. No general register and no memory has changed there.
-[[nodiscard]] std::uint64_t past_vector_instructions(const File& file, std::uint64_t address);
+/// The first address of a function that takes a uprobe, if no general register and no memory has
+/// changed by then. Otherwise some earlier one.
+[[nodiscard]] std::uint64_t first_uprobe_site(const elf::File& file, std::uint64_t function);
+
+/// Why the instruction at `address` cannot have a probe of that kind. Null if it can.
+[[nodiscard]] const char* uprobe_barrier(const elf::File& file, std::uint64_t address);
+[[nodiscard]] const char* kprobe_barrier(const elf::File& file, std::uint64_t address);
 
 /// The instructions of one function, which may lie in several ranges, and the ways between them.
 class FlowGraph {
  public:
-  FlowGraph(const File& file, std::vector<Range> ranges);
+  FlowGraph(const elf::File& file, std::vector<elf::Range> ranges);
 
   /// In address order.
   [[nodiscard]] const std::vector<Instruction>& instructions() const { return instructions_; }
@@ -80,4 +75,4 @@ class FlowGraph {
   bool is_complete_ = true;
 };
 
-}  // namespace elf
+}  // namespace arch

@@ -4,12 +4,13 @@
 #include <string_view>
 #include <vector>
 
-#include "elf/instructions.h"
+#include "arch/instructions.h"
+#include "arch/x86_64/registers.h"
 #include "elf/symbols.h"
 
 // What x86-64 instructions do to registers, memory and flags: enough to follow a value through a
 // function. Registers have their numbers in DWARF.
-namespace elf {
+namespace arch::x86_64 {
 
 struct Operand {
   enum class Kind : std::uint8_t { none, in_register, immediate, memory };
@@ -59,10 +60,13 @@ struct Operation : Instruction {
 };
 
 /// Throws unless the file is of x86-64.
-[[nodiscard]] std::vector<Operation> decode_operations(const File& file, const FlowGraph& graph);
+[[nodiscard]] std::vector<Operation> decode_operations(const elf::File& file,
+                                                       const FlowGraph& graph);
 
 /// Whether a condition code is met by this value of the flags register.
 [[nodiscard]] bool condition_holds(unsigned condition, std::uint64_t flags);
+/// Some value of the flags register for which a condition code is met, or is not.
+[[nodiscard]] std::uint64_t flags_where(unsigned condition, bool holds);
 /// The flags after "cmp" or "test" of two values of `size` bytes.
 [[nodiscard]] std::uint64_t flags_after(Operation::Kind kind, std::uint64_t left,
                                         std::uint64_t right, unsigned size);
@@ -75,6 +79,7 @@ struct HiddenEdge {
 };
 
 /// Those of a vmlinux or a module, ascending by `from`.
-[[nodiscard]] std::vector<HiddenEdge> hidden_edges(const File& file, const SymbolTable& symbols);
+[[nodiscard]] std::vector<HiddenEdge> hidden_edges(const elf::File& file,
+                                                   const elf::SymbolTable& symbols);
 
-}  // namespace elf
+}  // namespace arch::x86_64

@@ -6,7 +6,7 @@
 
 #include "elf/file.h"
 
-namespace elf {
+namespace arch {
 
 /// What a function's first instructions do with its arguments.
 ///
@@ -29,6 +29,7 @@ struct Prologue {
 };
 
 /// Follows the code from `entry` to its first jump or call. The frame counts as set up at `body`.
-[[nodiscard]] Prologue read_prologue(const File& file, std::uint64_t entry, std::uint64_t body);
+[[nodiscard]] Prologue read_prologue(const elf::File& file, std::uint64_t entry,
+                                     std::uint64_t body);
 
-}  // namespace elf
+}  // namespace arch

@@ -2,15 +2,16 @@
 #include <string>
 #include <vector>
 
-#include "elf/instructions.h"
+#include "arch/instructions.h"
 
-namespace elf {
+namespace arch {
 
 struct ListedInstruction : Instruction {
   std::string text;  // "mov    rax, qword ptr [rdi + 8]"
 };
 
 /// The instructions of `range` with their text. A byte that starts none is listed as "(bad)".
-[[nodiscard]] std::vector<ListedInstruction> list_instructions(const File& file, Range range);
+[[nodiscard]] std::vector<ListedInstruction> list_instructions(const elf::File& file,
+                                                               elf::Range range);
 
-}  // namespace elf
+}  // namespace arch

@@ -1,13 +1,13 @@
-#include "elf/listing.h"
+#include "arch/listing.h"
 
 #include <fmt/core.h>
 
+#include "arch/disassembler.h"
 #include "base/text.h"
-#include "elf/disassembler.h"
 
-namespace elf {
+namespace arch {
 
-std::vector<ListedInstruction> list_instructions(const File& file, Range range) {
+std::vector<ListedInstruction> list_instructions(const elf::File& file, elf::Range range) {
   Disassembler disassembler(file.machine());
   range.end = range.begin + file.bytes_at(range.begin, range.end - range.begin).size();
   std::vector<ListedInstruction> listing;
@@ -15,8 +15,7 @@ std::vector<ListedInstruction> list_instructions(const File& file, Range range) 
     const std::vector<Instruction> run = decode(file, {at, range.end});
     if (run.empty()) listing.push_back({{.address = at, .size = 1}, "(bad)"});
     for (const Instruction& instruction : run) {
-      disassembler.decode(file.bytes_at(instruction.address, instruction.size),
-                          instruction.address);
+      disassembler.decode(file, instruction.address);
       const cs_insn* known = disassembler.current();
       const std::string text =
           known != nullptr ? fmt::format("{:<6} {}", known->mnemonic, known->op_str) : "(bad)";
@@ -26,4 +25,4 @@ std::vector<ListedInstruction> list_instructions(const File& file, Range range) 
   return listing;
 }
 
-}  // namespace elf
+}  // namespace arch
