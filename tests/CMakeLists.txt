@@ -35,6 +35,7 @@ add_subdirectory(fuzz)
 add_subdirectory(record)
 add_subdirectory(trace)
 add_subdirectory(tracefs)
+add_subdirectory(why)
 
 add_test(NAME install
   COMMAND "${CMAKE_CURRENT_SOURCE_DIR}/install/check" "${PROJECT_BINARY_DIR}"

@@ -5,7 +5,9 @@ add_folder_library(why
     follower.cpp
     functions.cpp
     guards.cpp
+    inquiry.cpp
     lines.cpp
+    probes.cpp
     report.cpp
     route.cpp
     shared_exit.cpp

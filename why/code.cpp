@@ -33,7 +33,7 @@ void name_callee(Node& node, const std::function<Callee(std::uint64_t)>& callee_
     const auto holder =
         x86::architecture().find_register(callee.name.substr(kIndirectThunk.size()));
     // The table of thunks starts with the one for rax, and has a symbol there too.
-    node.callee_register = holder ? holder->number : 0;
+    node.callee_register = holder ? holder->number : x86::kAx;
     node.callee_name.clear();
     node.target.reset();
   }

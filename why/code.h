@@ -15,7 +15,7 @@ namespace x86 = arch::x86_64;
 /// The index of a node in its Code.
 using Place = std::uint32_t;
 
-struct Function;
+struct FollowedFunction;
 
 /// An instruction, and where control can go from it.
 struct Node : x86::Operation {
@@ -27,7 +27,7 @@ struct Node : x86::Operation {
   std::optional<unsigned> returned_register;  // It calls something that hands this argument back.
   bool shuns_probe = false;
   bool is_probed = false;
-  const Function* closed_callee =
+  const FollowedFunction* closed_callee =
       nullptr;              // It calls this one, which the kernel lets nobody probe.
   std::string callee_name;  // Empty if the call is indirect or its target has no name.
   std::optional<unsigned> callee_register;  // Of an indirect call.

@@ -14,13 +14,13 @@ constexpr unsigned kMaxNesting = 64;
 /// One call of a followed function.
 struct Call {
   const Hit* entry = nullptr;
-  std::vector<Sighting> sightings;
-  std::vector<std::uint64_t> slides;  // For each sighting.
+  std::vector<NodeHit> node_hits;
+  std::vector<std::uint64_t> slides;  // For each of node_hits.
   std::vector<const Call*> callees;
-  std::size_t after = 0;  // The caller's sightings when it began.
+  std::size_t after = 0;  // The caller's node_hits, counted when it began.
   bool is_tail = false;
 
-  [[nodiscard]] const Function& function() const { return *entry->site->function; }
+  [[nodiscard]] const FollowedFunction& function() const { return *entry->point->function; }
 };
 
 /// The first is the outermost. Returns are not probed: the stack pointer shows them.
@@ -29,7 +29,7 @@ std::deque<Call> split_into_calls(const std::vector<Hit>& hits) {
   std::vector<Call*> open;
   for (const Hit& hit : hits) {
     const auto has_returned = [&](const Call& call) {
-      if (hit.site->place) return call.entry->stack < hit.stack;
+      if (hit.point->place) return call.entry->stack < hit.stack;
       return call.entry->stack < hit.stack ||
              (call.entry->stack == hit.stack && call.entry->value != hit.value);
     };
@@ -37,18 +37,19 @@ std::deque<Call> split_into_calls(const std::vector<Hit>& hits) {
     while (open.size() > 1 && open.back()->entry->stack != hits.front().stack &&
            has_returned(*open.back()))
       open.pop_back();
-    if (!hit.site->place) {
+    if (!hit.point->place) {
       Call& call = calls.emplace_back(Call{&hit});
       if (!open.empty()) {
-        call.after = open.back()->sightings.size();
+        call.after = open.back()->node_hits.size();
         call.is_tail = open.back()->entry->stack == hit.stack;
         open.back()->callees.push_back(&call);
       }
       open.push_back(&call);
-    } else if (&open.back()->function() == hit.site->function) {
-      const bool is_flags = hit.site->function->code.nodes[*hit.site->place].condition.has_value();
-      open.back()->sightings.push_back(
-          {*hit.site->place, is_flags ? hit.value : hit.value - hit.slide});
+    } else if (&open.back()->function() == hit.point->function) {
+      const bool is_flags =
+          hit.point->function->code.nodes[*hit.point->place].condition.has_value();
+      open.back()->node_hits.push_back(
+          {*hit.point->place, is_flags ? hit.value : hit.value - hit.slide});
       open.back()->slides.push_back(hit.slide);
     }
   }
@@ -64,7 +65,7 @@ class Explainer {
   /// the call returned.
   std::optional<unsigned> explain(const Call& call, const Code& code, unsigned depth,
                                   Explanation& result);
-  void add_suspects(const Function& function, Explanation& result);
+  void add_suspects(const FollowedFunction& function, Explanation& result);
 
  private:
   struct Finding {
@@ -72,11 +73,12 @@ class Explainer {
     Verdict verdict;
   };
 
-  [[nodiscard]] Line line_of(const Function& function, Place place);
+  [[nodiscard]] Line line_of(const FollowedFunction& function, Place place);
   [[nodiscard]] std::string callee_of(const Call& call, const Step& step) const;
   [[nodiscard]] static const Call* followed_call(const Call& call, const Step& step);
   void add_path(const Call& call, const Finding& finding, unsigned depth, Explanation& result);
-  bool agree(const Function& function, const std::vector<Finding>& findings, Explanation& result);
+  bool agree(const FollowedFunction& function, const std::vector<Finding>& findings,
+             Explanation& result);
 
   Failure failure_;
   Lines& lines_;
@@ -88,7 +90,7 @@ void add_candidate(Explanation& result, Line line) {
     result.candidates.push_back(std::move(line));
 }
 
-Line Explainer::line_of(const Function& function, Place place) {
+Line Explainer::line_of(const FollowedFunction& function, Place place) {
   return lines_.of_decision(function, place, failure_.name).front();
 }
 
@@ -96,7 +98,7 @@ std::string Explainer::callee_of(const Call& call, const Step& step) const {
   const Node& node = call.function().code.nodes[step.place];
   if (!node.is_probed || !node.callee_register)
     return std::string(elf::source_name(node.callee_name));
-  return name_of_(call.sightings[step.sightings - 1].value + call.slides[step.sightings - 1]);
+  return name_of_(call.node_hits[step.node_hits - 1].value + call.slides[step.node_hits - 1]);
 }
 
 const Call* Explainer::followed_call(const Call& call, const Step& step) {
@@ -107,7 +109,7 @@ const Call* Explainer::followed_call(const Call& call, const Step& step) {
         node.flow == arch::Flow::call
             ? callee->entry->value - call.entry->slide - node.address <= node.size
             : callee->is_tail && (!node.target || node.target == callee->function().address);
-    if (callee->after == step.sightings && returns_here) return callee;
+    if (callee->after == step.node_hits && returns_here) return callee;
   }
   return nullptr;
 }
@@ -115,7 +117,7 @@ const Call* Explainer::followed_call(const Call& call, const Step& step) {
 /// The branches and calls up to the verdict. What follows it is only cleanup.
 void Explainer::add_path(const Call& call, const Finding& finding, unsigned depth,
                          Explanation& result) {
-  const Function& function = call.function();
+  const FollowedFunction& function = call.function();
   const std::size_t last = finding.verdict.step;
   for (std::size_t index = 0; index <= last; ++index) {
     const Step& step = (*finding.route)[index];
@@ -142,7 +144,7 @@ void Explainer::add_path(const Call& call, const Finding& finding, unsigned dept
     result.path.erase(result.path.begin(), result.path.end() - kMaxWaypoints);
 }
 
-void Explainer::add_suspects(const Function& function, Explanation& result) {
+void Explainer::add_suspects(const FollowedFunction& function, Explanation& result) {
   for (const Place place : suspects(function.code, failure_)) {
     for (const Line& line : lines_.of_decision(function, place, failure_.name))
       add_candidate(result, line);
@@ -150,7 +152,7 @@ void Explainer::add_suspects(const Function& function, Explanation& result) {
 }
 
 /// Gathers the lines that the findings name as candidates, and notes a doubt if there are several.
-bool Explainer::agree(const Function& function, const std::vector<Finding>& findings,
+bool Explainer::agree(const FollowedFunction& function, const std::vector<Finding>& findings,
                       Explanation& result) {
   bool is_merged = false;
   for (const Finding& finding : findings) {
@@ -162,28 +164,35 @@ bool Explainer::agree(const Function& function, const std::vector<Finding>& find
       add_candidate(result, line_of(function, (*finding.route)[step].place));
   }
   if (result.candidates.size() == 1) return true;
-  result.doubt = is_merged ? "the compiler has left these conditions no branches of their own"
-                 : findings.size() > 1 ? "the call passed code where no probe can tell its way"
-                                       : "what lies behind a later branch is too tangled to follow";
+  if (is_merged) {
+    result.doubt = "the compiler has left these conditions no branches of their own";
+  } else if (findings.size() > 1) {
+    result.doubt = "the call passed code where no probe can tell its way";
+  } else {
+    result.doubt = "what lies behind a later branch is too tangled to follow";
+  }
   return false;
 }
 
 std::optional<unsigned> Explainer::explain(const Call& call, const Code& code, unsigned depth,
                                            Explanation& result) {
-  const Function& function = call.function();
-  const std::vector<Route> routes = routes_through(code, call.sightings);
+  const FollowedFunction& function = call.function();
+  const Routes routes = routes_through(code, call.node_hits);
+  if (routes.is_cut) result.is_search_cut = true;
   std::vector<Finding> findings;
-  for (const Route& route : routes) {
-    if (auto verdict = judge(code, route, call.sightings, failure_))
+  for (const Route& route : routes.all) {
+    if (auto verdict = judge(code, route, call.node_hits, failure_))
       findings.push_back({&route, std::move(*verdict)});
   }
   if (findings.empty()) {
-    result.doubt = "the probes that fired in " + function.name + " fit no way through its code";
+    result.doubt = routes.is_cut ? "there are too many ways between the probes in " + function.name
+                                 : "the probes that fired in " + function.name +
+                                       " fit no way through its code";
     add_suspects(function, result);
     return std::nullopt;
   }
   const Finding& first = findings.front();
-  const Explanation before{.path = result.path};
+  const Explanation before{.is_search_cut = result.is_search_cut, .path = result.path};
   add_path(call, first, depth, result);
   if (!agree(function, findings, result)) return std::nullopt;
   const Step& step = (*first.route)[first.verdict.step];
@@ -199,15 +208,26 @@ std::optional<unsigned> Explainer::explain(const Call& call, const Code& code, u
     result = before;
     return explain(call, revised, depth, result);
   }
-  const Function* closed = code.nodes[step.place].closed_callee;
+  const FollowedFunction* closed = code.nodes[step.place].closed_callee;
   if (closed != nullptr && first.verdict.reason == Reason::callee) {
     result.doubt = closed->name + " returned it, and the kernel allows no probes there";
     failure_.size = std::min(failure_.size, closed->result_size);
     add_suspects(*closed, result);
     return std::nullopt;
   }
-  result.decided_at = line;
+  if (first.verdict.reason == Reason::computed) {
+    for (const Line& each : lines_.behind_table(function, step.place, failure_.name))
+      add_candidate(result, each);
+    if (!result.candidates.empty()) {
+      result.doubt = "it came from a table that the compiler made and gave no line of its own";
+      return std::nullopt;
+    }
+  }
   result.reason = first.verdict.reason;
+  result.decided_at = line;
+  if (result.reason == Reason::argument) result.decided_at = lines_.start_of(function);
+  if (result.reason == Reason::always)
+    result.decided_at = lines_.of_constant(function, step.place, failure_.name);
   if (first.verdict.doomed)
     result.doomed_at = line_of(function, (*first.route)[*first.verdict.doomed].place);
   if (result.reason == Reason::argument) return first.verdict.argument;
@@ -225,9 +245,10 @@ Explanation explain(const std::vector<Hit>& hits, Failure failure, std::string d
   Explanation result{.doubt = std::move(doubt)};
   Explainer explainer(failure, lines, name_of);
   if (result.doubt.empty()) {
-    explainer.explain(split_into_calls(hits).front(), hits.front().site->function->code, 0, result);
+    explainer.explain(split_into_calls(hits).front(), hits.front().point->function->code, 0,
+                      result);
   } else {
-    explainer.add_suspects(*hits.front().site->function, result);
+    explainer.add_suspects(*hits.front().point->function, result);
   }
   return result;
 }

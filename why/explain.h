@@ -5,25 +5,10 @@
 #include <string>
 #include <vector>
 
-#include "why/functions.h"
 #include "why/lines.h"
+#include "why/probe_point.h"
 
 namespace why {
-
-/// Where a probe sits: at a node, or else at the function's entry.
-struct Site {
-  const Function* function = nullptr;
-  std::optional<Place> place;
-  std::uint64_t address = 0;
-};
-
-/// One firing of a site.
-struct Hit {
-  const Site* site = nullptr;
-  std::uint64_t stack = 0;
-  std::uint64_t value = 0;  // As in Sighting, but at run time. At an entry, the return address.
-  std::uint64_t slide = 0;  // From the site's address to where it ran.
-};
 
 /// A branch or a call on the way to a failure.
 struct Waypoint {
@@ -41,6 +26,8 @@ struct Explanation {
   std::optional<Line> doomed_at;  // See Verdict::doomed.
   std::string callee;             // That returned or stored the error, if its name is known.
   bool is_indirect = false;
+  /// There were more ways between the probes than were tried, and another may name another line.
+  bool is_search_cut = false;
   std::string doubt;
   std::vector<Line> candidates;
   std::vector<Waypoint> path;

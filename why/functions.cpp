@@ -8,7 +8,7 @@
 
 namespace why {
 
-std::optional<Failure> Function::failure(std::uint64_t result) const {
+std::optional<Failure> FollowedFunction::failure(std::uint64_t result) const {
   const std::int64_t value =
       result_size == 4 ? static_cast<std::int32_t>(result) : static_cast<std::int64_t>(result);
   const bool fails =
@@ -22,11 +22,9 @@ std::optional<Failure> Function::failure(std::uint64_t result) const {
 
 Functions::Functions(probe::Target& target) : target_(target) {
   const elf::File& file = *target.code();
-  if (target.is_program()) {
+  edges_ = x86::hidden_edges(file, target.symbols());
+  if (target.is_program())
     linked_ = trace::model::Symbols::of_file(elf::read_symbols(file), file, file);
-  } else {
-    edges_ = x86::hidden_edges(file, target.symbols());
-  }
   names_.reserve(target.symbols().all().size());
   for (const elf::Symbol& symbol : target.symbols().all()) {
     if (symbol.kind == elf::Symbol::Kind::object) continue;
@@ -65,27 +63,27 @@ unsigned Functions::result_size_of(const dwarf::Die& die) const {
   return can_fail ? size : 0;
 }
 
-Function& Functions::add(std::uint64_t address, const dwarf::Die& die, unsigned depth) {
+FollowedFunction& Functions::add(std::uint64_t address, const dwarf::Die& die, unsigned depth) {
   Code code(*target_.code(), address, die.ranges(), edges_,
             [this](std::uint64_t at) { return callee_at(at); });
   probes_ += 1 + std::ranges::count_if(code.nodes, &Node::wants_probe);
   const dwarf::TypePtr type = underlying(target_.debug_info()->type_of(die));
   return functions_.emplace_back(
-      Function{.name = std::string(die.name()),
-               .address = address,
-               .die = die,
-               .code = std::move(code),
-               .result_size = result_size_of(die),
-               .returns_pointer = type->kind == dwarf::Type::Kind::pointer,
-               .is_in_program = target_.is_program(),
-               .depth = depth});
+      FollowedFunction{.name = std::string(die.name()),
+                       .address = address,
+                       .die = die,
+                       .code = std::move(code),
+                       .result_size = result_size_of(die),
+                       .returns_pointer = type->kind == dwarf::Type::Kind::pointer,
+                       .is_in_program = target_.is_program(),
+                       .depth = depth});
 }
 
 void Functions::add_root(std::uint64_t address) {
   const dwarf::Die die = target_.debug_info()->function_at(address);
   if (!die)
     throw base::Error({.message = fmt::format("{} has no debuginfo", target_.describe(address))});
-  Function& function = add(address, die, 0);
+  FollowedFunction& function = add(address, die, 0);
   function.is_root = true;
   ++probes_;
   if (function.result_size != 0) return;
@@ -96,7 +94,7 @@ void Functions::add_root(std::uint64_t address) {
 }
 
 void Functions::add_callee(std::uint64_t address, unsigned depth) {
-  if (std::ranges::count(functions_, address, &Function::address) > 0) return;
+  if (std::ranges::count(functions_, address, &FollowedFunction::address) > 0) return;
   const dwarf::Die die = target_.debug_info()->function_at(address);
   if (!die || die.entry() != address) return;
   try {
@@ -110,7 +108,7 @@ void Functions::descend(unsigned depth, std::size_t max_probes) {
   constexpr std::int64_t kAnyErrno = -4000;
   const bool wants_null = functions_.front().returns_pointer;
   for (std::size_t index = 0; index < functions_.size() && probes_ <= max_probes; ++index) {
-    const Function& caller = functions_[index];
+    const FollowedFunction& caller = functions_[index];
     for (Place place = 0; place < caller.code.nodes.size(); ++place) {
       const Node& node = caller.code.nodes[place];
       if (!node.calls() || !node.target) continue;

@@ -14,7 +14,7 @@
 namespace why {
 
 /// A function whose calls are followed.
-struct Function {
+struct FollowedFunction {
   std::string name;
   std::uint64_t address = 0;
   dwarf::Die die;
@@ -43,11 +43,12 @@ class Functions {
   /// there are over `max_probes`.
   void descend(unsigned depth, std::size_t max_probes);
 
-  [[nodiscard]] std::deque<Function>& all() { return functions_; }
+  [[nodiscard]] std::deque<FollowedFunction>& all() { return functions_; }
+  [[nodiscard]] const std::deque<FollowedFunction>& all() const { return functions_; }
   [[nodiscard]] std::size_t probe_count() const { return probes_; }
 
  private:
-  Function& add(std::uint64_t address, const dwarf::Die& die, unsigned depth);
+  FollowedFunction& add(std::uint64_t address, const dwarf::Die& die, unsigned depth);
   [[nodiscard]] unsigned result_size_of(const dwarf::Die& die) const;
   [[nodiscard]] Callee callee_at(std::uint64_t address);
 
@@ -55,7 +56,7 @@ class Functions {
   std::vector<x86::HiddenEdge> edges_;
   std::unordered_map<std::uint64_t, std::string_view> names_;
   trace::model::Symbols linked_;  // Of a program, with its PLT entries.
-  std::deque<Function> functions_;
+  std::deque<FollowedFunction> functions_;
   std::size_t probes_ = 0;
 };
 

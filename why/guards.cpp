@@ -10,7 +10,7 @@ namespace {
 using Kind = Statement::Kind;
 
 /// A statement that is about to run, and the variable that then holds the error, if any.
-using Moment = std::pair<std::size_t, std::string_view>;
+using Position = std::pair<std::size_t, std::string_view>;
 
 bool is_if(const Statement& statement) {
   return statement.kind == Kind::condition && statement.tokens[0] == "if";
@@ -44,10 +44,10 @@ class Trail {
     }
   }
 
-  /// Visits each moment from `start` on, and goes past those for which `visit` is true.
-  void walk(Moment start, const std::function<bool(Moment)>& visit) const {
-    std::set<Moment> seen;
-    for (std::vector<Moment> pending = {start}; !pending.empty();) {
+  /// Visits each position from `start` on, and goes past those for which `visit` is true.
+  void walk(Position start, const std::function<bool(Position)>& visit) const {
+    std::set<Position> seen;
+    for (std::vector<Position> pending = {start}; !pending.empty();) {
       auto [index, holder] = pending.back();
       pending.pop_back();
       if (!seen.emplace(index, holder).second || !visit({index, holder})) continue;
@@ -61,9 +61,9 @@ class Trail {
   }
 
   /// Whether every way from `start` returns the error.
-  [[nodiscard]] bool is_certain(Moment start) const {
+  [[nodiscard]] bool is_certain(Position start) const {
     std::set<bool> outcomes;
-    walk(start, [&](Moment at) {
+    walk(start, [&](Position at) {
       const Statement& statement = body_[at.first];
       if (statement.kind == Kind::exit)
         outcomes.insert(yields_error(statement) || mentions(statement, at.second));
@@ -73,12 +73,12 @@ class Trail {
   }
 
   /// Whether something in the text speaks for this condition having chosen the error.
-  [[nodiscard]] bool may_choose(Moment at) const {
+  [[nodiscard]] bool may_choose(Position at) const {
     const auto commits = [&](const Statement& each) {
       if (each.parent != at.first || each.kind == Kind::condition) return false;
       if (each.kind != Kind::plain) return mentions(each, error_) || !at.second.empty();
       // "error = -EBUSY; if (busy) goto out;" leaves the choice to the inner condition.
-      const Moment after{each.next.at(0), assigned_by(each)};
+      const Position after{each.next.at(0), assigned_by(each)};
       return mentions(each, error_) &&
              !(body_[after.first].parent == at.first && surely_chooses(after));
     };
@@ -88,7 +88,7 @@ class Trail {
   }
 
   /// Whether the error is certain in a part that this condition controls, and not without it.
-  [[nodiscard]] bool surely_chooses(Moment at) const {
+  [[nodiscard]] bool surely_chooses(Position at) const {
     return !is_certain(at) && std::ranges::any_of(body_[at.first].next, [&](std::size_t side) {
       return body_[side].parent == at.first && is_certain({side, at.second});
     });
@@ -103,9 +103,9 @@ class Trail {
 
   /// The conditions that come first after this one. Sets `has_call` if a call on the way gives a
   /// result, as an inlined one may be the error.
-  [[nodiscard]] std::vector<Moment> conditions_after(Moment from, bool& has_call) const {
-    std::vector<Moment> found;
-    walk(from, [&](Moment at) {
+  [[nodiscard]] std::vector<Position> conditions_after(Position from, bool& has_call) const {
+    std::vector<Position> found;
+    walk(from, [&](Position at) {
       const Statement& statement = body_[at.first];
       if (at == from) return true;
       if (statement.kind == Kind::condition) found.push_back(at);
@@ -172,25 +172,25 @@ const Statement* test_after(const Body& body, unsigned line) {
 
 Guards choosers_from(const Body& body, const Statement& guard, std::string_view error) {
   const Trail trail(body, error);
-  std::vector<Moment> arrivals;
-  trail.walk({0, ""}, [&](Moment at) {
+  std::vector<Position> arrivals;
+  trail.walk({0, ""}, [&](Position at) {
     if (&body[at.first] == &guard) arrivals.push_back(at);
     return true;
   });
-  if (std::ranges::any_of(arrivals, [&](Moment at) { return trail.may_choose(at); }))
+  if (std::ranges::any_of(arrivals, [&](Position at) { return trail.may_choose(at); }))
     return {&guard};
   std::set<const Statement*> next;
   std::set<const Statement*> further;
   bool has_call = false;
   bool unused = false;
-  for (const Moment& arrival : arrivals) {
-    for (const Moment& first : trail.conditions_after(arrival, has_call)) {
+  for (const Position& arrival : arrivals) {
+    for (const Position& first : trail.conditions_after(arrival, has_call)) {
       if (trail.surely_chooses(first)) {
         next.insert(&body[first.first]);
         continue;
       }
       if (trail.names_error(first.first)) next.insert({&guard, &body[first.first]});
-      for (const Moment& second : trail.conditions_after(first, unused)) {
+      for (const Position& second : trail.conditions_after(first, unused)) {
         if (trail.surely_chooses(second)) further.insert(&body[second.first]);
       }
     }

@@ -8,7 +8,7 @@ namespace why {
 namespace {
 
 /// The variables whose registers lead to the flags that the node at `place` looks at.
-std::vector<std::string_view> tested_variables(const Function& function, Place place) {
+std::vector<std::string_view> tested_variables(const FollowedFunction& function, Place place) {
   const std::vector<Node>& nodes = function.code.nodes;
   std::vector<std::string_view> names;
   std::optional<std::vector<unsigned>> wanted;  // Registers; nothing until the comparison is found.
@@ -40,13 +40,14 @@ std::vector<std::string_view> tested_variables(const Function& function, Place p
 }  // namespace
 
 /// Innermost first.
-const std::vector<Lines::Frame>& Lines::frames_at(const dwarf::Die& function,
-                                                  std::uint64_t address) {
+const std::vector<Lines::InlineFrame>& Lines::frames_at(const dwarf::Die& function,
+                                                        std::uint64_t address) {
   const auto [known, is_new] = frames_.try_emplace(address);
   if (!is_new) return known->second;
   dwarf::Lines& lines = search_.target.debug_info()->lines();
   const dwarf::Row* row = lines.row_at(function.unit(), address);
-  Frame frame{.file = row != nullptr ? row->file : nullptr, .line = row != nullptr ? row->line : 0};
+  InlineFrame frame{.file = row != nullptr ? row->file : nullptr,
+                    .line = row != nullptr ? row->line : 0};
   const dwarf::Scopes scopes = dwarf::scopes_at(function, address);
   for (auto scope = scopes.rbegin(); scope != scopes.rend(); ++scope) {
     if (!dwarf::is_function(*scope)) continue;
@@ -58,7 +59,7 @@ const std::vector<Lines::Frame>& Lines::frames_at(const dwarf::Die& function,
   return known->second;
 }
 
-const std::vector<std::string>& Lines::source_of(const Frame& frame) {
+const std::vector<std::string>& Lines::source_of(const InlineFrame& frame) {
   const auto [known, is_new] = sources_.try_emplace(frame.file);
   try {
     if (is_new) known->second = read_source(*frame.file, frame.function.unit(), search_, {}).lines;
@@ -68,14 +69,14 @@ const std::vector<std::string>& Lines::source_of(const Frame& frame) {
   return known->second;
 }
 
-const Body& Lines::body_of(const Frame& frame) {
+const Body& Lines::body_of(const InlineFrame& frame) {
   const unsigned start = frame.function.declared_line();
   const auto [known, is_new] = bodies_.try_emplace({frame.file, start});
   if (is_new) known->second = statements_of(source_of(frame), start);
   return known->second;
 }
 
-Line Lines::line_of(const Frame& frame, unsigned number) {
+Line Lines::line_of(const InlineFrame& frame, unsigned number) {
   const std::vector<std::string>& source = source_of(frame);
   const Statement* condition = condition_at(body_of(frame), number);
   Line line{frame.file->path, condition != nullptr ? condition->first : number,
@@ -86,18 +87,19 @@ Line Lines::line_of(const Frame& frame, unsigned number) {
   return line;
 }
 
-Line Lines::at(const Function& function, Place place) {
+Line Lines::at(const FollowedFunction& function, Place place) {
   const std::uint64_t address = function.code.nodes[place].address;
-  const std::vector<Frame>& frames = frames_at(function.die, address);
+  const std::vector<InlineFrame>& frames = frames_at(function.die, address);
   if (frames.empty()) return {.file = search_.target.describe(address), .function = function.name};
-  const auto frame = std::find_if(frames.begin(), frames.end() - 1, [](const Frame& each) {
+  const auto frame = std::find_if(frames.begin(), frames.end() - 1, [](const InlineFrame& each) {
     return !each.file->path.ends_with(".h");
   });
   return line_of(*frame, frame->line);
 }
 
-bool Lines::has_branch(const Function& function, const Frame& frame, const Statement& guard) {
-  const auto is_guard = [&](const Frame& each) {
+bool Lines::has_branch(const FollowedFunction& function, const InlineFrame& frame,
+                       const Statement& guard) {
+  const auto is_guard = [&](const InlineFrame& each) {
     return each.function == frame.function && guard.first <= each.line && each.line <= guard.last;
   };
   return std::ranges::any_of(function.code.nodes, [&](const Node& node) {
@@ -107,7 +109,7 @@ bool Lines::has_branch(const Function& function, const Frame& frame, const State
 
 /// gcc turns "if (a) return -E; if (b) return -E;" into "if (a || b)", and gives all of its
 /// branches one of the two lines. The variables that a branch tests can still tell.
-Guards Lines::merged_guards(const Function& function, Place place, const Frame& frame,
+Guards Lines::merged_guards(const FollowedFunction& function, Place place, const InlineFrame& frame,
                             const Statement& own) {
   const auto was_absorbed = [&](const Statement* guard) {
     const auto is_marked = [&](const elf::Range& range) {
@@ -135,15 +137,52 @@ Guards Lines::merged_guards(const Function& function, Place place, const Frame& 
   return fitting.empty() ? all : fitting;
 }
 
-std::vector<Line> Lines::of_decision(const Function& function, Place place, std::string_view word) {
+const Lines::InlineFrame* Lines::frame_mentioning(const FollowedFunction& function, Place place,
+                                                  std::string_view word) {
+  if (word.empty()) return nullptr;
+  for (const InlineFrame& frame : frames_at(function.die, function.code.nodes[place].address)) {
+    const auto has_word = [&](const Statement& statement) { return mentions(statement, word); };
+    if (std::ranges::any_of(body_of(frame), has_word)) return &frame;
+  }
+  return nullptr;
+}
+
+Line Lines::start_of(const FollowedFunction& function) {
+  const auto [file, line] = search_.target.debug_info()->lines().declaration_of(function.die);
+  if (file == nullptr) return at(function, function.code.entry);
+  return line_of({function.die, file, line}, line);
+}
+
+Line Lines::of_constant(const FollowedFunction& function, Place place, std::string_view word) {
+  const InlineFrame* frame = frame_mentioning(function, place, word);
+  if (frame == nullptr) return at(function, place);
+  std::vector<unsigned> numbers;
+  for (const Statement& statement : body_of(*frame)) {
+    if (mentions(statement, word)) numbers.push_back(statement.first);
+  }
+  return line_of(*frame, numbers.size() == 1 ? numbers[0] : frame->line);
+}
+
+std::vector<Line> Lines::behind_table(const FollowedFunction& function, Place place,
+                                      std::string_view word) {
+  const InlineFrame* frame = frame_mentioning(function, place, word);
+  if (frame == nullptr || condition_at(body_of(*frame), frame->line) == nullptr) return {};
+  const Body& body = body_of(*frame);
+  std::vector<Line> lines;
+  for (const Statement& statement : body) {
+    if (statement.parent && mentions(statement, word))
+      lines.push_back(line_of(*frame, body[*statement.parent].first));
+  }
+  // The load may bear the line of the switch itself.
+  if (std::ranges::count(lines, at(function, place)) > 0) return {};
+  return lines;
+}
+
+std::vector<Line> Lines::of_decision(const FollowedFunction& function, Place place,
+                                     std::string_view word) {
   const Node& node = function.code.nodes[place];
-  const std::vector<Frame>& frames = frames_at(function.die, node.address);
-  if (node.calls() || frames.empty() || word.empty()) return {at(function, place)};
-  const auto frame = std::ranges::find_if(frames, [&](const Frame& each) {
-    return std::ranges::any_of(
-        body_of(each), [&](const Statement& statement) { return mentions(statement, word); });
-  });
-  if (frame == frames.end()) return {at(function, place)};
+  const InlineFrame* frame = node.calls() ? nullptr : frame_mentioning(function, place, word);
+  if (frame == nullptr) return {at(function, place)};
   const Body& body = body_of(*frame);
   const Statement* own = condition_at(body, frame->line);
   // A branch within an assignment, or within its inlined call, stands for the test of its result.

@@ -29,31 +29,48 @@ class Lines {
   explicit Lines(probe::SiteSearch search) : search_(std::move(search)) {}
 
   /// The innermost line that is not in a header.
-  [[nodiscard]] Line at(const Function& function, Place place);
+  [[nodiscard]] Line at(const FollowedFunction& function, Place place);
   /// The line that stands for a decision there: the innermost of a function that mentions `word`,
   /// such as "EINVAL". There are several if they were compiled into one and cannot be told apart.
-  [[nodiscard]] std::vector<Line> of_decision(const Function& function, Place place,
+  [[nodiscard]] std::vector<Line> of_decision(const FollowedFunction& function, Place place,
                                               std::string_view word);
+  /// The line at which the function is declared.
+  [[nodiscard]] Line start_of(const FollowedFunction& function);
+
+  // A compiler may give the instruction that sets a constant any line nearby, so the source is
+  // asked too.
+
+  /// Where the constant `word` is set by that instruction: the only statement that mentions it, if
+  /// there is such a one.
+  [[nodiscard]] Line of_constant(const FollowedFunction& function, Place place,
+                                 std::string_view word);
+  /// If the instruction loads `word` and yet bears the line of another condition, it reads a table
+  /// that was made of a switch. Then these are the conditions that guard a mention of `word`.
+  [[nodiscard]] std::vector<Line> behind_table(const FollowedFunction& function, Place place,
+                                               std::string_view word);
 
  private:
-  struct Frame {
+  struct InlineFrame {
     dwarf::Die function;
     const dwarf::SourceFile* file = nullptr;
     unsigned line = 0;
   };
 
-  [[nodiscard]] const std::vector<Frame>& frames_at(const dwarf::Die& function,
-                                                    std::uint64_t address);
-  [[nodiscard]] const std::vector<std::string>& source_of(const Frame& frame);
-  [[nodiscard]] Line line_of(const Frame& frame, unsigned number);
-  [[nodiscard]] const Body& body_of(const Frame& frame);
-  [[nodiscard]] Guards merged_guards(const Function& function, Place place, const Frame& frame,
-                                     const Statement& own);
-  [[nodiscard]] bool has_branch(const Function& function, const Frame& frame,
+  [[nodiscard]] const std::vector<InlineFrame>& frames_at(const dwarf::Die& function,
+                                                          std::uint64_t address);
+  [[nodiscard]] const std::vector<std::string>& source_of(const InlineFrame& frame);
+  [[nodiscard]] Line line_of(const InlineFrame& frame, unsigned number);
+  /// The innermost there whose function mentions `word`, or null.
+  [[nodiscard]] const InlineFrame* frame_mentioning(const FollowedFunction& function, Place place,
+                                                    std::string_view word);
+  [[nodiscard]] const Body& body_of(const InlineFrame& frame);
+  [[nodiscard]] Guards merged_guards(const FollowedFunction& function, Place place,
+                                     const InlineFrame& frame, const Statement& own);
+  [[nodiscard]] bool has_branch(const FollowedFunction& function, const InlineFrame& frame,
                                 const Statement& guard);
 
   probe::SiteSearch search_;
-  std::map<std::uint64_t, std::vector<Frame>> frames_;
+  std::map<std::uint64_t, std::vector<InlineFrame>> frames_;
   std::map<const dwarf::SourceFile*, std::vector<std::string>> sources_;
   std::map<std::pair<const dwarf::SourceFile*, unsigned>, Body> bodies_;
   bool has_warned_ = false;

@@ -1,30 +1,47 @@
 #include "why/report.h"
 
-#include <fmt/ranges.h>
+#include <fmt/core.h>
 
 #include <algorithm>
 #include <array>
 
 #include "base/text.h"
-#include "trace/format/json.h"
+#include "trace/format/json_writer.h"
 
 namespace why {
 namespace {
 
-using trace::format::json_text;
+using trace::format::JsonWriter;
 using Reason = Verdict::Reason;
 
 constexpr std::array kReasons = {"condition", "callee", "stored",  "fault",
                                  "computed",  "always", "argument"};
 
-std::string text_or_null(std::string_view text) {
-  return text.empty() ? "null" : json_text(text);
+std::optional<std::string_view> text_or_null(std::string_view text) {
+  return text.empty() ? std::nullopt : std::optional(text);
 }
 
-/// Without the braces.
-std::string members_of(const Line& line) {
-  return fmt::format(R"("file":{},"line":{},"function":{},"text":{})", json_text(line.file),
-                     line.number, json_text(line.function), text_or_null(line.text));
+/// Leaves the object open.
+JsonWriter& begin_line(JsonWriter& json, const Line& line) {
+  return json.begin_object()
+      .member("file", line.file)
+      .member("line", line.number)
+      .member("function", line.function)
+      .member("text", text_or_null(line.text));
+}
+
+void add_cause(JsonWriter& json, const Explanation& explanation) {
+  if (!explanation.decided_at) {
+    json.member("decided_at", std::nullopt).member("doubt", explanation.doubt);
+    json.key("candidates").begin_array();
+    for (const Line& line : explanation.candidates) begin_line(json, line).end_object();
+    json.end_array();
+    return;
+  }
+  begin_line(json.key("decided_at"), *explanation.decided_at).end_object();
+  json.member("reason", std::string_view(kReasons[static_cast<int>(explanation.reason)]));
+  if (explanation.doomed_at) begin_line(json.key("doomed_at"), *explanation.doomed_at).end_object();
+  if (!explanation.callee.empty()) json.member("callee", explanation.callee);
 }
 
 std::string place_of(const Line& line) {
@@ -35,6 +52,12 @@ std::string source_of(const Line& line) {
   std::string text = line.text;
   std::ranges::replace(text, '\t', ' ');
   return base::printable(text);
+}
+
+std::string result_text(const Failure& failure) {
+  if (failure.value == 0) return "NULL";
+  if (failure.name.empty()) return std::to_string(failure.value);
+  return fmt::format("{} ({})", failure.value, failure.name);
 }
 
 std::string cause_text(const Explanation& explanation) {
@@ -101,28 +124,21 @@ std::string path_text(const std::vector<Waypoint>& path) {
 
 std::string failure_json(const trace::model::Event& event, Failure failure,
                          const Explanation& explanation) {
-  std::string json = fmt::format(
-      R"({{"time":{},"cpu":{},"pid":{},"tid":{},"comm":{},"retval":{},"error":{},"decided_at":)",
-      event.time, event.cpu, event.pid, event.tid, json_text(event.comm()), failure.value,
-      text_or_null(failure.name));
-  std::vector<std::string> items;
-  if (explanation.decided_at) {
-    json += fmt::format(R"({{{}}},"reason":"{}")", members_of(*explanation.decided_at),
-                        kReasons[static_cast<int>(explanation.reason)]);
-    if (explanation.doomed_at)
-      json += ",\"doomed_at\":{" + members_of(*explanation.doomed_at) + '}';
-    if (!explanation.callee.empty()) json += ",\"callee\":" + json_text(explanation.callee);
-  } else {
-    for (const Line& line : explanation.candidates) items.push_back('{' + members_of(line) + '}');
-    json += fmt::format(R"(null,"doubt":{},"candidates":[{}])", json_text(explanation.doubt),
-                        fmt::join(items, ","));
-  }
-  items.clear();
+  trace::format::Buffer out;
+  JsonWriter json(out);
+  json.begin_object().member("time", event.time).member("cpu", event.cpu);
+  json.member("pid", event.pid).member("tid", event.tid).member("comm", event.comm());
+  json.member("retval", failure.value).member("error", text_or_null(failure.name));
+  add_cause(json, explanation);
+  if (explanation.is_search_cut) json.member("search_cut", true);
+  json.key("path").begin_array();
   for (const auto& [line, callee, depth] : explanation.path) {
-    items.push_back(fmt::format(R"({{{},"depth":{}{}}})", members_of(line), depth,
-                                callee.empty() ? "" : ",\"callee\":" + json_text(callee)));
+    begin_line(json, line).member("depth", depth);
+    if (!callee.empty()) json.member("callee", callee);
+    json.end_object();
   }
-  return json + fmt::format(",\"path\":[{}]}}\n", fmt::join(items, ","));
+  json.end_array().end_object().end_line();
+  return std::string(out.view());
 }
 
 bool Summary::add(const trace::model::Event& event, Failure failure,
@@ -132,6 +148,7 @@ bool Summary::add(const trace::model::Event& event, Failure failure,
   if (group.count == 0)
     group = {failure, explanation, fmt::format("{} {}", base::printable(event.comm()), event.tid)};
   group.has_other_paths = group.has_other_paths || group.first.path != explanation.path;
+  group.is_search_cut = group.is_search_cut || explanation.is_search_cut;
   ++failures_;
   return ++group.count == 1;
 }
@@ -142,13 +159,14 @@ std::string Summary::text(const std::string& function) const {
   std::ranges::stable_sort(ranked, std::greater(), &Group::count);
   std::string text;
   for (const Group* group : ranked) {
-    const std::string_view name = group->failure.name;
-    const std::string result = group->failure.value == 0 ? "NULL"
-                               : name.empty()            ? std::to_string(group->failure.value)
-                                              : fmt::format("{} ({})", group->failure.value, name);
     text += fmt::format("{}{} returned {} in {}, first in {}\n", text.empty() ? "" : "\n", function,
-                        result, base::counted(group->count, "call"), group->first_caller);
+                        result_text(group->failure), base::counted(group->count, "call"),
+                        group->first_caller);
     text += cause_text(group->first);
+    if (group->is_search_cut)
+      text +=
+          "  there were more ways between the probes than were tried; another may name another "
+          "line\n";
     if (group->first.path.empty()) continue;
     text += group->has_other_paths ? "  path of the first:\n" : "  path:\n";
     text += path_text(group->first.path);

@@ -31,6 +31,7 @@ class Summary {
     std::string first_caller;
     std::uint64_t count = 0;
     bool has_other_paths = false;
+    bool is_search_cut = false;
   };
 
   std::map<

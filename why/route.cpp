@@ -6,35 +6,52 @@
 namespace why {
 namespace {
 
+/// The nodes between one hit and the next, none of which has a probe.
 using Stretch = std::vector<Place>;
+
+/// The ways to get through one.
+struct Ways {
+  std::vector<Stretch> all;
+  bool is_cut = false;
+};
 
 constexpr std::size_t kMaxWays = 32;              // Through one stretch.
 constexpr std::size_t kMaxRouteVisits = 200'000;  // In looking for them.
 constexpr std::size_t kMaxVaried = 16;            // The last stretches with several ways are tried.
 
-/// Finds the ways to the next sighting, or to an exit, that pass no probe.
+/// Finds the ways to the next hit, or to an exit, that pass no probe.
 class Search {
  public:
   Search(const Code& code, std::optional<Place> goal)
       : code_(code), goal_(goal), is_on_way_(code.nodes.size()) {}
 
-  std::vector<Stretch> from(const std::vector<Place>& starts) {
+  Ways from(const std::vector<Place>& starts) {
     for (const Place start : starts) walk(start);
     return std::move(found_);
   }
 
  private:
+  void add_way() {
+    if (found_.all.size() == kMaxWays) {
+      found_.is_cut = true;
+    } else {
+      found_.all.push_back(way_);
+    }
+  }
+
+  /// Depth first. It loops along straight code, and recurses only where there is a choice.
   void walk(Place place) {
     const std::size_t length = way_.size();
-    while (!is_on_way_[place] && found_.size() < kMaxWays && ++visits_ < kMaxRouteVisits) {
+    while (!is_on_way_[place] && !found_.is_cut) {
+      if (++visits_ == kMaxRouteVisits) found_.is_cut = true;
       const Node& node = code_.nodes[place];
       if (node.is_probed) {
-        if (place == goal_) found_.push_back(way_);
+        if (place == goal_) add_way();
         break;
       }
       is_on_way_[place] = true;
       way_.push_back(place);
-      if (node.can_leave && !goal_) found_.push_back(way_);
+      if (node.can_leave && !goal_) add_way();
       if (node.next.size() == 1 && !node.after_fault) {
         place = node.next[0];
         continue;
@@ -50,55 +67,66 @@ class Search {
   std::optional<Place> goal_;
   std::vector<bool> is_on_way_;
   Stretch way_;
-  std::vector<Stretch> found_;
+  Ways found_;
   std::size_t visits_ = 0;
 };
 
-/// Where control went from a sighting. Empty if it left the function.
-std::vector<Place> after(const Code& code, const Sighting& sighting) {
-  const Node& node = code.nodes[sighting.place];
+/// Where control went from a hit. Empty if it left the function.
+std::vector<Place> after(const Code& code, const NodeHit& node_hit) {
+  const Node& node = code.nodes[node_hit.place];
   if (node.flow == arch::Flow::branch && node.condition) {
-    if (!x86::condition_holds(*node.condition, sighting.value))
-      return {node.next.begin(), node.next.begin() + (node.next.empty() ? 0 : 1)};
-    return node.next.size() == 2 ? std::vector{node.next[1]} : std::vector<Place>();
+    const std::size_t side = x86::condition_holds(*node.condition, node_hit.value) ? 1 : 0;
+    if (side >= node.next.size()) return {};
+    return {node.next[side]};
   }
   if (node.flow != arch::Flow::jump) return node.next;
-  const auto target = std::ranges::lower_bound(code.nodes, sighting.value, {}, &Node::address);
-  if (target == code.nodes.end() || target->address != sighting.value) return {};
+  const auto target = std::ranges::lower_bound(code.nodes, node_hit.value, {}, &Node::address);
+  if (target == code.nodes.end() || target->address != node_hit.value) return {};
   return {static_cast<Place>(target - code.nodes.begin())};
+}
+
+/// The route that takes the first way through each stretch, but `way` through the one at `varied`.
+Route assemble(const std::vector<const Ways*>& stretches, const std::vector<NodeHit>& node_hits,
+               std::size_t varied, std::size_t way) {
+  Route route;
+  for (std::uint32_t index = 0; index < stretches.size(); ++index) {
+    for (const Place place : stretches[index]->all[index == varied ? way : 0])
+      route.push_back({place, index});
+    if (index < node_hits.size()) route.push_back({node_hits[index].place, index + 1});
+  }
+  return route;
 }
 
 }  // namespace
 
-std::vector<Route> routes_through(const Code& code, const std::vector<Sighting>& sightings) {
-  std::map<std::pair<std::vector<Place>, std::optional<Place>>, std::vector<Stretch>> known;
-  std::vector<const std::vector<Stretch>*> stretches;
-  for (std::size_t index = 0; index <= sightings.size(); ++index) {
+Routes routes_through(const Code& code, const std::vector<NodeHit>& node_hits) {
+  Routes routes;
+  // A loop passes the same stretch again and again. They are known by their starts and their goal.
+  std::map<std::pair<std::vector<Place>, std::optional<Place>>, Ways> known;
+  std::vector<const Ways*> stretches;
+  for (std::size_t index = 0; index <= node_hits.size(); ++index) {
     const std::vector<Place> starts =
-        index == 0 ? std::vector{code.entry} : after(code, sightings[index - 1]);
-    const auto goal =
-        index < sightings.size() ? std::optional(sightings[index].place) : std::nullopt;
-    const auto [ways, is_new] = known.try_emplace({starts, goal});
-    if (is_new)
-      ways->second =
-          starts.empty() && !goal ? std::vector<Stretch>(1) : Search(code, goal).from(starts);
-    if (ways->second.empty()) return {};
-    stretches.push_back(&ways->second);
+        index == 0 ? std::vector{code.entry} : after(code, node_hits[index - 1]);
+    std::optional<Place> goal;
+    if (index < node_hits.size()) goal = node_hits[index].place;
+    const auto [entry, is_new] = known.try_emplace({starts, goal});
+    Ways& ways = entry->second;
+    const bool has_left = starts.empty() && !goal;  // By the last hit's own jump.
+    if (is_new) ways = has_left ? Ways{.all = {Stretch()}} : Search(code, goal).from(starts);
+    if (ways.is_cut) routes.is_cut = true;
+    if (ways.all.empty()) return routes;
+    stretches.push_back(&ways);
   }
-  const auto assemble = [&](std::size_t varied, std::size_t way) {
-    Route route;
-    for (std::uint32_t index = 0; index < stretches.size(); ++index) {
-      for (const Place place : (*stretches[index])[index == varied ? way : 0])
-        route.push_back({place, index});
-      if (index < sightings.size()) route.push_back({sightings[index].place, index + 1});
+  routes.all = {assemble(stretches, node_hits, 0, 0)};
+  std::size_t varied = 0;
+  for (std::size_t index = stretches.size(); index-- > 0;) {
+    const std::size_t count = stretches[index]->all.size();
+    if (count > 1 && ++varied > kMaxVaried) {
+      routes.is_cut = true;
+      break;
     }
-    return route;
-  };
-  std::vector<Route> routes = {assemble(0, 0)};
-  for (std::size_t index = stretches.size(), varied = 0; index-- > 0 && varied < kMaxVaried;) {
-    varied += stretches[index]->size() > 1 ? 1 : 0;
-    for (std::size_t way = 1; way < stretches[index]->size(); ++way)
-      routes.push_back(assemble(index, way));
+    for (std::size_t way = 1; way < count; ++way)
+      routes.all.push_back(assemble(stretches, node_hits, index, way));
   }
   return routes;
 }

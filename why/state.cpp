@@ -1,5 +1,6 @@
 #include "why/state.h"
 
+#include "arch/architecture.h"
 #include "trace/format/field_text.h"
 #include "trace/model/hash.h"
 
@@ -12,8 +13,10 @@ constexpr auto kLastErrno = static_cast<std::uint32_t>(-trace::format::kMaxErrno
 using Op = x86::Operation::Kind;
 using Origin = Word::Origin;
 
-constexpr unsigned kSecondResult = 1, kFramePointer = 6, kStackPointer = 7;
-constexpr std::array<unsigned, 6> kArguments = {5, 4, 1, 2, 8, 9};
+constexpr unsigned kSecondResult = x86::kDx;
+constexpr unsigned kFramePointer = x86::kBp;
+constexpr unsigned kStackPointer = x86::kSp;
+constexpr std::uint64_t kLargestAlignment = 4096;
 constexpr Operand kTopOfStack{Operand::Kind::memory, 8, kStackPointer};
 
 std::uint64_t cut(std::uint64_t bits, unsigned size) {
@@ -115,9 +118,9 @@ Word State::calculate(const Node& node) const {
     return literal(0);
   if (node.kind == Op::bit_or && right.is_constant() && cut(~right.bits, size) == 0)
     return literal(right.bits);
-  Word word = left.origin == Origin::chosen    ? left
-              : right.origin == Origin::chosen ? right
-                                               : fresh();
+  Word word = fresh();
+  if (right.origin == Origin::chosen) word = right;
+  if (left.origin == Origin::chosen) word = left;
   word.kind = Word::Kind::unknown;
   if (!right.is_constant() || left.kind == Word::Kind::unknown) return word;
   if (left.is_constant() && !counts_ && !left.is_error()) return word;
@@ -132,7 +135,7 @@ Word State::calculate(const Node& node) const {
       break;
     // An aligned stack pointer lies somewhere below; slots need only stay apart from the old ones.
     case Op::bit_and:
-      word.bits = left.is_constant() ? left.bits & right.bits : left.bits - 4096;
+      word.bits = left.is_constant() ? left.bits & right.bits : left.bits - kLargestAlignment;
       break;
     case Op::bit_or:
       word.bits = left.bits | right.bits;
@@ -179,7 +182,7 @@ void State::move_stack(std::int64_t distance) {
 
 void State::call(const Node& node) {
   forget_escaped();
-  for (const unsigned argument : kArguments) {
+  for (const unsigned argument : x86::architecture().argument_registers) {
     Word& word = registers_[argument];
     if (word.kind != Word::Kind::stack_address) continue;
     slots_[static_cast<std::int64_t>(word.bits)] = {fresh(Origin::stored), 8};
@@ -216,8 +219,9 @@ void State::run(const Node& node, std::int64_t step, std::optional<std::uint64_t
   }
   const bool is_followed =
       node.destination.base || node.destination.kind != Operand::Kind::in_register;
-  switch (is_followed || node.kind == Op::compare || node.kind == Op::test ? node.kind
-                                                                           : Op::other) {
+  const bool only_reads = node.kind == Op::compare || node.kind == Op::test;
+  if (!is_followed && !only_reads) return run_other(node);
+  switch (node.kind) {
     case Op::move:
       return write(node.destination, read(node.source));
     case Op::sign_extend: {

@@ -36,7 +36,7 @@ struct Word {
 /// not read afterwards, so only the result registers need be forgotten.
 class State {
  public:
-  static constexpr unsigned kResult = 0;  // rax
+  static constexpr unsigned kResult = x86::kAx;
 
   /// At a function's entry.
   State();
@@ -78,7 +78,7 @@ class State {
   void run_other(const Node& node);
   void forget_escaped();
 
-  std::array<Word, 16> registers_;
+  std::array<Word, x86::kGeneralRegisterCount> registers_;
   std::map<std::int64_t, Slot> slots_;
   std::int64_t escaped_ = INT64_MAX;  // The lowest slot whose address was taken.
   std::optional<std::uint64_t> flags_;

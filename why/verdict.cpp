@@ -23,15 +23,9 @@ constexpr std::int64_t kElsewhere = INT64_MAX;  // The step of all that is not o
 using Pins = std::map<Place, Place>;
 
 bool equals(const Word& word, Failure failure) {
-  return word.is_constant() && (word.bits ^ failure.value) << (64 - 8 * failure.size) == 0;
-}
-
-/// Some value of the flags for which the node's condition is as wanted.
-std::uint64_t flags_where(const Node& node, bool holds) {
-  constexpr std::array<std::uint64_t, 3> kChoices = {0x000, 0x0c5, 0x8c5};
-  return *std::ranges::find(kChoices, holds, [&](std::uint64_t flags) {
-    return x86::condition_holds(*node.condition, flags);
-  });
+  if (!word.is_constant()) return false;
+  if (failure.size == 4) return static_cast<std::int32_t>(word.bits) == failure.value;
+  return static_cast<std::int64_t>(word.bits) == failure.value;
 }
 
 /// Calls `leave(result)` for each way from `start` to an exit, until it returns false. False if
@@ -58,8 +52,8 @@ bool explore(const Code& code, Place start, State first, const Pins& pins, const
       if (node.kind == Node::Kind::conditional_move && !holds) {
         if (node.next.empty()) break;
         pending.emplace_back(node.next[0], state)
-            .second.run(node, kElsewhere, flags_where(node, true));
-        state.run(node, kElsewhere, flags_where(node, false));
+            .second.run(node, kElsewhere, x86::flags_where(*node.condition, true));
+        state.run(node, kElsewhere, x86::flags_where(*node.condition, false));
       } else {
         state.run(node, kElsewhere);
       }
@@ -81,18 +75,25 @@ bool explore(const Code& code, Place start, State first, const Pins& pins, const
 
 /// What the other sides of a branch lead to.
 struct Prospect {
-  bool same = false;
+  bool same = false;  // The error that the call did return.
   bool other_error = false;
-  bool anything = false;
+  bool anything = false;  // A success, or a result that is not known.
   bool is_complete = true;
 
   void add(const Code& code, Place start, const State& state, Failure failure,
            const Pins& pins = {}) {
-    is_complete &=
-        anything || explore(code, start, state, pins, [&](const Word& result) {
-          (equals(result, failure) ? same : result.is_error() ? other_error : anything) = true;
-          return !anything;
-        });
+    if (anything) return;
+    const auto note = [&](const Word& result) {
+      if (equals(result, failure)) {
+        same = true;
+      } else if (result.is_error()) {
+        other_error = true;
+      } else {
+        anything = true;
+      }
+      return !anything;
+    };
+    if (!explore(code, start, state, pins, note)) is_complete = false;
   }
 };
 
@@ -122,6 +123,12 @@ Prospect prospect_of(const Code& code, const Route& route, const Fork& fork, Fai
 ///
 /// Two kinds are passed over, as they are cleanup: a branch in an exit that successes share, and
 /// one whose other side returns this same error too, unless it meets with another.
+///
+/// Going back from the end of the route, each fork is asked what its other sides lead to:
+///
+///     if (a) return 0;            anything: the search ends. It decided, unless a later one did
+///     err = b ? -EPERM : -EIO;    only another error: it decided, and the one above is `doomed`
+///     if (c) unlock();            only the same error: passed over
 Verdict find_deciding_branch(const Code& code, const Route& route, const std::deque<Fork>& forks,
                              Failure failure, std::size_t literal) {
   Verdict verdict{Reason::always, literal};
@@ -155,10 +162,10 @@ Verdict find_deciding_branch(const Code& code, const Route& route, const std::de
 }  // namespace
 
 std::optional<Verdict> judge(const Code& code, const Route& route,
-                             const std::vector<Sighting>& sightings, Failure failure) {
+                             const std::vector<NodeHit>& node_hits, Failure failure) {
   const auto flags_at = [&](std::size_t step) {
     const Step& at = route[step];
-    return code.nodes[at.place].is_probed ? std::optional(sightings[at.sightings - 1].value)
+    return code.nodes[at.place].is_probed ? std::optional(node_hits[at.node_hits - 1].value)
                                           : std::nullopt;
   };
   State state;

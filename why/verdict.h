@@ -38,7 +38,7 @@ struct Verdict {
 
 /// Nothing if the route cannot have ended with `failure`.
 [[nodiscard]] std::optional<Verdict> judge(const Code& code, const Route& route,
-                                           const std::vector<Sighting>& sightings, Failure failure);
+                                           const std::vector<NodeHit>& node_hits, Failure failure);
 
 /// Whether the function may return what the call at `place` does.
 [[nodiscard]] bool may_pass_on(const Code& code, Place place, Failure failure);

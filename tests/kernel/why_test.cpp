@@ -6,6 +6,7 @@
 
 #include "base/file.h"
 #include "tests/kernel/live.h"
+#include "tests/support/fixtures.h"
 
 namespace tests {
 namespace {
@@ -56,6 +57,16 @@ void check_why(const Words& arguments, const std::vector<Expected>& failures) {
   }
 }
 
+/// For an answer that is certain on Debian 12's own kernels, and may have candidates on others.
+void check_all_places(const Json& answer, int error, const std::string& line) {
+  INFO(answer.dump());
+  CHECK(answer.at("retval") == -error);
+  if (kernel_is("6.1") || kernel_is("6.12")) REQUIRE(answer.at("decided_at").is_object());
+  const Json places = answer.value("candidates", Json::array({answer.at("decided_at")}));
+  CHECK_FALSE(places.empty());
+  for (const Json& place : places) CHECK(source_line(place) == line);
+}
+
 KERNEL_CASE("why names the line that refused a file call", "[why]") {
   SKIP_IF(kIsArm64, kWhyIsOnlyForX86);
   check_why({"ksys_lseek"},
@@ -76,11 +87,7 @@ KERNEL_CASE("why names the line that refused a socket call", "[why]") {
                            {"short-option", EINVAL, "do_tcp_setsockopt", "optlen < sizeof(int)"},
                            {"thin-timeouts", EINVAL, "do_tcp_setsockopt", "val < 0 || val > 1"}});
   // Where the compiler has merged two of the function's switches, both are candidates.
-  const Json unknown = why({set_option}, {"unknown-option"}).at(0);
-  CHECK(unknown.at("retval") == -ENOPROTOOPT);
-  const Json places = unknown.value("candidates", Json::array({unknown.at("decided_at")}));
-  CHECK_FALSE(places.empty());
-  for (const Json& place : places) CHECK(source_line(place) == "switch (optname) {");
+  check_all_places(why({set_option}, {"unknown-option"}).at(0), ENOPROTOOPT, "switch (optname) {");
   check_why({"__inet_bind"},
             {{"bind-family", EAFNOSUPPORT, "__inet_bind", "sin_family != AF_UNSPEC"},
              {"bind-foreign", EADDRNOTAVAIL, "__inet_bind",
@@ -103,9 +110,9 @@ KERNEL_CASE("why is not misled by cleanup, nor by a test that was made early", "
   check_why({"do_epoll_ctl"}, {{"poll-twice", EEXIST, "do_epoll_ctl", "if (!epi)"}});
   check_why({"__inet_stream_connect", "--errno=EINPROGRESS"},
             {{"connect-later", EINPROGRESS, "__inet_stream_connect", "if (!timeo ||"}});
-  SKIP_IF(kernel_is("5.10"), "gcc 10 makes a table of rmdir's switch, and gives it another's line");
-  const std::string remove = first_symbol({"do_rmdir", "filename_rmdir"});
-  check_why({remove}, {{"remove-dot", EINVAL, remove, "switch (type)"}});
+  // gcc 10 makes a table of this switch, and gives its load the line of another condition.
+  check_all_places(why({first_symbol({"do_rmdir", "filename_rmdir"})}, {"remove-dot"}).at(0),
+                   EINVAL, "switch (type) {");
 }
 
 KERNEL_CASE("why looks into callees and modules", "[why]") {
@@ -156,6 +163,15 @@ KERNEL_CASE("why groups a program's equal failures", "[why]") {
                               Contains("in reserve\n      if (size == 64)") &&
                               Contains("in take_pages\n      if (pages > 100)"));
   CHECK_THAT(outcome.err, Contains("5 of 6 calls failed"));
+}
+
+KERNEL_CASE("why lets an exception pass through the function", "[why]") {
+  SKIP_IF(kIsArm64, kWhyIsOnlyForX86);
+  const Outcome outcome =
+      must({"ktrace", "why", "admit", "-x", fixture("throws"), "--", fixture("throws")});
+  CHECK_THAT(outcome.out, Contains("caught\n") && Contains("in admit\n      if (size < 0)") &&
+                              Contains("in admit\n      if (size > 100)"));
+  CHECK_THAT(outcome.err, Contains("2 of 2 calls failed"));
 }
 
 KERNEL_CASE("why says what it lacks without debuginfo", "[why]") {

@@ -1,1 +1,1 @@
-add_unit_tests(live SOURCES counting_test.cpp guards_test.cpp kernel_filter_test.cpp USES live why)
+add_unit_tests(live SOURCES counting_test.cpp kernel_filter_test.cpp USES live)

@@ -1,0 +1,112 @@
+// The whole of `why` but the kernel, on the functions of fixtures/failing.c as they really run.
+#include <cerrno>
+
+#include "base/file.h"
+#include "base/text.h"
+#include "tests/support/fixtures.h"
+#include "tests/support/test.h"
+#include "tests/why/stepper.h"
+#include "why/explain.h"
+#include "why/inquiry.h"
+
+namespace tests {
+namespace {
+
+using Reason = why::Verdict::Reason;
+
+struct Answer {
+  std::int64_t result = 0;
+  why::Explanation explanation;
+};
+
+std::optional<base::Error> accept_all(const why::ProbePoint& /*point*/) {
+  return std::nullopt;
+}
+
+Answer ask(const why::Question& question, long argument, const std::string& doubt = {}) {
+  probe::Targets targets({.binary = fixture("failing"), .is_offline = true});
+  why::Inquiry inquiry(question, targets);
+  inquiry.place_probes(accept_all);
+  std::vector<why::Hit> hits = step_through(
+      {fixture("failing"), question.function, std::to_string(argument)}, inquiry.points());
+  REQUIRE(hits.size() >= 2);
+  const why::Hit exit = hits.back();
+  hits.pop_back();
+  REQUIRE(exit.point->kind == why::ProbePoint::Kind::exit);
+  const why::Failure failure = exit.point->function->failure(exit.value).value();
+  const auto name_of = [&](std::uint64_t address) { return inquiry.target().describe(address); };
+  return {failure.value, explain(hits, failure, doubt, inquiry.lines(), name_of)};
+}
+
+/// The comment at the end of the line.
+std::string mark_of(const why::Line& line) {
+  const std::string source = base::read_file(fixture_source("failing.c"));
+  const std::string_view text = base::lines(source).at(line.number - 1);
+  const std::size_t comment = text.find("// ");
+  return std::string(comment == std::string_view::npos ? text : text.substr(comment + 3));
+}
+
+TEST_CASE("each way of failing gets its reason and its line") {
+  const auto [function, argument, error, reason, mark, callee] =
+      GENERATE(table<std::string, long, int, Reason, std::string, std::string>({
+          {"checks", -1, EINVAL, Reason::condition, "negative", ""},
+          {"checks", 101, EINVAL, Reason::condition, "too large", ""},
+          {"cleans_up", 7, EBUSY, Reason::condition, "unlucky", ""},
+          {"passes_on", 101, EINVAL, Reason::callee, "call", "checks"},
+          {"dispatches", 101, EINVAL, Reason::callee, "pointer", "checks"},
+          {"asks", 0, ENOSPC, Reason::stored, "store", "report"},
+          {"reads", 0, EFAULT, Reason::fault, "access", ""},
+          {"looks_up", 2, ENOENT, Reason::computed, "table", ""},
+          {"refuses", 0, ENOSYS, Reason::always, "never works", ""},
+          {"echoes", -EIO, EIO, Reason::argument, "given", ""},
+      }));
+  CAPTURE(function, argument);
+  const auto [result, explanation] = ask({.function = function}, argument);
+  CHECK(result == -error);
+  INFO(explanation.doubt);
+  REQUIRE(explanation.decided_at);
+  CHECK(explanation.reason == reason);
+  CHECK(mark_of(*explanation.decided_at) == mark);
+  CHECK(explanation.callee == callee);
+  CHECK(explanation.is_indirect == (function == "dispatches"));
+  CHECK_FALSE(explanation.is_search_cut);
+}
+
+TEST_CASE("a callee is looked into by depth, or by name if it is called through a pointer") {
+  const why::Question question = GENERATE(why::Question{.function = "passes_on", .depth = 1},
+                                          why::Question{"dispatches", {"checks"}});
+  const why::Explanation explanation = ask(question, 101).explanation;
+  REQUIRE(explanation.decided_at);
+  CHECK(mark_of(*explanation.decided_at) == "too large");
+  CHECK(explanation.decided_at->function == "checks");
+  CHECK(explanation.path.back().depth == 1);
+}
+
+TEST_CASE("without all of its hits, a call gets candidates and no line") {
+  const why::Explanation explanation = ask({.function = "checks"}, 101, "lost").explanation;
+  CHECK_FALSE(explanation.decided_at);
+  std::vector<std::string> marks;
+  for (const why::Line& line : explanation.candidates) marks.push_back(mark_of(line));
+  CHECK(marks == std::vector<std::string>{"negative", "too large"});
+}
+
+TEST_CASE("a search that stops at its limit says so") {
+  const why::Explanation explanation = ask({.function = "wanders"}, 3).explanation;
+  CHECK(explanation.is_search_cut);
+  REQUIRE(explanation.decided_at);
+  CHECK(mark_of(*explanation.decided_at) == "after many ways");
+}
+
+TEST_CASE("what why cannot follow is refused") {
+  const auto refusal = [](const std::string& program, const why::Question& question) {
+    probe::Targets targets({.binary = fixture(program), .is_offline = true});
+    return error_of([&] { return why::Inquiry(question, targets).name(); });
+  };
+  CHECK_THAT(refusal("failing", {.function = "checks", .max_probes = 2}), Contains("budget is 2"));
+  CHECK_THAT(refusal("failing", {.function = "checks:2"}), Contains("just the name"));
+  CHECK_THAT(refusal("values-arm64-O2", {.function = "narrow"}), Contains("is for arm64"));
+  CHECK_THAT(refusal("ledger", {.function = "main.main"}), Contains("Go's errors"));
+}
+
+}  // namespace
+}  // namespace tests
