@@ -18,7 +18,8 @@ trace::model::SessionOptions session_for_counting(const trace::record::Capture& 
     return event.samples(PERF_SAMPLE_STACK_USER | PERF_SAMPLE_REGS_USER);
   };
   return {
-      .symbols = {.names_programs = std::ranges::any_of(capture.metadata().events(), is_unwound)}};
+      .symbols = {.names_programs = std::ranges::any_of(capture.metadata().events(), is_unwound),
+                  .tells_inodes_apart = true}};
 }
 
 }  // namespace

@@ -157,8 +157,10 @@ std::string Images::recorded_build_id(std::string_view path) const {
   return entry != nullptr ? elf::to_hex(entry->id) : "";
 }
 
-Image& Images::get(Image::Kind kind, std::string_view path, std::string build_id) {
-  std::unique_ptr<Image>& image = images_[{std::string(path), build_id}];
+Image& Images::get(Image::Kind kind, std::string_view path, std::string build_id,
+                   std::uint64_t inode) {
+  if (!sources_.tells_inodes_apart) inode = 0;
+  std::unique_ptr<Image>& image = images_[{std::string(path), build_id, inode}];
   if (!image) {
     image = std::make_unique<Image>(
         Image{kind, std::string(path), short_name(kind, path), std::move(build_id)});

@@ -23,6 +23,9 @@ struct SymbolSources {
   std::string guest_kallsyms;
   /// If not, only the build-ids of user programs are read, and no file is kept open.
   bool names_programs = true;
+  /// Files are read while they are mapped, so a path with a new inode can be read anew. It matters
+  /// on kernels that put no build-ids into maps.
+  bool tells_inodes_apart = false;
 };
 
 struct ModuleVariable {
@@ -38,7 +41,9 @@ class Images {
   Images(const data::Metadata& metadata, SymbolSources sources);
 
   /// Images are never moved or removed. An empty `build_id` is looked up in the recording's table.
-  Image& get(Image::Kind kind, std::string_view path, std::string build_id = {});
+  /// `inode` may be 0.
+  Image& get(Image::Kind kind, std::string_view path, std::string build_id = {},
+             std::uint64_t inode = 0);
   [[nodiscard]] Image& kernel() const { return *kernel_; }
   [[nodiscard]] Image& guest_kernel() const { return *guest_kernel_; }
 
@@ -71,7 +76,7 @@ class Images {
 
   const data::Metadata& metadata_;
   SymbolSources sources_;
-  std::map<std::pair<std::string, std::string>, std::unique_ptr<Image>> images_;
+  std::map<std::tuple<std::string, std::string, std::uint64_t>, std::unique_ptr<Image>> images_;
   Image* kernel_;
   Image* guest_kernel_;
   std::optional<std::unique_ptr<elf::Kallsyms>> kallsyms_;  // Holds null if there is none.

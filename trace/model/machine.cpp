@@ -117,7 +117,7 @@ void Machine::map_user(const data::MmapRecord& map) {
     entry.image = &images_.get(Image::Kind::vdso, map.path, elf::to_hex(map.build_id));
     entry.bias = map.start;
   } else {
-    entry.image = &images_.get(Image::Kind::file, map.path, elf::to_hex(map.build_id));
+    entry.image = &images_.get(Image::Kind::file, map.path, elf::to_hex(map.build_id), map.inode);
     if (is_anonymous(map.path)) entry.bias = 0;
     if (is_anonymous(map.path) || map.path.starts_with('[')) entry.image->is_loaded = true;
   }
