@@ -43,11 +43,12 @@ std::string without_varying(std::string text) {
       {std::regex(R"(\n )"), "\n"},
       {std::regex(R"( \d+ \[\d+\] \d+\.\d+:)"), " PID [CPU] TIME:"},
       {std::regex(R"((first in \S+ |pid=)\d+)"), "$1PID"},
-      {std::regex(R"(\b(ffff|7f)[0-9a-f]{10,12}\b)"), "ADDRESS"},
+      {std::regex(R"(\b(ffff|7f)[0-9a-f]{8,12}\b)"), "ADDRESS"},
       {std::regex(R"(\+0x[0-9a-f]+( \(/\S*\))?)"), "+OFFSET"},
       {std::regex(R"((\.c|vfs_read):\d+)"), "$1:LINE"},
       {std::regex(R"(\b[0-9.]+(ns|us|ms|s)\b)"), "TIME"},
       {std::regex(R"(TIME \d+ \|[# ]*\|)"), "TIME COUNT BAR"},
+      {std::regex(R"(\d+ \+ 128 )"), "SECTOR + 128 "},
       // The size of the C library, the files that a shell opens, and the folders of /sys/module.
       {std::regex(R"(len=\d{7} )"), "len=MEGABYTES "},
       {std::regex(R"(count 1[1-9]\d,)"), "count HUNDRED-ODD,"},
@@ -59,8 +60,12 @@ std::string without_varying(std::string text) {
 
 /// Another kernel has other source lines and stacks, but the same events and results.
 bool holds_on_any_kernel(const std::string& line) {
-  static const std::regex kResult(R"(PID \[CPU\] TIME:|returned -|missed|^ok |^removed|^count)");
-  return std::regex_search(line, kResult);
+  static const std::regex kResult(
+      R"(PID \[CPU\] TIME:|returned -|missed|^ok |^removed|^count|^vfs_read@)");
+  static const std::regex kChanged("block:|do_mmap");  // Their fields and flags.
+  // Linux 5.10 counts it as a miss when a probe faults on a name.
+  if (kernel_is("5.10") && line.starts_with("count HUNDRED-ODD")) return false;
+  return std::regex_search(line, kResult) && !std::regex_search(line, kChanged);
 }
 
 /// Makes each call of a tool note its status, and the one that it owes: that of its workload when
@@ -98,9 +103,10 @@ KERNEL_CASE("the manual's commands print what it shows", "[cookbook]") {
   const std::vector<std::string_view> shown = base::lines(std::string_view(page).substr(1));
   REQUIRE_FALSE(shown.empty());
   const bool is_kernel_of_page = kernel_is("6.1") && !kIsArm64;
-  for (std::size_t index = 0; index < shown.size(); ++index) {
-    const std::string line(shown[index]);
-    if (is_kernel_of_page || index == 0 || holds_on_any_kernel(line))
+  CHECK_FALSE(outcome.out.empty());
+  for (const std::string_view each : shown) {
+    const std::string line(each);
+    if (is_kernel_of_page || holds_on_any_kernel(line))
       CHECK_THAT(printed, Contains('\n' + line + '\n'));
   }
 }

@@ -25,8 +25,10 @@ KERNEL_CASE("the compiled printer equals libtraceevent on the kernel's own forma
 }
 
 KERNEL_CASE("script prints what perf prints of perf's own recording", "[formats]") {
-  must({"perf", "record", "-q", "--no-bpf-event", "-g", "--switch-events", "-e",
-        "sched:sched_switch,kmem:kmalloc,syscalls:sys_enter_lseek", "--", "seek", "-f", "-1", "3"});
+  // On arm64 perf guesses the caller of a user leaf, and sometimes repeats a frame.
+  must({"perf", "record", "-q", "--no-bpf-event", "-g", kIsArm64 ? "--kernel-callchains" : "-g",
+        "--switch-events", "-e", "sched:sched_switch,kmem:kmalloc,syscalls:sys_enter_lseek", "--",
+        "seek", "-f", "-1", "3"});
   const Words fields{"script",
                      "--kallsyms",
                      "/proc/kallsyms",

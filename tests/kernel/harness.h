@@ -108,15 +108,23 @@ void poke(const std::string& path, std::string_view text);
 constexpr bool kIsArm64 = true;
 /// How a stack names the function through which every system call passes.
 constexpr const char* kSystemCallFrame = "el0_svc+0x";
+/// A function that each lseek passes once, and whose debuginfo has `fd` and `offset`.
+constexpr const char* kSeekFunction = "__arm64_sys_lseek";
 /// test:seek, with lseek's offset, in the kernel's own syntax.
 constexpr const char* kRawSeekProbe = "p:test/seek __arm64_sys_lseek offset=+8(%x0):s64";
 #else
 constexpr bool kIsArm64 = false;
 constexpr const char* kSystemCallFrame = "do_syscall_64+0x";
+constexpr const char* kSeekFunction = "ksys_lseek";
 constexpr const char* kRawSeekProbe = "p:test/seek __x64_sys_lseek offset=+104(%di):s64";
 #endif
 
 constexpr const char* kWhyIsOnlyForX86 = "why follows only x86-64 code";
+
+/// kSeekFunction and the rest of a spec, such as "%return $retval".
+[[nodiscard]] inline std::string seek_spec(const std::string& rest) {
+  return kSeekFunction + rest;
+}
 
 /// "__x64_sys_lseek" or "__arm64_sys_lseek" for "lseek".
 [[nodiscard]] std::string system_call(std::string_view name);

@@ -30,7 +30,7 @@ KERNEL_CASE("hist keeps 10,000 rows, and counts what a full table cannot", "[liv
 
 KERNEL_CASE("hist counts by command, CPU and stack, afresh in each interval", "[live]") {
   const Tmpfs hidden = hide_debuginfo();
-  Background hist({"ktrace", "hist", "ksys_lseek fd", "--where", "fd == 99", "--by",
+  Background hist({"ktrace", "hist", "null_lseek orig", "--where", "orig == 0", "--by",
                    "comm,cpu,stack", "--interval", "100ms", "--format=json"});
   hist.await_message("counting");
   must({"seek", "-c", "1", "1"});

@@ -93,12 +93,16 @@ KERNEL_CASE("a computed value is the same at each site, and each call is one hit
 }
 
 KERNEL_CASE("globals and their addresses follow KASLR", "[probe]") {
-  const std::string address =
-      must_shell("grep -m 1 ' init_task$' /proc/kallsyms").out.substr(0, 16);
-  const std::string most(base::trim(base::read_file("/proc/sys/fs/nr_open")));
-  CHECK(samples_of({"vfs_read sysctl_nr_open init_task.comm &init_task"}, {"known", "read"}) ==
-        Words{fmt::format("vfs_read: sysctl_nr_open={} comm=\"swapper/0\" addr_init_task=0x{}",
-                          most, address)});
+  const std::string text =
+      trace("vfs_read sysctl_nr_open init_task.comm &init_task init_task.group_leader",
+            {"known", "read"});
+  CHECK(values_of("sysctl_nr_open", text) ==
+        Words{std::string(base::trim(base::read_file("/proc/sys/fs/nr_open")))});
+  CHECK(values_of("comm", text) == Words{"\"swapper/0\""});
+  CHECK(values_of("addr_init_task", text) == values_of("group_leader", text));  // It leads itself.
+  SKIP_IF(!kernel_has_symbol("init_task"), "kallsyms has no variables to compare with");
+  const std::string line = must_shell("grep -m 1 ' init_task$' /proc/kallsyms").out;
+  CHECK(values_of("addr_init_task", text) == Words{"0x" + line.substr(0, line.find(' '))});
 }
 
 KERNEL_CASE("a system call's arguments come out of pt_regs, and an unread string says so",
@@ -137,6 +141,12 @@ KERNEL_CASE("probes in a program record what the program prints", "[probe]") {
       if (kernel_is("6.12") != (program.ends_with("O2") || program == "user-lld")) continue;
       if (kIsArm64 && specs == "queue") {
         WARN("skipped: " << program << ", as Debian's rustc cannot build for another machine");
+        continue;
+      }
+      if (kIsArm64 && program == "values-gcc-O0") {
+        WARN("skipped: " << program
+                         << ", whose large struct gets to its frame by vector registers, and is "
+                            "refused at the entry");
         continue;
       }
       CAPTURE(program);

@@ -43,20 +43,20 @@ KERNEL_CASE("a copied user stack is unwound through code without frame pointers"
 }
 
 KERNEL_CASE("counts in a folder equal a plain recording's", "[profile]") {
-  const Probes probes = Probes::define({"p:test/seek ksys_lseek"});
+  const Probes probes = Probes::define({"p:test/seek " + seek_spec("")});
   const Words work{"-e", "test:seek", "-g", "--", "seek", "-t", "12", "50"};
   must_shell(fmt::format("ktrace record {}", fmt::join(work, " ")));
   must_shell(fmt::format("ktrace record --aggregate counts --separate thread,cpu {}",
                          fmt::join(work, " ")));
-  const Words report{"ktrace",     "report",        "-n", "-s",          "sym", "-S",
-                     "ksys_lseek", "--no-children", "-g", "folded,count"};
+  const Words report{"ktrace",      "report",        "-n", "-s",          "sym", "-S",
+                     kSeekFunction, "--no-children", "-g", "folded,count"};
   const auto rows_of = [&](const Words& more) {
     Words command = report;
     command.insert(command.end(), more.begin(), more.end());
-    return lines_with("ksys_lseek", must(command).out);
+    return lines_with(kSeekFunction, must(command).out);
   };
   const std::vector<Words> counted = rows_of({"-i", "counts"});
-  CHECK(counted.at(0) == Words{"100.00%", "600", "[k]", "ksys_lseek"});
+  CHECK(counted.at(0) == Words{"100.00%", "600", "[k]", kSeekFunction});
   CHECK(counted == rows_of({"--max-stack", "2"}));
   CHECK(
       lines_with(":seek", must({"ktrace", "report", "-i", "counts", "-s", "tid", "-g", "none"}).out)

@@ -56,12 +56,13 @@ KERNEL_CASE("perf reads a probe's values, names and stacks from our file", "[rec
 }
 
 KERNEL_CASE("each filter goes with the events before it", "[record]") {
+  const std::string duplicate = kIsArm64 ? "syscalls:sys_enter_dup3" : "syscalls:sys_enter_dup2";
   must({"ktrace", "record", "-e", kSeek, "--filter", "offset > 2", "--filter", "offset < 6", "-e",
-        "syscalls:sys_exit_lsee?, syscalls:sys_enter_dup2", "seek", "10"});
+        "syscalls:sys_exit_lsee?, " + duplicate, "seek", "10"});
   const Recorded recorded;
   CHECK(recorded.offsets == sequence(3, 3));
   CHECK(recorded.samples.at("syscalls:sys_exit_lseek") == 10);
-  CHECK(recorded.samples.at("syscalls:sys_enter_dup2") == 1);
+  CHECK(recorded.samples.at(duplicate) == 1);
 }
 
 KERNEL_CASE("-p takes a running process's threads, -t one of them, and no others", "[record]") {
@@ -154,7 +155,8 @@ KERNEL_CASE("groups, modifiers, terms and addresses reach the kernel and perf", 
   CHECK(Recorded().samples.at("faults:u") > 5);
   const std::string text = must({"perf", "script", "--header", "-F", "event,addr,ip"}).out;
   CHECK_THAT(text, Contains("# group: {faults:u,cs:u}") && Contains("exclude_kernel = 1"));
-  CHECK_THAT(text.substr(text.rfind("\n#")), !Contains("ffffffff"));
+  CHECK_THAT(text.substr(text.rfind("\n#")),
+             !Catch::Matchers::Matches(R"([^]*\bffff[0-9a-f]{12}\b[^]*)"));
 
   must(record_seeks({"--group", "-e", "syscalls:sys_exit_lseek", "-a", "seek", "4"}));
   CHECK(Recorded().offsets == sequence(0, 4));

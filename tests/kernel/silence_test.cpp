@@ -77,7 +77,7 @@ KERNEL_CASE("a privileged exec is noticed, and the cure for it works", "[silence
 KERNEL_CASE("a switch that silences an event is named, even under -q", "[silence]") {
   allow_kernel_message("Kprobes globally");
   allow_kernel_message("Scheduler tracepoints");
-  const Probes probes = Probes::define({"p:test/seek ksys_lseek"});
+  const Probes probes = Probes::define({"p:test/seek " + seek_spec("")});
   const auto [path, event, cure] = GENERATE(table<std::string, std::string, std::string>({
       {"/sys/kernel/debug/kprobes/enabled", "test:seek", "echo 1 > /sys/kernel/debug/kprobes"},
       {"/proc/sys/kernel/sched_schedstats", "sched:sched_stat_sleep", "sched_schedstats=1"},

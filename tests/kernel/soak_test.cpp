@@ -48,8 +48,8 @@ void cycle(int number, std::mt19937& random) {
   CAPTURE(number, signal);
 
   if (loses_module) must({"modprobe", "tun"});
-  must({"kprobe", "add", loses_module ? "kept=tun:tun_chr_open" : "kept=ksys_lseek offset"});
-  Background watcher({"ktrace", "watch", "probe:kept", "ksys_lseek%return offset $retval",
+  must({"kprobe", "add", loses_module ? "kept=tun:tun_chr_open" : "kept=" + seek_spec(" offset")});
+  Background watcher({"ktrace", "watch", "probe:kept", seek_spec("%return offset $retval"),
                       loses_module ? "tun:tun_chr_close%return" : "vfs_llseek whence"});
   if (is_cut_short) {
     await([] { return defined_probes().find("ktrace_tmp_") != std::string::npos; }, "a probe");

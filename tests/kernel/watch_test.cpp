@@ -13,7 +13,7 @@ namespace tests {
 namespace {
 
 constexpr const char* kWatching = "watching";
-constexpr const char* kSeeks = "ksys_lseek fd offset";
+const std::string kSeeks = seek_spec(" fd offset");
 
 Words watch_seeks(const Words& arguments) {
   return joined({"ktrace", "watch", kSeeks, "--where", "fd == 99"}, arguments);
@@ -99,7 +99,7 @@ KERNEL_CASE("pairs hold under recursion and migration, and give entry values", "
 KERNEL_CASE("a slow reader gets exact losses", "[live]") {
   // On one CPU, so that the workload cannot move on to a ring that still has room.
   Background watcher({"ktrace", "watch", "--format=json", "--mmap-pages=2",
-                      "ksys_lseek%return fd offset $retval", "--", "seek", "-c", "1", "-w", "go",
+                      seek_spec("%return fd offset $retval"), "--", "seek", "-c", "1", "-w", "go",
                       "-d", "done", "-h", "5000"});
   await_file("go.ready");
   watcher.send(SIGSTOP);
@@ -185,15 +185,15 @@ KERNEL_CASE("a mistake is refused with its cure, and the command does not run", 
       {{"watch", kSeeks, "--where", "ofset > 1"}, "did you mean 'offset'"},
       {{"watch", "sched:sched_swich"}, "did you mean 'sched:sched_switch'"},
       {{"watch", "sched_process_exec"}, "did you mean the event 'sched:sched_process_exec'"},
-      {{"watch", "ksys_lseek", "offset:u64"}, "a spec with values goes in quotes"},
-      {{"watch", "ksys_lseek%return offset retval"}, "did you mean '$retval'"},
-      {{"hist", "ksys_lseek", "--log2", "offset"}, "only the values that its spec names"},
+      {{"watch", kSeekFunction, "offset:u64"}, "a spec with values goes in quotes"},
+      {{"watch", seek_spec("%return offset retval")}, "did you mean '$retval'"},
+      {{"hist", kSeekFunction, "--log2", "offset"}, "only the values that its spec names"},
       {{"hist", kSeeks, "--by", "cmm"}, "did you mean 'comm'"},
       {{"hist", kSeeks, "--sum", "comm"}, "not a number"},
       {{"latency", "sched:sched_switch"}, "--from and --to"},
       {{"why", "do_mmap", "--max-probes", "20"}, "probes, and the budget is 20"},
       {{"why", "tcp_set_state"}, "returns nothing"},
-      {{"why", "ksys_lseek", "--errno", "EINVL"}, "did you mean 'EINVAL'"},
+      {{"why", "vfs_read", "--errno", "EINVL"}, "did you mean 'EINVAL'"},
   }));
   SKIP_IF(kIsArm64 && arguments[0] == "why", kWhyIsOnlyForX86);
   const Outcome outcome = run(joined(joined({"ktrace"}, arguments), {"--", "touch", "ran"}));
