@@ -48,6 +48,7 @@ struct Architecture {
   std::string_view machine_name;  // As `uname -m` prints it.
   unsigned machine = 0;           // EM_*
   const InstructionSet& instruction_set;
+  unsigned instruction_alignment = 1;
 
   /// The kernel's names of the general registers, by number.
   std::span<const std::string_view> general_registers;

@@ -52,4 +52,9 @@ Kallsyms::Kallsyms(std::string text) : text_(std::move(text)) {
   for (auto& [module, symbols] : modules_) set_sizes(symbols);
 }
 
+bool Kallsyms::has_variables() const {
+  // The bounds of some sections are listed in any case, so this asks for one that every kernel has.
+  return text_.find(" init_task\n") != std::string::npos;
+}
+
 }  // namespace elf

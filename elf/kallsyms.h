@@ -23,6 +23,8 @@ class Kallsyms {
   }
   /// False if the kernel showed zeros, as it does to a reader without privilege.
   [[nodiscard]] bool has_addresses() const { return has_addresses_; }
+  /// Whether it lists more than functions, which takes CONFIG_KALLSYMS_ALL.
+  [[nodiscard]] bool has_variables() const;
 
  private:
   std::string text_;

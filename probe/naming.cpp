@@ -3,9 +3,9 @@
 #include <fmt/core.h>
 
 #include <algorithm>
-#include <filesystem>
 
 #include "base/text.h"
+#include "probe/target/find_files.h"
 
 namespace probe {
 namespace {
@@ -68,7 +68,7 @@ schema::EventName event_name(const Spec& spec, const SiteGroup& group, const Ima
   } else if (const auto& marker = group.sites.front().marker) {
     name.group = to_identifier("sdt_" + marker->provider, schema::kMaxEventName);
   } else if (image.kind == Image::Kind::program) {
-    const std::string file = std::filesystem::path(image.name).filename();
+    const std::string file = program_name(image.name);
     name.group = to_identifier(
         "probe_" + std::string(file.begin(), std::ranges::find_if_not(file, is_word_part)),
         schema::kMaxEventName);

@@ -78,6 +78,10 @@ std::optional<Notes> NoteFolder::read(const std::vector<Definition>& sites) cons
     const std::string_view rest = lines[index].substr(lines[index].find(' ') + 1);
     if (lines[index].starts_with("place ")) notes.places.emplace_back(rest);
     if (lines[index].starts_with("value ")) notes.values.push_back(schema::parse_value(rest));
+    if (const auto words = base::words(rest);
+        lines[index].starts_with("file ") && words.size() == 2)
+      notes.file = {base::parse_integer<std::uint64_t>(words[0]).value_or(0),
+                    std::string(words[1])};
   }
   if (notes.places.size() != sites.size()) return std::nullopt;
   return notes;
@@ -88,6 +92,7 @@ void NoteFolder::write(const std::vector<Definition>& sites, const Notes& notes)
   std::string text = heading(sites) + base::printable(notes.spec) + '\n';
   for (const std::string& place : notes.places) text += "place " + base::printable(place) + '\n';
   for (const schema::Value& value : notes.values) text += "value " + to_text(value) + '\n';
+  if (notes.file) text += fmt::format("file {} {}\n", notes.file->inode, notes.file->build);
   base::replace_file(file(sites.front().event), text);
 }
 

@@ -6,6 +6,7 @@
 
 #include "schema/value.h"
 #include "tracefs/definition.h"
+#include "tracefs/probed_file.h"
 
 // What kprobe knows about an event and the kernel cannot hold.
 namespace tracefs {
@@ -14,6 +15,7 @@ struct Notes {
   std::string spec;                 // As it was typed.
   std::vector<std::string> places;  // For each site, in the source's terms.
   std::vector<schema::Value> values;
+  std::optional<FileIdentity> file;  // Of a uprobe, when it was added.
 
   bool operator==(const Notes&) const = default;
 };

@@ -11,6 +11,7 @@
 #include "base/error.h"
 #include "base/file.h"
 #include "base/text.h"
+#include "tracefs/features.h"
 
 namespace tracefs {
 namespace {
@@ -101,10 +102,20 @@ std::optional<std::uint64_t> Tracefs::id(const EventName& event) const {
 
 std::string Tracefs::recorded_format(const EventName& event) const {
   std::string format = read(fmt::format("events/{}/{}/format", event.group, event.name));
-  if (!notes_.has(event)) return format;
-  const auto sites = probes().find(event);
-  const auto notes = sites == probes().end() ? std::nullopt : notes_.read(sites->second);
+  const std::optional<Notes> notes = notes_of(event);
   return notes ? attach_values(std::move(format), notes->values) : format;
+}
+
+std::optional<Notes> Tracefs::notes_of(const EventName& event) const {
+  if (!notes_.has(event)) return std::nullopt;
+  const auto sites = probes().find(event);
+  return sites == probes().end() ? std::nullopt : notes_.read(sites->second);
+}
+
+std::optional<FileChange> Tracefs::file_change(const EventName& event) const {
+  const std::optional<Notes> notes = notes_of(event);
+  if (!notes || !notes->file) return std::nullopt;
+  return find_change(probes().at(event).front(), *notes->file);
 }
 
 std::vector<Definition> Tracefs::definitions(ProbeKind kind) const {
@@ -156,7 +167,11 @@ std::map<EventName, Counts> Tracefs::counts() const {
 
 void Tracefs::require(ProbeKind kind) const {
   const std::string file = definitions_file(kind);
-  if (::access(file.c_str(), W_OK) == 0) return;
+  if (::access(file.c_str(), W_OK) == 0) {
+    if (has_multi_site_events(*this)) return;
+    throw base::Error({.message = "this kernel cannot give one event several sites",
+                       .hint = "boot Linux 5.4 or later"});
+  }
   if (errno != ENOENT) {
     const int code = errno;
     throw base::system_error(code, "cannot write " + file,

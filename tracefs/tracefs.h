@@ -42,6 +42,9 @@ class Tracefs {
   /// The event's format, with the values that kprobe noted for it attached.
   [[nodiscard]] std::string recorded_format(const EventName& event) const;
 
+  /// What has become of the file of a uprobe that kprobe added. Nothing if it is the same.
+  [[nodiscard]] std::optional<FileChange> file_change(const EventName& event) const;
+
   /// Read once, and again after `forget_probes`, which an Editor calls. The reference is valid
   /// until then.
   [[nodiscard]] const Probes& probes() const;
@@ -54,6 +57,7 @@ class Tracefs {
   void require(ProbeKind kind) const;
 
  private:
+  [[nodiscard]] std::optional<Notes> notes_of(const EventName& event) const;
   [[nodiscard]] std::vector<Definition> definitions(ProbeKind kind) const;
 
   std::string root_;

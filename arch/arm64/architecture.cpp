@@ -131,6 +131,7 @@ const Architecture& architecture() {
       .machine_name = "aarch64",
       .machine = EM_AARCH64,
       .instruction_set = instruction_set(),
+      .instruction_alignment = 4,
       .general_registers = std::span(kSavedNames).first(kSp + 1),
       .find_register = find_register,
       .parse_operand = parse_operand,

@@ -41,9 +41,15 @@ void print_json(const std::vector<tracefs::Listed>& probes,
       sites.push_back(
           {{"place", probe.places[index]}, {"definition", to_text(probe.sites[index])}});
     }
+    Json change;
+    if (probe.file_change) {
+      const bool is_replaced = probe.file_change->kind == tracefs::FileChange::Kind::replaced;
+      change = is_replaced ? "replaced" : "overwritten";
+    }
     return Json{{"event", probe.event.text()}, {"spec", text_or_null(probe.spec)},
                 {"values", probe.values},      {"sites", sites},
-                {"hits", count.hits},          {"misses", count.misses}};
+                {"hits", count.hits},          {"misses", count.misses},
+                {"file_change", change}};
   }));
 }
 

@@ -3,6 +3,7 @@
 #include <memory>
 
 #include "base/text.h"
+#include "cli/console.h"
 #include "cli/kprobe/commands.h"
 #include "cli/kprobe/json.h"
 #include "cli/kprobe/output.h"
@@ -25,6 +26,9 @@ int list(const ListFlags& flags) {
       list_probes(tracefs, tracefs::EventPattern(flags.globs.empty() ? "*" : flags.globs[0]));
   auto counts = flags.verbose || flags.json ? tracefs.counts()
                                             : std::map<tracefs::EventName, tracefs::Counts>();
+  for (const tracefs::Listed& probe : probes) {
+    if (probe.file_change) warn(probe.file_change->problem);
+  }
   if (flags.json) {
     print_json(probes, counts);
     return 0;

@@ -42,6 +42,9 @@ Operands LiveFlags::operands(const std::string& usage, bool required) {
 
 void LiveFlags::settle() {
   if (where) stream.where = trace::format::parse_expression(*where);
+  const trace::record::Target& traced = stream.setting.capture.target;
+  choice.tasks = traced.processes;
+  choice.tasks.insert(choice.tasks.end(), traced.threads.begin(), traced.threads.end());
   stream.session.symbols.vmlinux = choice.vmlinux;
   stream.setting.capture.command_output_to_stderr = format != "text";
   if (!quiet) stream.announce = note;

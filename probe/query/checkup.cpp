@@ -1,15 +1,20 @@
 #include "probe/query/checkup.h"
 
 #include <fmt/core.h>
+#include <linux/perf_event.h>
 #include <sys/resource.h>
+#include <sys/syscall.h>
 #include <unistd.h>
+
+#include <algorithm>
+#include <cerrno>
 
 #include "base/file.h"
 #include "base/text.h"
 #include "elf/locate.h"
 #include "probe/query/queries.h"
 #include "probe/target/distribution.h"
-#include "tracefs/tracefs.h"
+#include "tracefs/features.h"
 
 namespace probe {
 namespace {
@@ -43,6 +48,66 @@ Finding check_probes(const std::string& kind) {
     return {check, "need ftrace at a function's entry, and it is off",
             "sysctl kernel.ftrace_enabled=1"};
   return {check, "the kernel and its modules can be probed"};
+}
+
+/// What tracefs's probes can do. Those that this user cannot ask about are left out.
+std::vector<Finding> check_probe_features() try {
+  tracefs::Tracefs tracefs = tracefs::Tracefs::find();
+  if (!has_multi_site_events(tracefs))
+    return {
+        {"sites", "an event cannot have several, so no probe is added", "boot Linux 5.4 or later"}};
+  std::vector<Finding> findings = {{"sites", "an event can have several"}};
+  const std::optional<bool> reads_offsets = reads_file_offsets(tracefs);
+  if (reads_offsets == true)
+    findings.push_back({"offsets", "a return probe can read a program's static variables"});
+  if (reads_offsets == false) {
+    findings.push_back(
+        {"offsets",
+         "this kernel misreads them, so a return probe cannot read a program's static variables",
+         "update the kernel, or read them at an entry or a line"});
+  }
+  return findings;
+} catch (const base::Error&) {
+  return {};
+}
+
+/// Whether perf_event_open knows what `attr` asks for. Nothing if this user may not ask.
+std::optional<bool> is_known_to_perf(perf_event_attr attr) {
+  attr.type = PERF_TYPE_SOFTWARE;
+  attr.size = sizeof attr;
+  attr.config = PERF_COUNT_SW_DUMMY;
+  attr.disabled = attr.exclude_kernel = 1;
+  const base::Fd event(
+      static_cast<int>(::syscall(SYS_perf_event_open, &attr, 0, -1, -1, PERF_FLAG_FD_CLOEXEC)));
+  if (event) return true;
+  return errno == EINVAL ? std::optional(false) : std::nullopt;
+}
+
+std::vector<Finding> check_recording_features() {
+  const std::optional<bool> counts_losses = is_known_to_perf({.read_format = PERF_FORMAT_LOST});
+  if (!counts_losses) return {};
+  if (*counts_losses) return {{"losses", "the kernel counts them for each event"}};
+  return {{"losses", "the kernel reports them only for a whole ring, once it has room again",
+           "boot a kernel with PERF_FORMAT_LOST, such as Linux 6.0 or later"}};
+}
+
+std::vector<Finding> check_kallsyms() {
+  if (elf::Kallsyms(base::try_read_file("/proc/kallsyms").value_or("")).has_variables())
+    return {{"kallsyms", "lists variables too"}};
+  return {{"kallsyms", "lists no variables, so those of a loaded module cannot be read",
+           "boot a kernel built with CONFIG_KALLSYMS_ALL=y"}};
+}
+
+/// Only a loaded module can show it.
+std::vector<Finding> check_module_btf() {
+  const std::string modules = setting("/proc/modules");
+  if (modules.empty() || !exists("/sys/kernel/btf/vmlinux")) return {};
+  for (const std::string_view line : base::lines(modules)) {
+    if (exists(fmt::format("/sys/kernel/btf/{}", line.substr(0, line.find(' ')))))
+      return {{"module BTF", "modules have types even without debuginfo"}};
+  }
+  return {{"module BTF", "modules have none, so their values need debuginfo or a cast",
+           "boot a kernel built with CONFIG_DEBUG_INFO_BTF_MODULES=y"}};
 }
 
 Finding check_btf() {
@@ -103,10 +168,9 @@ Finding check_lockdown() {
     return {"lockdown", "confidentiality, which forbids kprobes and tracefs",
             "boot with lockdown=integrity, or without Secure Boot"};
   }
-  return {"lockdown", modes.empty() ? "none is reported"
-                      : modes.find("[none]") != std::string::npos
-                          ? "none"
-                          : "integrity, which allows probes"};
+  if (modes.empty()) return {"lockdown", "none is reported"};
+  if (modes.find("[none]") != std::string::npos) return {"lockdown", "none"};
+  return {"lockdown", "integrity, which allows probes"};
 }
 
 /// Recording takes a descriptor for each event on each CPU.
@@ -128,15 +192,19 @@ Finding check_limits() {
 std::vector<Finding> check_machine(Targets& targets) {
   const Cures cures = cures_for(elf::running_release());
   const Finding debuginfo = check_debuginfo(targets, cures);
-  return {check_probes("kprobe"),
-          check_probes("uprobe"),
-          check_tracefs(),
-          check_btf(),
-          debuginfo,
-          check_source(targets, cures, debuginfo.cure.empty()),
-          check_permissions(),
-          check_lockdown(),
-          check_limits()};
+  std::vector<Finding> findings = {check_probes("kprobe"),
+                                   check_probes("uprobe"),
+                                   check_tracefs(),
+                                   check_btf(),
+                                   debuginfo,
+                                   check_source(targets, cures, debuginfo.cure.empty()),
+                                   check_permissions(),
+                                   check_lockdown(),
+                                   check_limits()};
+  for (const auto check :
+       {check_probe_features, check_module_btf, check_kallsyms, check_recording_features})
+    std::ranges::move(check(), std::back_inserter(findings));
+  return findings;
 }
 
 }  // namespace probe

@@ -12,7 +12,7 @@ struct Finding {
   std::string cure;  // Empty if all is well.
 };
 
-/// What this machine lets this user do. Changes nothing.
+/// What this machine lets this user do. Leaves nothing changed.
 [[nodiscard]] std::vector<Finding> check_machine(Targets& targets);
 
 }  // namespace probe

@@ -93,8 +93,8 @@ std::vector<Listing> list_lines(std::string_view typed, Targets& targets, Warnin
   std::vector<std::pair<std::string, SourceLines>> sources;
   if (point.kind == Point::Kind::file)
     sources.emplace_back("", SourceLines::of_file(point.file, search));
-  for (const Function& function :
-       sources.empty() ? find_functions(point, search) : std::vector<Function>()) {
+  for (const NamedFunction& function :
+       sources.empty() ? find_functions(point, search) : std::vector<NamedFunction>()) {
     for (SourceLines& source : SourceLines::of_function(function, point, search))
       sources.emplace_back(function.name, std::move(source));
   }

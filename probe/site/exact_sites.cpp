@@ -10,6 +10,11 @@ namespace {
 /// The kernel checks this for kprobes on x86 only, and then says "Invalid or incomplete multibyte".
 void check_boundary(std::uint64_t address, std::uint64_t start, const Point& point,
                     Target& target) {
+  if (const unsigned alignment = target.architecture().instruction_alignment;
+      (address - start) % alignment != 0) {
+    fail(point.span, fmt::format("{} is in the middle of an instruction", target.describe(address)),
+         fmt::format("instructions start every {} bytes", alignment));
+  }
   if (target.code() == nullptr || address == start) return;
   std::vector<arch::Instruction> before = arch::decode(*target.code(), {start, address});
   if ((before.empty() || before.back().end() < address) && target.debug_info() != nullptr) {
@@ -33,7 +38,7 @@ void check_boundary(std::uint64_t address, std::uint64_t start, const Point& poi
 
 }  // namespace
 
-Site offset_site(const Function& function, const Point& point, Target& target) {
+Site offset_site(const NamedFunction& function, const Point& point, Target& target) {
   std::vector<elf::Symbol> found = function.symbols;
   for (const dwarf::Instance& instance : function.instances) {
     const auto symbol = instance.is_inlined()

@@ -5,7 +5,7 @@
 namespace probe {
 
 /// SYMBOL+OFFSET
-[[nodiscard]] Site offset_site(const Function& function, const Point& point, Target& target);
+[[nodiscard]] Site offset_site(const NamedFunction& function, const Point& point, Target& target);
 
 /// 0xADDRESS: as the file has it, or as the running kernel does.
 [[nodiscard]] Site address_site(const Point& point, Target& target);

@@ -71,22 +71,22 @@ class Finder {
   Finder(const Point& point, const SiteSearch& search)
       : point_(point), search_(search), target_(search.target), info_(search.target.debug_info()) {}
 
-  Function by_name();
-  std::vector<Function> by_glob();
+  NamedFunction by_name();
+  std::vector<NamedFunction> by_glob();
 
  private:
   [[nodiscard]] std::vector<std::string> spellings(const dwarf::Instance& instance) const;
   [[nodiscard]] std::vector<std::string> signatures(const dwarf::Instance& instance) const;
   [[nodiscard]] std::vector<elf::Symbol> symbols_named(const std::string& name) const;
-  void add_implementations(Function& function, const elf::Symbol& resolver,
+  void add_implementations(NamedFunction& function, const elf::Symbol& resolver,
                            std::set<std::uint64_t>& taken) const;
-  void add_symbols(Function& function, const std::vector<elf::Symbol>& symbols) const;
-  void keep_file(Function& function, std::set<std::string>& others) const;
-  void keep_signature(Function& function) const;
+  void add_symbols(NamedFunction& function, const std::vector<elf::Symbol>& symbols) const;
+  void keep_file(NamedFunction& function, std::set<std::string>& others) const;
+  void keep_signature(NamedFunction& function) const;
   [[nodiscard]] std::string system_call_hint() const;
   [[nodiscard]] std::string spelling_hint() const;
   [[noreturn]] void fail_unknown() const;
-  [[nodiscard]] std::map<std::string, Function> instances_by_glob() const;
+  [[nodiscard]] std::map<std::string, NamedFunction> instances_by_glob() const;
   [[nodiscard]] bool matches_glob(std::string_view name) const;
 
   const Point& point_;
@@ -137,7 +137,7 @@ std::vector<elf::Symbol> Finder::symbols_named(const std::string& name) const {
 
 /// The symbol of an IFUNC is that of a resolver, which runs once and returns the code that calls
 /// reach. `taken` has the addresses that the function has already.
-void Finder::add_implementations(Function& function, const elf::Symbol& resolver,
+void Finder::add_implementations(NamedFunction& function, const elf::Symbol& resolver,
                                  std::set<std::uint64_t>& taken) const {
   std::erase_if(function.instances, [&](const dwarf::Instance& each) {
     return call_address(each.die, target_) == resolver.address;
@@ -156,7 +156,7 @@ void Finder::add_implementations(Function& function, const elf::Symbol& resolver
 }
 
 /// Adds those that do not stand for one of the function's instances.
-void Finder::add_symbols(Function& function, const std::vector<elf::Symbol>& symbols) const {
+void Finder::add_symbols(NamedFunction& function, const std::vector<elf::Symbol>& symbols) const {
   std::set<std::uint64_t> taken;
   for (const dwarf::Instance& instance : function.instances) {
     if (!instance.is_inlined()) taken.insert(call_address(instance.die, target_));
@@ -170,7 +170,7 @@ void Finder::add_symbols(Function& function, const std::vector<elf::Symbol>& sym
   }
 }
 
-void Finder::keep_file(Function& function, std::set<std::string>& others) const {
+void Finder::keep_file(NamedFunction& function, std::set<std::string>& others) const {
   dwarf::DebugInfo& info = target_.require_debug_info(point_.file.span, "@FILE");
   const auto is_elsewhere = [&](const dwarf::Die& die) {
     const dwarf::SourceFile* file = info.lines().file_of(die);
@@ -185,7 +185,7 @@ void Finder::keep_file(Function& function, std::set<std::string>& others) const 
   });
 }
 
-void Finder::keep_signature(Function& function) const {
+void Finder::keep_signature(NamedFunction& function) const {
   const std::string& typed = point_.signature.text;
   std::set<std::string> offered;
   bool with_scopes = true;
@@ -200,7 +200,7 @@ void Finder::keep_signature(Function& function) const {
   // "put(Key)" also means put(app::Key), unless there is a put(Key).
   for (const bool is_exact : {true, false}) {
     with_scopes = is_exact;
-    Function kept = function;
+    NamedFunction kept = function;
     std::erase_if(kept.instances, [&](const auto& each) { return !fits(signatures(each)); });
     std::erase_if(kept.symbols, [&](const auto& each) { return !fits({signature_in(each.name)}); });
     if (kept.instances.empty() && kept.symbols.empty()) continue;
@@ -261,9 +261,9 @@ void Finder::fail_unknown() const {
        system_call.empty() ? spelling_hint() : system_call);
 }
 
-Function Finder::by_name() {
+NamedFunction Finder::by_name() {
   const std::string& name = point_.name.text;
-  Function function{.name = name};
+  NamedFunction function{.name = name};
   if (info_ != nullptr) {
     const std::string_view own = dwarf::without_template_arguments(dwarf::last_component(name));
     function.instances = info_->index().instances(own);
@@ -297,8 +297,8 @@ bool Finder::matches_glob(std::string_view name) const {
   return base::glob_match(glob, name) || base::glob_match("*::" + glob, name);
 }
 
-std::map<std::string, Function> Finder::instances_by_glob() const {
-  std::map<std::string, Function> found;
+std::map<std::string, NamedFunction> Finder::instances_by_glob() const {
+  std::map<std::string, NamedFunction> found;
   if (info_ == nullptr) return found;
   // The index has only the last part of each name.
   const std::string& glob = point_.name.text;
@@ -318,9 +318,9 @@ std::map<std::string, Function> Finder::instances_by_glob() const {
   return found;
 }
 
-std::vector<Function> Finder::by_glob() {
+std::vector<NamedFunction> Finder::by_glob() {
   const std::string& glob = point_.name.text;
-  std::map<std::string, Function> found = instances_by_glob();
+  std::map<std::string, NamedFunction> found = instances_by_glob();
   std::map<std::string, std::vector<elf::Symbol>> symbols;
   for (const elf::Symbol& symbol : target_.symbols().all()) {
     if (!is_way_in(symbol) ||
@@ -331,8 +331,8 @@ std::vector<Function> Finder::by_glob() {
   }
   for (const auto& [name, named] : symbols) add_symbols(found[name], named);
 
-  std::vector<Function> functions;
-  std::vector<Function> inline_only;
+  std::vector<NamedFunction> functions;
+  std::vector<NamedFunction> inline_only;
   std::set<std::string> other_files;
   for (auto& [name, function] : found) {
     function.name = name;
@@ -374,10 +374,10 @@ bool is_way_in(const elf::Symbol& symbol) {
          !symbol.name.starts_with("__cfi_") && !elf::is_continuation(symbol.name);
 }
 
-std::vector<Function> find_functions(const Point& point, const SiteSearch& search) {
+std::vector<NamedFunction> find_functions(const Point& point, const SiteSearch& search) {
   Finder finder(point, search);
   if (!names_many(point)) return {finder.by_name()};
-  std::vector<Function> functions = finder.by_glob();
+  std::vector<NamedFunction> functions = finder.by_glob();
   if (functions.empty()) {
     fail(point.name.span, fmt::format("no function of {} matches '{}'{}", search.target.title(),
                                       point.name.text, point.file ? " in " + point.file.text : ""));

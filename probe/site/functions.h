@@ -7,7 +7,7 @@
 namespace probe {
 
 /// What one name in the source stands for. Static functions and overloads share theirs.
-struct Function {
+struct NamedFunction {
   std::string name;
   /// Every copy of its code, with the later parts that the compiler split off.
   std::vector<dwarf::Instance> instances;
@@ -17,7 +17,8 @@ struct Function {
 
 /// Those that a point's name, signature and file select: one, or several for a glob. Throws if
 /// there is none.
-[[nodiscard]] std::vector<Function> find_functions(const Point& point, const SiteSearch& search);
+[[nodiscard]] std::vector<NamedFunction> find_functions(const Point& point,
+                                                        const SiteSearch& search);
 
 /// A symbol as its source spells it, without parameters and compilers' suffixes.
 [[nodiscard]] std::string source_spelling(const elf::Symbol& symbol);

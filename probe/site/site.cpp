@@ -60,7 +60,7 @@ void warn_of_loop(const Site& site, const Point& point, const SiteSearch& search
   }
 }
 
-std::vector<std::string> continuations_of(const Function& function, const Target& target) {
+std::vector<std::string> continuations_of(const NamedFunction& function, const Target& target) {
   std::vector<std::string> names;
   for (const elf::Symbol& symbol : target.symbols().family(function.name)) {
     if (symbol.name.find(".part.") != std::string_view::npos &&
@@ -70,7 +70,7 @@ std::vector<std::string> continuations_of(const Function& function, const Target
   return names;
 }
 
-std::vector<Site> start_sites(const Function& function, const Point& point,
+std::vector<Site> start_sites(const NamedFunction& function, const Point& point,
                               const SiteSearch& search) {
   std::vector<Site> sites;
   std::size_t inlined = 0;
@@ -122,7 +122,7 @@ std::vector<SiteGroup> function_sites(const Point& point, const SiteSearch& sear
   if (names_many(point) && (point.offset || point.line))
     fail(point.span, "a glob takes no offset and no line");
   std::vector<SiteGroup> groups;
-  for (const Function& function : find_functions(point, search)) {
+  for (const NamedFunction& function : find_functions(point, search)) {
     SiteGroup group{.name = function.name};
     if (point.offset) {
       group.sites = {offset_site(function, point, search.target)};

@@ -56,7 +56,7 @@ std::string nearest_lines(SourceLines& source, unsigned line, const Point& point
 
 }  // namespace
 
-std::vector<SourceLines> SourceLines::of_function(const Function& function, const Point& point,
+std::vector<SourceLines> SourceLines::of_function(const NamedFunction& function, const Point& point,
                                                   const SiteSearch& search) {
   dwarf::DebugInfo& info = search.target.require_debug_info(point.span, "a line of source");
   std::vector<dwarf::Instance> instances = function.instances;

@@ -13,7 +13,7 @@ namespace probe {
 class SourceLines {
  public:
   /// One for each function of this name in the source: static ones and overloads.
-  [[nodiscard]] static std::vector<SourceLines> of_function(const Function& function,
+  [[nodiscard]] static std::vector<SourceLines> of_function(const NamedFunction& function,
                                                             const Point& point,
                                                             const SiteSearch& search);
   /// Throws unless `name` names one file that has code.

@@ -21,6 +21,9 @@ namespace {
 
 namespace fs = std::filesystem;
 
+/// What /proc puts after the path that a file had.
+constexpr std::string_view kDeletedSuffix = " (deleted)";
+
 /// Like fs::canonical, but an absolute symlink leads from `root`.
 std::string resolve_in(const std::string& root, const fs::path& path) {
   constexpr unsigned kMaxLinks = 40;
@@ -74,6 +77,11 @@ std::string find_binary(const std::string& name, const std::string& root) {
   std::error_code ignored;
   std::string path = resolve_in(root, name);
   const bool is_path = name.find('/') != std::string::npos;
+  // A link in /proc, such as a process's exe, leads to its file even if no path does any more.
+  if (root.empty() && name.starts_with("/proc/") && fs::is_regular_file(name, ignored) &&
+      !fs::equivalent(name, path, ignored)) {
+    return name;
+  }
   if (!path.empty() && (is_path || !fs::is_directory(path, ignored))) return path;
   if (is_path)
     fail({}, fmt::format("there is no file {}{}", name, root.empty() ? "" : " under " + root));
@@ -92,6 +100,38 @@ std::string find_binary(const std::string& name, const std::string& root) {
     if (file && file->is_64_bit_little_endian()) return path;
   }
   fail({}, fmt::format("there is no program or library '{}'", name), "give its path");
+}
+
+std::optional<MappedCopy> find_mapped_copy(pid_t process, std::string_view path) {
+  const std::string folder = fmt::format("/proc/{}/", process);
+  const std::optional<std::string> maps = base::try_read_file(folder + "maps");
+  if (!maps) return std::nullopt;
+  std::error_code ignored;
+  MappedCopy copy{.program = fs::read_symlink(folder + "exe", ignored)};
+  const std::string deleted = fmt::format("{}{}", path, kDeletedSuffix);
+  // "BEGIN-END PERMISSIONS OFFSET DEVICE INODE PATH"
+  for (const std::string_view line : base::lines(*maps)) {
+    const std::string_view mapped = line.substr(std::min(line.find('/'), line.size()));
+    if (mapped == path) copy.is_current = true;
+    if (mapped != deleted || !copy.earlier.empty()) continue;
+    const auto ends = base::split(line.substr(0, line.find(' ')), '-');
+    const auto number = [](std::string_view hex) {
+      return base::parse_integer<std::uint64_t>(hex, 16).value_or(0);
+    };
+    copy.earlier = copy.program == deleted ? folder + "exe"
+                                           : fmt::format("{}map_files/{:x}-{:x}", folder,
+                                                         number(ends.front()), number(ends.back()));
+  }
+  return copy;
+}
+
+std::string program_name(const std::string& path) {
+  std::error_code ignored;
+  const fs::path linked = path.starts_with("/proc/") ? fs::read_symlink(path, ignored) : "";
+  std::string name = (linked.empty() ? fs::path(path) : linked).filename();
+  if (!linked.empty() && name.ends_with(kDeletedSuffix))
+    name.resize(name.size() - kDeletedSuffix.size());
+  return name;
 }
 
 std::optional<ModuleFile> find_module(const std::string& name, const std::string& release) {

@@ -172,6 +172,11 @@ Piece Target::storage_at(std::uint64_t address) const {
   if (is_module()) {
     const auto anchor = module_anchor(address, true);
     if (!anchor) return missing("lies near no symbol that only this module has");
+    if (is_running() && !parts_.kallsyms().has_variables()) {
+      return missing(
+          "is a variable of a loaded module, and this kernel can look up only functions",
+          "add the probe before loading it, or boot a kernel built with CONFIG_KALLSYMS_ALL=y");
+    }
     return in_memory(probe::address(std::string(anchor->name), address - anchor->address));
   }
   if (!text_start())

@@ -309,6 +309,32 @@ Target& Targets::module(const Word& name_or_path) {
   return *(modules_[typed] = std::make_unique<Target>(std::move(parts)));
 }
 
+/// After an upgrade, a process goes on running the file that `path` used to name.
+std::string Targets::file_that_tasks_run(const std::string& path, const std::string& root) {
+  if (root.empty() && path.starts_with("/proc/")) return path;
+  for (const pid_t task : choice_.tasks) {
+    const std::optional<MappedCopy> copy = find_mapped_copy(task, path.substr(root.size()));
+    if (!copy || copy->is_current) continue;
+    if (copy->earlier.empty()) {
+      warnings_.push_back({.message = fmt::format("task {} runs {} and has not loaded {}, so there "
+                                                  "are no hits until it or a child does",
+                                                  task, copy->program, path),
+                           .hint = fmt::format("its own program is -x /proc/{}/exe", task)});
+    } else if (choice_.tasks.size() == 1) {
+      warnings_.push_back(
+          {.message = fmt::format(
+               "{} was replaced after task {} loaded it, so the old file is probed", path, task)});
+      return copy->earlier;
+    } else {
+      warnings_.push_back(
+          {.message = fmt::format(
+               "{} was replaced after task {} loaded it, so that task makes no hits", path, task),
+           .hint = fmt::format("the old file is -x {}", copy->earlier)});
+    }
+  }
+  return path;
+}
+
 Target& Targets::program() {
   if (program_) return *program_;
   const std::string root =
@@ -319,7 +345,7 @@ Target& Targets::program() {
         code, fmt::format("cannot see the files of process {}", *choice_.namespace_of),
         code == ENOENT ? "--target-ns takes the id of a running process" : "run as root");
   }
-  const std::string path = find_binary(choice_.binary, root);
+  const std::string path = file_that_tasks_run(find_binary(choice_.binary, root), root);
   const std::shared_ptr<elf::File> file = open_code(path);
   if (file->is_relocatable())
     fail({}, path + " is a module or an object file", "pass a module with -m");

@@ -19,6 +19,7 @@ struct TargetChoice {
   std::string btf;                            // --btf
   std::string source;                         // -s
   std::optional<std::uint64_t> namespace_of;  // --target-ns: a process
+  std::vector<pid_t> tasks;  // -p and -t: those in which a program is to be probed.
   /// Nothing will be added, so the files need not be those of the running kernel.
   bool is_offline = false;
   elf::Progress progress;  // debuginfod is asked only if this is set.
@@ -48,6 +49,7 @@ class Targets {
   Target& kernel();
   Target& module(const Word& name_or_path);
   Target& program();
+  [[nodiscard]] std::string file_that_tasks_run(const std::string& path, const std::string& root);
   const elf::Kallsyms& kallsyms();
   void describe_given_kernel(Target::Parts& parts);
   void describe_running_kernel(Target::Parts& parts);

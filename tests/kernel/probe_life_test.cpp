@@ -1,4 +1,5 @@
 // Adding, keeping and removing probes on a running kernel.
+#include <map>
 
 #include "base/file.h"
 #include "tests/kernel/harness.h"
@@ -30,7 +31,9 @@ KERNEL_CASE("if the kernel refuses one spec, none stays", "[probe]") {
   const Tmpfs hidden = hide_debuginfo();
   CHECK_THAT(refusal({"kprobe", "add", "vfs_read", "vfs_open+1", "vfs_write"}),
              Contains("middle of an instruction") && Contains("  vfs_open+1"));
-  CHECK_THAT(refusal({"kprobe", "add", "vfs_read", "do_trap"}), Contains("blacklisted"));
+  CHECK_THAT(
+      refusal({"kprobe", "add", "vfs_read", first_symbol({"do_trap", "do_debug_exception"})}),
+      Contains("blacklisted"));
   CHECK_THAT(refusal({"kprobe", "add", "vfs_read", "nla_append"}), Contains("notrace"));
 }
 
@@ -108,7 +111,7 @@ constexpr const char* kProbeWaits = "might be able to register after target modu
 KERNEL_CASE("a module's probes wait for it, and read its globals", "[probe]") {
   allow_kernel_message(kProbeWaits);
   const Words open_device = {"sh", "-c", ": </dev/net/tun"};
-  const std::string spec = "tun_chr_open file->f_path.dentry->d_name.name:string tun_miscdev.minor";
+  std::string spec = "tun_chr_open file->f_path.dentry->d_name.name:string tun_miscdev.minor";
   const auto check_hit = [&](const Probes& probes) {
     CHECK_THAT(record_and_print(probes.events(), open_device),
                Catch::Matchers::EndsWith(" name=\"tun\" minor=200\n"));
@@ -119,6 +122,10 @@ KERNEL_CASE("a module's probes wait for it, and read its globals", "[probe]") {
     must({"modprobe", "tun"});
     must_shell("test -e /dev/net/tun || { mkdir -p /dev/net; mknod /dev/net/tun c 10 200; }");
     check_hit(waiting);
+  }
+  if (!kernel_has_option("CONFIG_KALLSYMS_ALL")) {
+    CHECK_THAT(refusal({"kprobe", "add", spec}), Contains("CONFIG_KALLSYMS_ALL"));
+    spec = "tun_chr_open file->f_path.dentry->d_name.name:string minor=inode->i_rdev:u8";
   }
   check_hit(Probes::add({spec}));
   must_shell("xz -dcf \"$(modinfo -n tun)\" | xz -0 > tun.ko.xz");
@@ -150,7 +157,7 @@ KERNEL_CASE("a module that is loaded during a run gets its names", "[probe]") {
 }
 
 KERNEL_CASE("without debuginfo, a function is probed whose name a module has too", "[probe]") {
-  SKIP_IF(!kernel_has_symbol("group_show"), "the kernel shares no function's name with tun");
+  SKIP_IF(kernel_is("5.10"), "its tun shares no function's name with the kernel");
   must({"modprobe", "tun"});
   const std::string symbols = must({"grep", "-w", "group_show", "/proc/kallsyms"}).out;
   REQUIRE_THAT(symbols, Contains(" group_show\n") && Contains(" group_show\t[tun]\n"));
@@ -171,7 +178,7 @@ KERNEL_CASE("BTF of another kernel is refused", "[probe]") {
       refusal({"kprobe", "add", "--btf", vmlinux(kernel_is("6.1") ? "6.12" : "6.1"), "vfs_read"}),
       Contains("of another build than the running kernel"));
   must({"cp", "/sys/kernel/btf/vmlinux", "own.btf"});
-  const Probes probes = Probes::add({"--btf", "own.btf", "ksys_lseek offset"});
+  const Probes probes = Probes::add({"--btf", "own.btf", "null_lseek offset"});
   CHECK(values_of("offset", record_and_print(probes.events(), {"seek", "-f", "7", "1"})) ==
         Words{"7"});
 }
@@ -191,6 +198,69 @@ KERNEL_CASE("a program is found in another mount namespace, and under any name",
   CHECK(values_of("n", record_and_print(probes.events(), workload)) == Words{"7"});
 }
 
+KERNEL_CASE(
+    "a probe in a program that was overwritten is refused, and one that was replaced is warned of",
+    "[probe]") {
+  must({"cp", fixture("values-gcc-O2"), "program"});
+  const Probes probes = Probes::add({"-x", "./program", "scale n"});
+  const Words record = {"ktrace", "record", "-e", probes.events(), "--", "./program"};
+  must({"cp", fixture("values-gcc-O0"), "program"});
+  const Outcome listed = must({"kprobe", "list", "--json"});
+  CHECK_THAT(listed.err, Contains("added to another build of"));
+  CHECK(Json::parse(listed.out).at(0).at("file_change") == "overwritten");
+  CHECK_THAT(refusal(record), Contains("added to another build of"));
+  CHECK_THAT(refusal({"ktrace", "watch", probes.events(), "--", "./program"}),
+             Contains("added to another build of"));
+
+  must({"cp", fixture("values-gcc-O2"), "program"});
+  CHECK(must({"kprobe", "list"}).err.empty());
+  CHECK(values_of("n", record_and_print(probes.events(), {"./program"})) == Words{"7"});
+
+  must({"cp", "program", "copy"});
+  must({"mv", "copy", "program"});
+  CHECK_THAT(must(record).err, Contains("only in processes that run the old file"));
+}
+
+KERNEL_CASE("a process is probed in the file that it runs, though another has taken its path",
+            "[probe]") {
+  const bool is_named_by_proc = GENERATE(false, true);
+  must_shell("rm -f go go.ready; cp \"$(command -v seek)\" program; cp \"$(command -v app)\" next");
+  Background seeker({"./program", "-w", "go", "5"});
+  await_file("go.ready");
+  must({"mv", "next", "program"});
+  const std::string file = is_named_by_proc ? "/proc/" + seeker.pid() + "/exe" : "./program";
+  Background watcher({"ktrace", "watch", "-x", file, "seek_all", "-p", seeker.pid()});
+  watcher.await_message("until Ctrl-C");
+  touch("go");
+  seeker.finish();
+  const Outcome outcome = watcher.finish();
+  CHECK_THAT(outcome.out, Contains("probe_program:seek_all"));
+  CHECK_THAT(outcome.err, Contains("1 event,"));
+  CHECK((outcome.err.find("so the old file is probed") == std::string::npos) == is_named_by_proc);
+}
+
+KERNEL_CASE("doctor names what this kernel lacks", "[probe]") {
+  std::map<std::string, bool> is_ok;
+  for (const Json& finding : Json::parse(must({"kprobe", "doctor", "--json"}).out))
+    is_ok[finding.at("check")] = finding.at("ok");
+  CHECK(is_ok.at("sites"));
+  CHECK(is_ok.at("module BTF") == kernel_has_module_btf());
+  CHECK(is_ok.at("kallsyms") == kernel_has_option("CONFIG_KALLSYMS_ALL"));
+  CHECK(is_ok.at("losses") ==
+        (run({"sh", "-c", "grep -q PERF_FORMAT_LOST /usr/src/*/include/uapi/linux/perf_event.h"})
+             .status == 0));
+
+  // A static variable at a return is right or refused, as doctor has said.
+  const Words add = {"-x", fixture("values-gcc-O2"), "narrow%return table[2]"};
+  if (is_ok.at("offsets")) {
+    const Probes probes = Probes::add(add);
+    CHECK(values_of("table", record_and_print(probes.events(), {add[1]})) == Words{"30"});
+  } else {
+    CHECK_THAT(refusal(joined({"kprobe", "add"}, add)), Contains("misreads file offsets"));
+  }
+  if (kernel_is("5.10")) CHECK_FALSE(is_ok.at("offsets"));
+}
+
 KERNEL_CASE("what the machine lacks is named with its cure", "[probe]") {
   must({"install", "-m", "755", built_tool("kprobe"), "/dev/shm/kprobe"});
   CHECK_THAT(refusal({"setpriv", "--reuid=65534", "/dev/shm/kprobe", "add", "vfs_read"}),
@@ -198,7 +268,7 @@ KERNEL_CASE("what the machine lacks is named with its cure", "[probe]") {
   CHECK_THAT(refusal({"unshare", "--mount", "sh", "-c",
                       "umount -a -l -t tracefs,debugfs; exec kprobe add vfs_read"}),
              Contains("mount -t tracefs"));
-  CHECK_THAT(must({"kprobe", "doctor"}).out, Contains("ok  source") && !Contains("cure"));
+  CHECK_THAT(must({"kprobe", "doctor"}).out, Contains("ok  source") && Contains("ok  debuginfo"));
   const Tmpfs hidden = hide_debuginfo();
   CHECK_THAT(must({"kprobe", "doctor"}).out, Contains("NO  debuginfo") && Contains("ok  BTF") &&
                                                  Contains("cure: apt install linux-image-"));

@@ -17,6 +17,17 @@ struct Sample final : schema::Formula::Fields {
   }
 };
 
+TEST_CASE("a kernel whose events have one site each is refused by that feature") {
+  Scratch root;
+  (void)root.write("kprobe_events", "");
+  const tracefs::Tracefs tracefs(root.path());
+  const auto require = [&] { tracefs.require(ProbeKind::kprobe); };
+  (void)root.write("README", "  kprobe_events\t\t- Add/remove/show the kernel dynamic events\n");
+  CHECK_THAT(error_of(require), Contains("several sites"));
+  (void)root.write("README", "  kprobe_events\t\t- Create/append/remove/show\n");
+  CHECK(error_of(require) == "no error");
+}
+
 TEST_CASE("a formula computes as C does, and knows when it cannot") {
   const auto value = [](std::string_view text) { return schema::Formula(text).evaluate(Sample()); };
   CHECK(value("$a 5 add") == 15U);

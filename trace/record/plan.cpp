@@ -180,6 +180,11 @@ Plan make_plan(const CaptureOptions& options) {
       event.request = request;
       if (event.tracepoint) {
         event.format = plan.tracefs->recorded_format(*event.tracepoint);
+        if (const auto change = plan.tracefs->file_change(*event.tracepoint)) {
+          if (change->kind == tracefs::FileChange::Kind::overwritten)
+            throw base::Error(change->problem);
+          plan.warnings.push_back(change->problem);
+        }
         event.kind = kind_of(*event.tracepoint, *plan.tracefs);
       }
       plan.events.push_back(std::move(event));

@@ -11,6 +11,7 @@
 #include "probe/naming.h"
 #include "probe/target/barriers.h"
 #include "tracefs/editor.h"
+#include "tracefs/features.h"
 #include "tracefs/probes/change_lock.h"
 
 namespace tracefs {
@@ -39,6 +40,22 @@ void claim_names(const Tracefs& tracefs, std::vector<Probe>& probes, IfTaken if_
     probe.rename({name.group, probe::free_name(name.name, kMaxEventName, is_taken)});
     ours.insert(probe.event());
   }
+}
+
+/// Refuses "@+OFFSET" on a kernel that would read the wrong place.
+void check_file_offsets(Tracefs& tracefs, const ProbeSet& set) {
+  const auto has_file_offset = [](const Probe& probe) {
+    return std::ranges::any_of(probe.sites, [](const ProbeSite& site) {
+      return std::ranges::any_of(site.definition.arguments, [](const Argument& argument) {
+        return argument.fetch.find("@+") != std::string::npos;
+      });
+    });
+  };
+  const auto found = std::ranges::find_if(set.probes, has_file_offset);
+  if (found == set.probes.end() || reads_file_offsets(tracefs).value_or(true)) return;
+  probe::fail(found->spec,
+              "this kernel misreads file offsets, by which this probe finds a static variable",
+              "read it at the function's entry or at a line, or update the kernel");
 }
 
 /// Removes what it has added, unless it was committed.
@@ -145,6 +162,8 @@ void Transaction::add_all() {
   for (const Probe& probe : set_.probes) {
     Notes notes{.spec = std::string(probe.spec.text()), .values = probe.values};
     for (const ProbeSite& site : probe.sites) notes.places.push_back(place_of(probe, site));
+    if (probe.image.kind == probe::Image::Kind::program)
+      notes.file = identify_file(probe.image.name);
     const auto listed = tracefs_.probes().find(probe.event());
     if (listed == tracefs_.probes().end())
       probe::fail(probe.spec,
@@ -168,6 +187,7 @@ std::vector<std::string> Transaction::roll_back() {
 
 void install(Tracefs& tracefs, ProbeSet& set, IfTaken if_taken) {
   for (const Probe& probe : set.probes) tracefs.require(probe.sites.front().definition.kind);
+  check_file_offsets(tracefs, set);
   const ChangeLock lock(tracefs);
   claim_names(tracefs, set.probes, if_taken);
   Transaction transaction(tracefs, lock, set);

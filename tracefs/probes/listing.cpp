@@ -21,7 +21,7 @@ class PlaceNames {
     const std::string suffix = site.is_return ? "%return" : "";
     if (site.kind == ProbeKind::kprobe) return in_kernel(site.place) + suffix;
     const std::size_t colon = site.place.rfind(':');
-    const std::string path = site.place.substr(0, colon);
+    const std::string path = probed_path(site);
     const std::string offset =
         site.place.substr(colon + 1, site.place.find('(', colon) - colon - 1);
     return fmt::format("{}{} in {}", in_file(path, offset), suffix, path);
@@ -108,6 +108,7 @@ std::vector<Listed> list_probes(const Tracefs& tracefs, const EventPattern& patt
     if (const auto notes = tracefs.notes().read(sites)) {
       listed.places = notes->places;
       listed.spec = notes->spec;
+      if (notes->file) listed.file_change = find_change(sites.front(), *notes->file);
       for (const schema::Value& value : notes->values) listed.values.push_back(value.name);
       continue;
     }

@@ -24,6 +24,7 @@ struct Listed {
   std::vector<std::string> places;  // For each site: in the source's terms, or else a symbol's.
   std::vector<std::string> values;  // Their names.
   std::string spec;                 // Empty unless kprobe added it.
+  std::optional<FileChange> file_change;
 };
 
 [[nodiscard]] std::vector<Listed> list_probes(const Tracefs& tracefs, const EventPattern& pattern);

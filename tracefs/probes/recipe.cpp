@@ -107,8 +107,12 @@ std::string RecipeWriter::static_fetch(const Expr& address) const {
   const auto distance = static_cast<std::int64_t>(address.number);
   if (!address.text.empty())
     return distance == 0 ? '@' + address.text : fmt::format("@{}{:+}", address.text, distance);
-  // The kernel adds this to the probe's address less the probe's offset in the file.
   const std::uint64_t site = placement_.address;
+  // Many kernels misread "@+OFFSET", so it is kept for where the program counter is the caller's.
+  const auto from_site = static_cast<std::int64_t>(address.number - site);
+  if (!placement_.is_return && from_site == static_cast<std::int32_t>(from_site))
+    return fmt::format("{:+}(%{})", from_site, target_.architecture().program_counter_name());
+  // The kernel adds this to the probe's address less the probe's offset in the file.
   const std::uint64_t offset = address.number - site + target_.code()->offset_of(site).value_or(0);
   return fmt::format("@+{:#x}", static_cast<std::int64_t>(offset));
 }

@@ -97,7 +97,7 @@ void TemporaryGroup::guard(int pipe) {
   const int lock = ::fcntl(lock_.get(), F_DUPFD, 2);
   ::dup2(pipe, 0);
   ::dup2(lock, 1);
-  ::close_range(2, ~0U, 0);
+  ::closefrom(2);  // Unlike close_range(), it works on a kernel without that call.
   char nothing = 0;
   if (::chdir("/") == 0 && TEMP_FAILURE_RETRY(::read(0, &nothing, 1)) == 0) {
     try {
