@@ -90,17 +90,22 @@ void HistPrinter::print_text(const HistTable& table, std::span<const HistRow> ro
 }
 
 void HistPrinter::print_json(const HistTable& table, std::span<const HistRow> rows) {
-  const std::string start =
-      layout_.has_intervals ? fmt::format("{{\"interval\":{},", tables_) : "{";
+  format::JsonWriter json(out_);
+  const auto begin_line = [&]() -> format::JsonWriter& {
+    json.begin_object();
+    if (layout_.has_intervals) json.member("interval", tables_);
+    return json;
+  };
   for (const HistRow& row : rows) {
-    out_.add(fmt::format(R"({}"key":{},"count":{})", start, row.label.json, row.count));
-    if (hist_.options().sum) out_.add(fmt::format(",\"sum\":{}", row.sum));
-    if (hist_.options().distribution) out_.add(",\"buckets\":" + row.histogram.json());
-    out_.add("}\n");
+    begin_line().member("key", format::JsonWriter::Verbatim{row.label.json});
+    json.member("count", row.count);
+    if (hist_.options().sum) json.member("sum", row.sum);
+    if (hist_.options().distribution) row.histogram.write(json.key("buckets"));
+    json.end_object().end_line();
     out_.flush_if_full();
   }
-  if (table.overflow > 0) out_.add(fmt::format("{}\"overflow\":{}}}\n", start, table.overflow));
-  if (table.lost > 0) out_.add(fmt::format("{}\"lost\":{}}}\n", start, table.lost));
+  if (table.overflow > 0) begin_line().member("overflow", table.overflow).end_object().end_line();
+  if (table.lost > 0) begin_line().member("lost", table.lost).end_object().end_line();
 }
 
 }  // namespace trace::summary

@@ -63,13 +63,13 @@ std::string Histogram::draw(std::string_view indent,
   return text;
 }
 
-std::string Histogram::json() const {
-  std::vector<std::string> items;
+void Histogram::write(format::JsonWriter& json) const {
+  json.begin_array();
   for (const Bucket& range : buckets()) {
-    items.push_back(
-        fmt::format(R"({{"from":{},"to":{},"count":{}}})", range.first, range.last, range.count));
+    json.begin_object().member("from", range.first).member("to", range.last);
+    json.member("count", range.count).end_object();
   }
-  return fmt::format("[{}]", fmt::join(items, ","));
+  json.end_array();
 }
 
 Percentiles::Percentiles(std::vector<std::uint64_t> bins, std::uint64_t min, std::uint64_t max,
@@ -132,7 +132,10 @@ std::string duration_text(std::uint64_t nanoseconds) {
     value /= 1000;
     unit = larger;
   }
-  return fmt::format("{:.{}f}{}", value, value < 9.995 ? 2 : value < 99.95 ? 1 : 0, unit);
+  int decimals = 0;  // For three digits in all, after rounding.
+  if (value < 99.95) decimals = 1;
+  if (value < 9.995) decimals = 2;
+  return fmt::format("{:.{}f}{}", value, decimals, unit);
 }
 
 }  // namespace trace::summary

@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "trace/format/field.h"
+#include "trace/format/json_writer.h"
 
 namespace trace::summary {
 
@@ -33,7 +34,7 @@ class Histogram {
   [[nodiscard]] std::string draw(std::string_view indent,
                                  const std::function<std::string(Wide)>& label) const;
   /// [{"from":4,"to":7,"count":2}]
-  [[nodiscard]] std::string json() const;
+  void write(format::JsonWriter& json) const;
 
  private:
   [[nodiscard]] Wide index_of(Wide value) const;

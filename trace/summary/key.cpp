@@ -3,8 +3,8 @@
 #include <fmt/ranges.h>
 
 #include "trace/data/encode.h"
-#include "trace/format/field_text.h"
-#include "trace/format/json.h"
+#include "trace/format/json_writer.h"
+#include "trace/model/column_text.h"
 
 namespace trace::summary {
 
@@ -63,18 +63,7 @@ std::vector<std::string> Key::texts(const Event& event) const {
   std::vector<std::string> texts;
   for (const model::Column& column : columns_) {
     format::Buffer out;
-    const Value value = column.read(event);
-    if (value.kind == Value::Kind::text) {
-      out.add_escaped(value.bytes);
-      if (value.is_cut()) out.add("...(cut)");
-    } else if (const format::Field* field = column.field(*event.type)) {
-      add_field(out, *field, event.raw, event.type->format->kernel());
-    } else if (value.kind == Value::Kind::fault) {
-      out.add('-');
-    } else {
-      out.add(value.kind == Value::Kind::pointer ? fmt::format("{:#x}", value.bits)
-                                                 : fmt::format("{}", value.number()));
-    }
+    if (!add_column_text(out, column, event)) out.add('-');
     texts.emplace_back(out.view());
   }
   return texts;
@@ -92,25 +81,24 @@ std::vector<std::string> Key::frames(const Event& event) const {
   return names;
 }
 
-std::string Key::json(const Event& event, std::vector<std::string> frames) const {
-  std::vector<std::string> members;
+std::string Key::json(const Event& event, const std::vector<std::string>& frames) const {
+  format::Buffer out;
+  format::JsonWriter json(out);
   std::vector<std::string> cut;
+  json.begin_object();
   for (std::size_t index = 0; index < columns_.size(); ++index) {
-    format::Buffer out;
-    if (const format::Field* field = columns_[index].field(*event.type)) {
-      add_json_field(out, *field, event.raw);
-    } else {
-      add_json_value(out, columns_[index].read(event));
-    }
-    members.push_back(fmt::format("{}:{}", format::json_text(names_[index]), out.view()));
-    if (columns_[index].read(event).is_cut()) cut.push_back(format::json_text(names_[index]));
+    add_column_json(json.key(names_[index]).next_value(), columns_[index], event);
+    if (columns_[index].read(event).is_cut()) cut.push_back(names_[index]);
   }
-  if (!cut.empty()) members.push_back(fmt::format("\"$cut\":[{}]", fmt::join(cut, ",")));
-  if (has_stack_) {
-    for (std::string& frame : frames) frame = format::json_text(frame);
-    members.push_back(fmt::format("\"stack\":[{}]", fmt::join(frames, ",")));
-  }
-  return fmt::format("{{{}}}", fmt::join(members, ","));
+  const auto add_list = [&](std::string_view key, const std::vector<std::string>& texts) {
+    json.key(key).begin_array();
+    for (const std::string& text : texts) json.value(text);
+    json.end_array();
+  };
+  if (!cut.empty()) add_list("$cut", cut);
+  if (has_stack_) add_list("stack", frames);
+  json.end_object();
+  return std::string(out.view());
 }
 
 }  // namespace trace::summary

@@ -31,21 +31,19 @@ void print_latency_text(const Latency& latency, std::uint64_t missed, model::Ses
 void print_latency_json(const Latency& latency, std::uint64_t missed, model::Session& session,
                         format::Output& out) {
   const Percentiles& all = latency.percentiles();
-  out.add(fmt::format(R"({{"count":{},"missed":{},)", all.count(), missed));
+  format::JsonWriter json(out);
+  json.begin_object().member("count", all.count()).member("missed", missed);
   if (all.count() == 0) {
-    out.add(R"("min":null,"p50":null,"p90":null,"p99":null,"max":null,"mean":null)");
+    for (const char* name : {"min", "p50", "p90", "p99", "max", "mean"}) json.member(name, std::nullopt);
   } else {
-    out.add(fmt::format(R"("min":{},"p50":{},"p90":{},"p99":{},"max":{},"mean":{})", all.min(),
-                        all.at(50), all.at(90), all.at(99), all.max(), all.mean()));
+    json.member("min", all.min()).member("p50", all.at(50)).member("p90", all.at(90));
+    json.member("p99", all.at(99)).member("max", all.max()).member("mean", all.mean());
   }
-  out.add(fmt::format(R"(,"buckets":{},"slowest":[)", all.histogram().json()));
-  script::EventJson json(session);
-  const char* separator = "";
-  for (const auto& [duration, saved] : latency.slowest()) {
-    out.add(std::exchange(separator, ","));
-    json.add(out, saved.event());
-  }
-  out.add("]}\n");
+  all.histogram().write(json.key("buckets"));
+  json.key("slowest").begin_array();
+  script::EventJson events(session);
+  for (const auto& [duration, saved] : latency.slowest()) events.add(json.next_value(), saved.event());
+  json.end_array().end_object().end_line();
 }
 
 }  // namespace trace::summary
