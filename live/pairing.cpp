@@ -8,6 +8,7 @@
 #include "trace/format/declaration.h"
 #include "trace/format/probe_format.h"
 #include "trace/model/hash.h"
+#include "trace/record/system.h"
 #include "tracefs/notes.h"
 
 // A joined payload is: the last part's fixed fields, those of each other part, the entry's time,
@@ -73,6 +74,22 @@ void move_payload(std::string_view payload, const std::vector<Field>& fields,
   if (has_strings) joined += payload;
 }
 
+/// Kernels that still have a trampoline of this name cannot unwind past it.
+bool returns_lack_stacks() {
+  static const bool kLack = trace::record::kernel_has_function("kretprobe_trampoline");
+  return kLack;
+}
+
+/// Gives a return the stack of its entry, without the function itself. `bytes` is the return's
+/// sample up to its payload, and so ends in the length of its stack, that stack, and a size.
+void replace_stack(std::string& bytes, std::size_t own_size, std::string stack) {
+  constexpr std::size_t kWord = sizeof(std::uint64_t);
+  stack.erase(kWord, kWord);  // The first is the marker of the kernel's part.
+  const std::size_t start = bytes.size() - sizeof(std::uint32_t) - own_size;
+  bytes.replace(start, own_size, stack);
+  store_at(&bytes[start - kWord], std::uint64_t{stack.size() / kWord});
+}
+
 }  // namespace
 
 std::size_t Pairing::CallHash::operator()(const Call& call) const {
@@ -126,7 +143,11 @@ void Pairing::add(trace::record::Plan& plan, const std::vector<std::size_t>& eve
     const Part& part = source.parts[index];
     trace::record::Event& event = plan.events[events[index]];
     event.is_hidden = index + 1 < events.size();
-    if (part.is_entry) event.attr.sample_type &= ~std::uint64_t{PERF_SAMPLE_CALLCHAIN};
+    const bool lends_stack = index == 0 && group.is_return && !group.in_program &&
+                             (event.attr.sample_type & PERF_SAMPLE_CALLCHAIN) != 0 &&
+                             returns_lack_stacks();
+    if (part.is_entry && !lends_stack)
+      event.attr.sample_type &= ~std::uint64_t{PERF_SAMPLE_CALLCHAIN};
     Side& side = group.sides.emplace_back(Side{
         events[index], part.is_entry, event.attr, trace::data::SampleLayout(event.attr),
         trace::format::read_declaration(event.format, std::endian::native, sizeof(long)).fields});
@@ -203,6 +224,7 @@ std::optional<trace::data::Record> Pairing::pass(const trace::data::Record& samp
   held.resize(group.sides.size());
   held[index].time = sample_.time;
   held[index].payload = sample_.raw;
+  if (side.is_entry) held[index].stack = sample_.callchain.bytes();
   const bool is_timed = group.is_return && group.in_program;
   if (is_timed && index == 0) ++group.unreturned;
   // The parts of one hit come in whichever order the kernel calls its probes.
@@ -236,8 +258,11 @@ void Pairing::leave_function(const ExitFields& exit, std::string_view payload, s
 trace::data::Record Pairing::join(const trace::data::Record& sample, const Group& group,
                                   const std::vector<Held>& held, bool has_entry) {
   std::string& bytes = joined_.bytes;
-  const std::size_t start = sample_.raw.data() - sample.data;
-  bytes.assign(sample.data, start);
+  bytes.assign(sample.data, sample_.raw.data());
+  if (has_entry && !held.front().stack.empty()) {
+    replace_stack(bytes, sample_.callchain.bytes().size(), held.front().stack);
+  }
+  const std::size_t start = bytes.size();
   bytes.resize(start + group.fixed_size);
   store_at(&bytes[trace::record::kSampleIdOffset], shown_ids_.at(&group));
   for (std::size_t index = 0; index < held.size(); ++index) {

@@ -80,6 +80,7 @@ class Pairing {
   struct Held {
     std::uint64_t time = 0;  // 0 if there is none.
     std::string payload;
+    std::string stack;  // Of an entry, where the kernel cannot give its return one.
   };
 
   [[nodiscard]] static std::string joined_format(const Group& group, const Source& source,

@@ -91,6 +91,9 @@ Source lower_tap(const Subject& subject, const std::string& group, std::set<std:
       }
     }
   }
+  // The kernel calls the probe that was added last first. An entry's must come before the return's,
+  // which replaces the return address that the entry's stack needs.
+  std::reverse(all.probes.end() - std::ssize(plans), all.probes.end());
   if (plans.size() == 1) source.parts.clear();
   return source;
 }

@@ -2,17 +2,15 @@
 
 #include <fmt/core.h>
 
-#include "base/file.h"
 #include "base/text.h"
+#include "trace/record/system.h"
 
 namespace trace::record {
 namespace {
 
 /// Kernels in which a kprobe can have a handler for faults count each fault as a miss.
 bool counts_faults_as_misses() {
-  static const bool kCounts =
-      base::try_read_file("/proc/kallsyms").value_or("").find(" aggr_fault_handler\n") !=
-      std::string::npos;
+  static const bool kCounts = kernel_has_function("aggr_fault_handler");
   return kCounts;
 }
 

@@ -99,6 +99,11 @@ std::optional<pid_t> process_of(pid_t thread) {
   return std::nullopt;
 }
 
+bool kernel_has_function(std::string_view name) {
+  const std::string symbols = base::try_read_file("/proc/kallsyms").value_or("");
+  return symbols.find(fmt::format(" {}\n", name)) != std::string::npos;
+}
+
 base::Fd open_cgroup(const std::string& name) {
   const std::string root = cgroup_root();
   const std::string path = name.starts_with(root) ? name : root + '/' + name;

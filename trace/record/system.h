@@ -27,6 +27,9 @@ namespace trace::record {
 /// Nothing if there is no such thread.
 [[nodiscard]] std::optional<pid_t> process_of(pid_t thread);
 
+/// Whether the running kernel has a function of that name. It reads all of kallsyms.
+[[nodiscard]] bool kernel_has_function(std::string_view name);
+
 /// The folder of a cgroup, named from the root of the hierarchy or by its full path.
 [[nodiscard]] base::Fd open_cgroup(const std::string& name);
 
