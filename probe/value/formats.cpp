@@ -30,6 +30,27 @@ struct Integer {
 };
 
 /// A size of 0 stands for "u", "s" and "x".
+/// Only its name tells a char array of any bytes from a string, which would end at their first NUL.
+std::optional<std::uint64_t> length_if_binary(std::string_view path,
+                                              std::optional<std::uint64_t> length) {
+  constexpr std::uint64_t kSocketData =
+      14;  // Of a struct sockaddr; some kernels declare no length.
+  constexpr std::uint64_t kMacAddress = 6;
+  constexpr std::uint64_t kUuid = 16;
+  const std::string_view name = path.substr(path.find_last_of(".>") + 1);
+  if (name == "sa_data") return kSocketData;
+  if (length.value_or(0) <= 1 || length > kMaxArrayLength) return std::nullopt;
+  const std::vector<std::string_view> words = base::split(name, '_');
+  const auto has_any = [&](std::initializer_list<std::string_view> wanted) {
+    return std::ranges::find_first_of(words, wanted) != words.end();
+  };
+  const bool is_binary =
+      has_any({"blob", "bytes", "cb", "data", "pad", "padding", "payload", "raw", "reserved"}) ||
+      (length == kMacAddress && has_any({"addr", "hwaddr", "mac"})) ||
+      (length == kUuid && has_any({"guid", "uuid"}));
+  return is_binary ? length : std::nullopt;
+}
+
 std::optional<Integer> parse_integer_type(std::string_view name) {
   if (name.empty() || std::string_view("usx").find(name[0]) == std::string_view::npos)
     return std::nullopt;
@@ -222,8 +243,9 @@ void OutputMaker::by_type() {
   }
   if (type_ && type_->kind == Kind::array) {
     const TypePtr element = underlying(type_->target());
-    return element->name == "char" ? string()
-                                   : array(natural(element).shape(), type_->length.value_or(0));
+    if (element->name != "char") return array(natural(element).shape(), type_->length.value_or(0));
+    const std::optional<std::uint64_t> bytes = length_if_binary(object_.name, type_->length);
+    return bytes ? array(Integer{'u', 1}.shape(), *bytes) : string();
   }
   const Integer own = natural(type_);
   integer(own);

@@ -36,6 +36,22 @@ KERNEL_CASE("a recorded uprobe has its caller too, and perf shows no frame twice
   CHECK(std::ranges::count(base::words(by_perf), "hit") == 1);
 }
 
+KERNEL_CASE("a return's stack has the function's callers", "[names]") {
+  const Json back = Json::parse(must({"ktrace", "watch", system_call("lseek") + "%return", "-g",
+                                      "--format", "json", "--", "seek", "1"})
+                                    .out);
+  const std::string dispatcher = kIsArm64 ? "el0_svc" : "do_syscall_64";
+  const Words functions = functions_up_to(dispatcher, back);
+  CHECK(functions.back() == dispatcher);
+  CHECK(std::ranges::count(functions, system_call("lseek")) == 0);
+}
+
+KERNEL_CASE("a socket address's char array has all of its bytes", "[names]") {
+  const Outcome outcome = must({"ktrace", "watch", "inet_stream_connect uaddr->sa_data", "--",
+                                "bash", "-c", ": </dev/tcp/127.0.0.1/80 || :"});
+  CHECK_THAT(outcome.out, Contains("sa_data={0,80,127,0,0,1,"));
+}
+
 KERNEL_CASE("a module's table of operations has its name", "[names]") {
   must({"modprobe", "tun"});
   const Outcome outcome = must({"ktrace", "watch", "tun:tun_chr_open file->f_op:symbol", "--", "sh",
@@ -59,18 +75,19 @@ KERNEL_CASE("samples in a BPF program have its name, whenever it was loaded", "[
     must(joined(record, {"-p", earlier.pid(), "sleep", "1"}));
     CHECK_THAT(must(report).out, names_it);
   }
-  must(joined(
-      record,
-      {"sh", "-c", "unseen bpf later & until [ -e later ]; do sleep 0.1; done; sleep 1; kill $!"}));
+  Background recorder(joined(record, {"unseen", "bpf", "later"}));
+  await_file("later");
+  must({"sleep", "1"});
+  recorder.finish(SIGINT);
   CHECK_THAT(must(report).out, names_it);
 }
 
 KERNEL_CASE("a report's JSON has an errno as the number that it is", "[names]") {
-  const Probes probes = Probes::add({system_call("lseek") + "%return $retval"});
-  must({"ktrace", "record", "-N", "-e", probes.events(), "seek", "1"});
-  CHECK_THAT(must({"ktrace", "report", "-s", "retval"}).out, Contains("-9 (EBADF)"));
+  const Probes probes = Probes::add({system_call("chdir") + "%return $retval"});
+  run({"ktrace", "record", "-N", "-e", probes.events(), "env", "-C", "/nosuch", "true"});
+  CHECK_THAT(must({"ktrace", "report", "-s", "retval"}).out, Contains("-2 (ENOENT)"));
   CHECK_THAT(must({"ktrace", "report", "-s", "retval", "--format", "json"}).out,
-             Contains(R"({"retval":-9,)"));
+             Contains(R"({"retval":-2,)"));
 }
 
 }  // namespace

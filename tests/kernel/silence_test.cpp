@@ -180,6 +180,16 @@ KERNEL_CASE("losses at the very end are counted on any kernel", "[silence]") {
   CHECK_THAT(outcome.err, Contains(fmt::format("lost {};", recorded.lost)));
 }
 
+KERNEL_CASE("the misses of a paired return are told once", "[silence]") {
+  // The kernel calls this function for each sample that it makes, and so misses those calls.
+  const std::string told =
+      must({"ktrace", "hist", "__task_pid_nr_ns%return", "--", "seek", "1"}).err;
+  const std::vector<std::string_view> words = base::words(told);
+  REQUIRE(std::ranges::count(words, "missed") == 2);  // In one warning, and in the closing line.
+  CHECK(*std::next(std::ranges::find(words, "missed")) == words.back());
+  CHECK_THAT(told, !Contains("--max-active"));
+}
+
 KERNEL_CASE("top tells of missed hits", "[silence]") {
   const Probes probes = Probes::define({"r4:test/woke hrtimer_nanosleep"});
   CHECK_THAT(

@@ -79,6 +79,17 @@ TEST_CASE("samples that wait for their stacks keep their order, and one that get
   CHECK_THAT(outcome.err, Contains("user stack of 1 sample did not come"));
 }
 
+TEST_CASE("the buffer of a write has all of its bytes, and is marked where the kernel cut it") {
+  const std::string start_of_long(63, '0');
+  CHECK_THAT(ktrace({"script", "-i", stored("write.data")}).out,
+             Contains(R"(="ab\x00cd")") && Contains("=\"" + start_of_long + "\"...(cut)"));
+  const std::string json = ktrace({"script", "-i", stored("write.data"), "--format", "json"}).out;
+  CHECK_THAT(json, Contains(R"("__buf_val":"ab\u0000cd"}})") &&
+                       Contains(start_of_long + R"("},"cut":["__buf_val"]})") &&
+                       Contains(R"("__filename_val":"/dev/null"}})") &&
+                       Contains(R"("__name_val":"guest"}})"));
+}
+
 TEST_CASE("samples that perf's BPF filter dropped are not lost") {
   constexpr int kDroppedByFilter = 1 << 15;
   Recording recording;

@@ -150,6 +150,16 @@ TEST_CASE_METHOD(Reads, "a bad condition is refused before any output") {
   CHECK_THAT(outcome.err, Contains(message));
 }
 
+TEST_CASE("a char array that its format prints as bytes does not end at a NUL") {
+  using namespace std::string_literals;
+  Recording recording;
+  recording.tracepoint("test:a", "char mac[6]; char sum[3]; char name[4]",
+                       R"("%pM %s %s", REC->mac, __print_hex_str(REC->sum, 3), REC->name)");
+  recording.sample(0, {.values = {"\0\1\2\3\4\xff"s, "a\0b"s, "a\0b"s}});
+  CHECK_THAT(recording.output({"script", "--format", "json"}),
+             Contains(R"({"mac":[0,1,2,3,4,255],"sum":[97,0,98],"name":"a"})"));
+}
+
 TEST_CASE("traced text stays text in every format") {
   Recording recording;
   recording.probe("probe:open", "__data_loc char[] name", R"x("name=\"%s\"", __get_str(name))x");

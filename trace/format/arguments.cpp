@@ -126,6 +126,11 @@ const Field* ArgumentCompiler::plain_field(const tep_print_arg* argument) const 
   return find_field(fields_, view(argument->field.name));
 }
 
+const Field* ArgumentCompiler::dynamic_field(const tep_print_arg& argument) const {
+  const tep_format_field* locator = argument.dynarray.field;
+  return locator != nullptr ? find_field(fields_, view(locator->name)) : nullptr;
+}
+
 const Field* ArgumentCompiler::array(const tep_print_arg* argument) {
   while (argument != nullptr && argument->type == TEP_PRINT_TYPE)
     argument = argument->typecast.item;

@@ -40,6 +40,8 @@ class ArgumentCompiler {
   Text text(const tep_print_arg* argument);
   /// The field that `argument` is, apart from casts; null if it is anything else.
   [[nodiscard]] const Field* plain_field(const tep_print_arg* argument) const;
+  /// The field of a __get_dynamic_array(), or null.
+  [[nodiscard]] const Field* dynamic_field(const tep_print_arg& argument) const;
 
   /// Whether something was met that only the library can print.
   [[nodiscard]] bool needs_library() const { return needs_library_; }

@@ -162,6 +162,26 @@ void describe_probe(std::string_view print_format, Declaration& declaration) {
   }
 }
 
+/// Recent kernels copy what a system call's argument NAME points to into a field __NAME_val, which
+/// is empty if that failed. Most are strings. The others have their length in the next argument, no
+/// NUL, and are cut after a few dozen bytes.
+void describe_user_data(std::string_view print_format, Declaration& declaration) {
+  const bool has_counted_name =
+      declaration.name == "sys_enter_sethostname" || declaration.name == "sys_enter_setdomainname";
+  std::vector<Field>& fields = declaration.fields;
+  for (std::size_t index = 0; index + 1 < fields.size(); ++index) {
+    const auto copy = std::ranges::find(fields, "__" + fields[index].name + "_val", &Field::name);
+    if (copy == fields.end() || copy->kind != Value::Kind::text) continue;
+    copy->empty_is_fault = true;
+    const bool is_buffer =
+        print_format.find("__print_dynamic_array(" + copy->name) != std::string_view::npos;
+    const Field& length = fields[index + 1];
+    if ((is_buffer || has_counted_name) && length.size == sizeof(std::uint64_t)) {
+      copy->length_offset = length.offset;
+    }
+  }
+}
+
 }  // namespace
 
 std::optional<std::uint64_t> declared_id(std::string_view format) {
@@ -185,6 +205,7 @@ Declaration read_declaration(std::string_view format, std::endian order, unsigne
     result.types.push_back({after(line, "signed:", ';') == "1", !is_text});
     is_syscall = is_syscall || result.fields.back().name == "__syscall_nr";
   }
+  if (is_syscall) describe_user_data(format.substr(print_start), result);
   if (find_field(result.fields, "__probe_ip") || find_field(result.fields, "__probe_func")) {
     describe_probe(format.substr(print_start), result);
   }

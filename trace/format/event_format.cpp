@@ -13,6 +13,9 @@ namespace {
 
 using Convert = ArgumentCompiler::Text;
 
+/// The letters after %p that print the bytes at the pointer.
+constexpr std::string_view kByteExtensions = "MmIiUh";
+
 bool is_common(const Field& field) {
   return field.name.starts_with("common_") && field.offset < 12;
 }
@@ -39,7 +42,7 @@ Convert convert(const Conversion& conversion, const tep_print_arg* argument, Dec
                 ArgumentCompiler& compiler, const TracedKernel& kernel) {
   if (conversion.letter == 's') return compiler.text(argument);
   if (conversion.letter == 'p') {
-    if (std::string_view("MmIiUh").find(conversion.extension) != std::string_view::npos) return {};
+    if (kByteExtensions.find(conversion.extension) != std::string_view::npos) return {};
     return convert_pointer(conversion.extension, compiler.number(argument), kernel);
   }
   auto number = compiler.number(argument).compute;
@@ -89,6 +92,27 @@ void mark_pointer(const Field& recorded, char extension, std::vector<Field>& sho
   if (extension != 0) field->display = schema::Display::symbol;
 }
 
+/// The field that a conversion prints as bytes: as an address, a UUID or in hex. Null if none.
+const Field* printed_as_bytes(const Conversion& conversion, const tep_print_arg& argument,
+                              const ArgumentCompiler& compiler) {
+  if (argument.type == TEP_PRINT_HEX || argument.type == TEP_PRINT_HEX_STR) {
+    const tep_print_arg* array = argument.hex.field;
+    const bool is_dynamic = array != nullptr && array->type == TEP_PRINT_DYNAMIC_ARRAY;
+    return is_dynamic ? compiler.dynamic_field(*array) : compiler.plain_field(array);
+  }
+  const bool takes_bytes = conversion.letter == 'p' &&
+                           kByteExtensions.find(conversion.extension) != std::string_view::npos;
+  return takes_bytes ? compiler.plain_field(&argument) : nullptr;
+}
+
+/// A char array that is printed as bytes is no string, and does not end at a NUL.
+void mark_bytes(const Field& recorded, std::vector<Field>& shown) {
+  const auto field = std::ranges::find(shown, recorded.name, &Field::name);
+  if (field == shown.end() || field->is_list || field->kind != Value::Kind::text) return;
+  field->kind = Value::Kind::unsigned_integer;
+  field->is_list = true;
+}
+
 }  // namespace
 
 EventFormat::EventFormat(std::string system, std::string_view text, const TracedKernel& kernel,
@@ -135,6 +159,8 @@ void EventFormat::compile(std::string_view text, Decoding decoding) {
         field && print && conversion.letter == 'p') {
       mark_pointer(*field, conversion.extension, fields_);
     }
+    if (const Field* field = printed_as_bytes(conversion, *argument, compiler))
+      mark_bytes(*field, fields_);
     complete = complete && print != nullptr;
     has_character = has_character || conversion.letter == 'c';
     if (star.compute) {

@@ -76,9 +76,20 @@ std::span<const Field> Field::guards() const {
   return computation->guards;
 }
 
+Value Field::counted_text(std::string_view payload, std::string_view stored) const {
+  const std::optional<std::string_view> word = slice(payload, length_offset, sizeof(std::uint64_t));
+  if (!word) return {};
+  const auto length = base::load<std::uint64_t>(word->data(), order);
+  if (stored.empty() && length > 0) return {};
+  Value value = Value::of_text(stored);
+  value.bits = stored.size() < length ? 1 : 0;
+  return value;
+}
+
 /// The kernel does not say that it has cut a probe's string, but such a one fills all of its room.
 /// Where we put an event together, it lacks its NUL.
 Value Field::text(std::string_view payload, std::optional<std::string_view> stored) const {
+  if (stored && length_offset != 0) return counted_text(payload, *stored);
   if (!stored || (empty_is_fault && stored->empty())) return {};
   Value value = Value::of_text({stored->begin(), std::ranges::find(*stored, '\0')});
   if (!empty_is_fault) return value;

@@ -100,6 +100,9 @@ struct Field {
   std::uint32_t offset = 0;
   std::uint32_t size = 0;
   std::uint32_t uprobe_end = 0;  // The offset at which a uprobe would have to cut a string.
+  /// If not 0, the text is any bytes, NULs too, and the word at this offset says how many there
+  /// were.
+  std::uint32_t length_offset = 0;
   std::shared_ptr<const Computation> computation;  // Set if it has a formula or guards.
   std::vector<schema::Enumerator> enumerators;
 
@@ -131,6 +134,7 @@ struct Field {
   }
 
  private:
+  [[nodiscard]] Value counted_text(std::string_view payload, std::string_view stored) const;
   [[nodiscard]] Value read_indirect(std::string_view payload) const;
   [[nodiscard]] Value text(std::string_view payload, std::optional<std::string_view> stored) const;
 };

@@ -27,8 +27,8 @@ char* put_string(char* at, std::uint32_t locator, std::string_view payload) {
 }  // namespace
 
 FieldPrinter::Way FieldPrinter::way_for(const Field& field) {
-  if (field.computation || field.is_list || field.order != std::endian::native ||
-      field.display != schema::Display::plain)
+  if (field.computation || field.is_list || field.length_offset != 0 ||
+      field.order != std::endian::native || field.display != schema::Display::plain)
     return Way::general;
   if (field.kind == Value::Kind::text)
     return field.storage == Field::Storage::located && field.size == 4 ? Way::string : Way::general;

@@ -65,6 +65,7 @@ const EventJson::Keys& EventJson::keys_of(const model::EventType& type) {
     for (const format::Field& field : next.format->fields()) {
       keys.fields.emplace_back(
           fmt::format("{}{}:", keys.fields.empty() ? "" : ",", format::json_text(field.name)));
+      if (field.length_offset != 0) keys.has_counted_text = true;
     }
   }
   return keys_[type.index];
@@ -86,7 +87,7 @@ void EventJson::add(Buffer& out, const model::Event& event) {
     format::add_json_field(out, type.format->fields()[index], event.raw);
   }
   out.add('}');
-  if (event.raw.size() >= kLeastCutPayload && type.format != nullptr)
+  if ((keys.has_counted_text || event.raw.size() >= kLeastCutPayload) && type.format != nullptr)
     add_cut_names(out, *type.format, event.raw);
   if (event.duration) {
     out.add(",\"duration\":");

@@ -22,6 +22,7 @@ class EventJson {
   struct Keys {
     format::Snippet name;
     std::vector<format::Snippet> fields;
+    bool has_counted_text = false;  // It may be cut even in a small event.
   };
 
   const Keys& keys_of(const model::EventType& type);

@@ -36,7 +36,8 @@ class Key {
  private:
   [[nodiscard]] std::vector<std::string> texts(const model::Event& event) const;
   [[nodiscard]] std::vector<std::string> frames(const model::Event& event) const;
-  [[nodiscard]] std::string json(const model::Event& event, const std::vector<std::string>& frames) const;
+  [[nodiscard]] std::string json(const model::Event& event,
+                                 const std::vector<std::string>& frames) const;
 
   model::Session& session_;
   std::vector<std::string> names_;

@@ -34,7 +34,8 @@ void print_latency_json(const Latency& latency, std::uint64_t missed, model::Ses
   format::JsonWriter json(out);
   json.begin_object().member("count", all.count()).member("missed", missed);
   if (all.count() == 0) {
-    for (const char* name : {"min", "p50", "p90", "p99", "max", "mean"}) json.member(name, std::nullopt);
+    for (const char* name : {"min", "p50", "p90", "p99", "max", "mean"})
+      json.member(name, std::nullopt);
   } else {
     json.member("min", all.min()).member("p50", all.at(50)).member("p90", all.at(90));
     json.member("p99", all.at(99)).member("max", all.max()).member("mean", all.mean());
@@ -42,7 +43,8 @@ void print_latency_json(const Latency& latency, std::uint64_t missed, model::Ses
   all.histogram().write(json.key("buckets"));
   json.key("slowest").begin_array();
   script::EventJson events(session);
-  for (const auto& [duration, saved] : latency.slowest()) events.add(json.next_value(), saved.event());
+  for (const auto& [duration, saved] : latency.slowest())
+    events.add(json.next_value(), saved.event());
   json.end_array().end_object().end_line();
 }
 

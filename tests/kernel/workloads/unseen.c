@@ -19,6 +19,7 @@
 #include <string.h>
 #include <sys/ioctl.h>
 #include <sys/prctl.h>
+#include <sys/resource.h>
 #include <sys/syscall.h>
 #include <sys/wait.h>
 #include <unistd.h>
@@ -58,6 +59,8 @@ static void workers(void) {
 // A program of `length` instructions that returns 0.
 static int load_program(enum bpf_prog_type type, const char* name, int length) {
   static struct bpf_insn code[kBusyLength];
+  // Before Linux 5.11 a program counts against this limit, together with any recorder's rings.
+  setrlimit(RLIMIT_MEMLOCK, &(struct rlimit){RLIM_INFINITY, RLIM_INFINITY});
   for (int i = 0; i < length - 1; ++i) code[i].code = BPF_ALU64 | BPF_MOV | BPF_K;
   code[length - 1].code = BPF_JMP | BPF_EXIT;
   union bpf_attr load;
