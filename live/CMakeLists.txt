@@ -1,10 +1,13 @@
 add_folder_library(live
   SOURCES
     aggregation.cpp
+    bpf_engine.cpp
+    bpf_job.cpp
     counting.cpp
     engine.cpp
     kernel_filter.cpp
     output_readers.cpp
+    own_calls.cpp
     pairing.cpp
     perf_engine.cpp
     probe_parts.cpp
@@ -12,4 +15,4 @@ add_folder_library(live
     stream.cpp
     subjects.cpp
     timing.cpp
-  USES tracefs_probes trace_profile trace_record trace_summary)
+  USES bpf_engine tracefs_probes trace_profile trace_record trace_summary)

@@ -38,11 +38,26 @@ trace::model::Consumer& Counting::consumer(std::optional<std::chrono::millisecon
 
 void Counting::sample(const trace::model::Event& event) {
   hist_.sample(event);
+  const bpf::Tallies* tallies = stream_.engine().tallies();
+  if (tallies == nullptr) return;
+  if (const auto key = tallies->exemplar())
+    kernel_keys_.try_emplace(std::string(*key), KernelKey{hist_.cell_of(event)});
+}
+
+void Counting::take_from_kernel() {
+  // No machine makes enough hits in this time for the kernel's sums to wrap.
+  constexpr std::chrono::seconds kLongestUnread(2);
+  next_reading_ = Clock::now() + kLongestUnread;
+  for (auto& [key, known] : kernel_keys_) {
+    const bpf::Tallies::Total total = stream_.engine().tallies()->take(key, known.seen);
+    if (total.count > 0 || total.sum != 0) hist_.add(known.cell, total.count, total.sum);
+  }
 }
 
 void Counting::pause() {
-  if (!interval_) return;
   const Clock::time_point now = Clock::now();
+  if (counts_.sum && now >= next_reading_) take_from_kernel();
+  if (!interval_) return;
   if (!next_table_) next_table_ = now + *interval_;
   if (now < *next_table_) return;
   next_table_ = std::max(*next_table_ + *interval_, now);
@@ -50,6 +65,7 @@ void Counting::pause() {
 }
 
 void Counting::end() {
+  take_from_kernel();
   report_(hist_.take_table());
 }
 

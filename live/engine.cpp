@@ -6,11 +6,18 @@
 #include <set>
 
 #include "base/text.h"
+#include "trace/record/system.h"
 
 namespace live {
 
 std::uint64_t monotonic_now() {
   return std::chrono::nanoseconds(std::chrono::steady_clock::now().time_since_epoch()).count();
+}
+
+/// Kernels that still have a trampoline of this name cannot unwind past it.
+bool returns_lack_stacks() {
+  static const bool kLack = trace::record::kernel_has_function("kretprobe_trampoline");
+  return kLack;
 }
 
 void drop_repeated_events(trace::record::Plan& plan,

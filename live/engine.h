@@ -5,6 +5,7 @@
 #include <string>
 #include <vector>
 
+#include "bpf/tallies.h"
 #include "probe/pairs.h"
 #include "trace/model/test.h"
 #include "trace/record/capture.h"
@@ -21,6 +22,12 @@ struct Setting {
   bool has_spans = false;
   bool needs_user_maps = false;     // Addresses in programs are to be named.
   std::vector<pid_t> hidden_tasks;  // Ascending. Their hits are left out, except in an interrupt.
+  std::vector<int> cpus;            // Those of -C, even if the capture's target has been widened.
+  bool is_verbose = false;
+  /// Is told beforehand how many events must be added and removed one by one, which is slow.
+  std::function<void(std::size_t)> expect;
+  /// Is told how such work is going, and "" at its end.
+  std::function<void(std::string_view)> progress = [](std::string_view) {};
 };
 
 /// What a command will do with the events. An engine that knows this may do some of it early.
@@ -53,14 +60,18 @@ class Engine : public trace::record::RecordSource {
   /// Lines that say how it has attached.
   [[nodiscard]] virtual std::vector<std::string> explain() const = 0;
 
-  /// Takes samples in time order, and returns the one to deliver, if any. That is valid until the
-  /// next call.
-  [[nodiscard]] virtual std::optional<trace::data::Record> pass(
-      const trace::data::Record& sample) = 0;
+  /// Takes samples in time order, and hands on what readers are to see.
+  using Deliver = std::function<void(const trace::data::Record&)>;
+  virtual void pass(const trace::data::Record& sample, const Deliver& deliver) = 0;
   /// Of one CPU's ring of samples, in bytes.
   [[nodiscard]] virtual std::uint64_t ring_size() const = 0;
   /// All samples that this ring has lost, told of or not.
   [[nodiscard]] virtual std::uint64_t lost_on(int cpu) const = 0;
+
+  /// What it counts in the kernel instead of passing it on; null if it never does.
+  [[nodiscard]] virtual const bpf::Tallies* tallies() const { return nullptr; }
+  /// The hits that it has dropped because the condition was unknown for them.
+  [[nodiscard]] virtual std::uint64_t unjudged() const { return 0; }
 
   /// Comes after the last sample has passed, and adds what only then is known.
   virtual void conclude(trace::record::Accounts& accounts) = 0;
@@ -70,6 +81,9 @@ class Engine : public trace::record::RecordSource {
 
 /// The clock of all samples, in nanoseconds.
 [[nodiscard]] std::uint64_t monotonic_now();
+
+/// Whether the kernel is unable to unwind from its own return probes.
+[[nodiscard]] bool returns_lack_stacks();
 
 /// Keeps the first of events that several patterns match, so that no hit counts twice. Those whose
 /// `role` differs are no repeats.

@@ -4,11 +4,11 @@
 #include <cstring>
 #include <set>
 
+#include "live/engine.h"
 #include "schema/formula.h"
 #include "trace/format/declaration.h"
 #include "trace/format/probe_format.h"
 #include "trace/model/hash.h"
-#include "trace/record/system.h"
 #include "tracefs/notes.h"
 
 // A joined payload is: the last part's fixed fields, those of each other part, the entry's time,
@@ -72,12 +72,6 @@ void move_payload(std::string_view payload, const std::vector<Field>& fields,
                base::load<std::uint32_t>(fixed + at) + distance - (is_cut ? kOneByteLess : 0));
   }
   if (has_strings) joined += payload;
-}
-
-/// Kernels that still have a trampoline of this name cannot unwind past it.
-bool returns_lack_stacks() {
-  static const bool kLack = trace::record::kernel_has_function("kretprobe_trampoline");
-  return kLack;
 }
 
 /// Gives a return the stack of its entry, without the function itself. `bytes` is the return's
@@ -228,9 +222,14 @@ std::optional<trace::data::Record> Pairing::pass(const trace::data::Record& samp
   const bool is_timed = group.is_return && group.in_program;
   if (is_timed && index == 0) ++group.unreturned;
   // The parts of one hit come in whichever order the kernel calls its probes.
-  if (side.is_entry || !has_all(group, held, false)) return std::nullopt;
+  if (side.is_entry) return has_all(group, held, true) ? pass_early_exit(call) : std::nullopt;
+  if (!has_all(group, held, false)) return std::nullopt;
 
   const bool has_entry = group.sides.front().is_entry && has_all(group, held, true);
+  if (!has_entry && group.exit && group.exit->depth.read(held.back().payload).bits == 0) {
+    early_exits_.put(call) = sample.bytes();
+    return std::nullopt;
+  }
   if (is_timed && has_entry) --group.unreturned;
   const bool is_anothers =
       !has_entry && group.exit && group.exit->is_shared.read(held.back().payload).bits != 0;
@@ -241,6 +240,19 @@ std::optional<trace::data::Record> Pairing::pass(const trace::data::Record& samp
   }
   if (group.is_return || !has_entry) calls_.erase(call);
   return joined;
+}
+
+/// In a function that only returns, entry and exit are one instruction, and the exit's sample can
+/// come first. It is then passed again after the entry's.
+std::optional<trace::data::Record> Pairing::pass_early_exit(const Call& call) {
+  std::string* early = early_exits_.find(call);
+  if (early == nullptr) return std::nullopt;
+  replayed_.bytes = std::move(*early);
+  early_exits_.erase(call);
+  char* time = &replayed_.bytes[trace::record::kSampleTimeOffset];
+  if (gaps_.between(base::load<std::uint64_t>(time), sample_.time)) return std::nullopt;
+  store_at(time, sample_.time);
+  return pass(trace::data::Record::at(replayed_, replayed_.bytes.data()));
 }
 
 /// Makes the joined sample look as if it had been taken just after the return instruction.

@@ -89,6 +89,7 @@ class Pairing {
   [[nodiscard]] bool has_all(const Group& group, std::vector<Held>& held, bool entries) const;
   trace::data::Record join(const trace::data::Record& sample, const Group& group,
                            const std::vector<Held>& held, bool has_entry);
+  std::optional<trace::data::Record> pass_early_exit(const Call& call);
   void leave_function(const ExitFields& exit, std::string_view payload, std::size_t start);
 
   const trace::summary::Gaps& gaps_;
@@ -96,6 +97,8 @@ class Pairing {
   std::unordered_map<std::uint64_t, std::pair<Group*, std::size_t>> by_id_;
   std::unordered_map<const Group*, std::uint64_t> shown_ids_;
   trace::summary::Pending<Call, std::vector<Held>, CallHash> calls_{1 << 16};
+  trace::summary::Pending<Call, std::string, CallHash> early_exits_{1 << 10};
+  trace::data::Block replayed_;
   trace::data::Sample sample_;
   trace::data::Block joined_;
 };

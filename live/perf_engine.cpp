@@ -88,7 +88,7 @@ trace::data::Metadata PerfEngine::join(trace::record::Capture& capture) {
 }
 
 std::vector<std::string> PerfEngine::explain() const {
-  std::vector<std::string> lines;
+  std::vector<std::string> lines = {"engine: perf"};
   for (const trace::record::Event& event : plan_.events) {
     if (event.is_tracker) continue;
     lines.push_back(event.tracepoint ? event.tracepoint->text() : event.name);
@@ -111,10 +111,10 @@ bool PerfEngine::is_hidden(const trace::data::Record& sample) const {
   return !is_in_interrupt(decoded.raw);
 }
 
-std::optional<trace::data::Record> PerfEngine::pass(const trace::data::Record& sample) {
+void PerfEngine::pass(const trace::data::Record& sample, const Deliver& deliver) {
   const std::optional<trace::data::Record> joined =
       pairing_.empty() ? sample : pairing_.pass(sample);
-  return joined && !is_hidden(*joined) ? joined : std::nullopt;
+  if (joined && !is_hidden(*joined)) deliver(*joined);
 }
 
 void PerfEngine::conclude(trace::record::Accounts& accounts) {

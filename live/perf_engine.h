@@ -25,7 +25,7 @@ class PerfEngine final : public Engine {
   }
   [[nodiscard]] std::size_t refused() const override { return parts_.refused(); }
   [[nodiscard]] std::vector<std::string> explain() const override;
-  [[nodiscard]] std::optional<trace::data::Record> pass(const trace::data::Record& sample) override;
+  void pass(const trace::data::Record& sample, const Deliver& deliver) override;
   [[nodiscard]] std::uint64_t ring_size() const override { return capture_->events().ring_size(); }
   [[nodiscard]] std::uint64_t lost_on(int cpu) const override {
     return capture_->samples().lost_on(cpu);

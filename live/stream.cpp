@@ -7,6 +7,9 @@
 #include <ctime>
 
 #include "base/text.h"
+#include "bpf/features.h"
+#include "live/bpf_engine.h"
+#include "live/own_calls.h"
 #include "live/perf_engine.h"
 #include "trace/data/sideband.h"
 #include "trace/record/features.h"
@@ -29,6 +32,10 @@ constexpr std::chrono::milliseconds kTimePerProbe = 40ms;
 /// Shorter work is not announced.
 constexpr std::chrono::seconds kLongWork = 5s;
 
+std::chrono::seconds time_for(std::size_t probes) {
+  return std::chrono::ceil<std::chrono::seconds>(probes * kTimePerProbe);
+}
+
 bool is_paired(const Subject& subject) {
   return subject.tap && subject.tap->entry;
 }
@@ -44,13 +51,24 @@ Stream::Stream(StreamOptions options, probe::Targets& targets, const Naming& nam
   setting.capture.sampling.clock = CLOCK_MONOTONIC;  // Only this is sure to agree between CPUs.
   selection_.where = options_.where;
 
-  name_subjects(targets, naming, tracefs::check_output);
-  engine_ = std::make_unique<PerfEngine>(subjects_->all(), setting, gaps_);
-  trace::record::Plan plan = attach(asking);
+  setting.cpus = setting.capture.target.cpus;
+  setting.expect = [this](std::size_t events) {
+    if (time_for(events) <= kLongWork) return;
+    options_.announce(fmt::format("adding {} probes; that and removing them can take {} s", events,
+                                  time_for(events).count()));
+    options_.setting.progress("adding probes");
+    is_slow_ = true;
+  };
+
+  std::optional<trace::record::Plan> plan;
+  if (options_.engine != EngineChoice::perf) plan = attach_bpf(targets, naming, asking);
+  if (!plan && options_.engine == EngineChoice::bpf) throw base::Error(*against_bpf_);
+  if (!plan) plan = attach_perf(targets, naming, asking);
 
   std::ranges::move(subjects_->warnings(engine_->refused()), std::back_inserter(warnings_));
   std::ranges::move(engine_->warnings(), std::back_inserter(warnings_));
-  capture_.emplace(setting.capture, std::move(plan));
+  capture_.emplace(setting.capture, std::move(*plan));
+  if (is_slow_) setting.progress("");
   metadata_.emplace(engine_->join(*capture_));
   capture_->add_source(*engine_);
   session_.emplace(*metadata_, options_.session);
@@ -60,22 +78,25 @@ Stream::Stream(StreamOptions options, probe::Targets& targets, const Naming& nam
     recording_.emplace(trace::record::RecordingOptions{.path = options_.recording}, *metadata_);
 }
 
+Stream::~Stream() {
+  if (!is_slow_) return;
+  options_.setting.progress("removing probes");
+  capture_.reset();
+  engine_.reset();
+  options_.setting.progress("");
+}
+
 void Stream::name_subjects(probe::Targets& targets, const Naming& naming,
                            probe::OutputCheck check) {
   naming(subjects_.emplace(targets, std::move(check)));
   const std::size_t probes = subjects_->site_count();
-  const auto seconds = std::chrono::ceil<std::chrono::seconds>(probes * kTimePerProbe);
   if (probes > options_.max_probes) {
     throw base::Error(
         {.message =
              fmt::format("this takes {} probes, and the budget is {}", probes, options_.max_probes),
          .hint = fmt::format("narrow the pattern, or raise --max-probes; adding and removing so "
                              "many can take {} s",
-                             seconds.count())});
-  }
-  if (seconds > kLongWork && options_.announce) {
-    options_.announce(fmt::format("adding {} probes; that and removing them can take {} s", probes,
-                                  seconds.count()));
+                             time_for(probes).count())});
   }
 
   // A call can end on another CPU than it began on.
@@ -87,14 +108,87 @@ void Stream::name_subjects(probe::Targets& targets, const Naming& naming,
   target.all_cpus = true;
 }
 
-trace::record::Plan Stream::attach(const Asking& asking) {
+void Stream::look_for_own_calls(const Question& question) {
+  const auto in_kernel = [](const Subject& each) {
+    return each.tap && !each.tap->plan.target->is_program();
+  };
+  const bool has_tracker = engine_->plan().tracker().attr.mmap != 0;
+  if (!has_tracker || std::ranges::none_of(subjects_->all(), in_kernel)) return;
+  // Durations may be counted in the kernel, whatever their stacks.
+  drops_own_calls_ = options_.setting.capture.sampling.stacks && !question.slowest;
+  if (auto warning = warn_of_own_calls(subjects_->all(), drops_own_calls_))
+    warnings_.push_back(std::move(*warning));
+}
+
+/// Binds the question to the engine's events, in a session that lasts only while `attach` runs.
+template <typename Attach>
+auto Stream::ask(const Asking& asking, const Attach& attach) {
   const trace::data::Metadata metadata = describe_plan(engine_->plan());
   trace::model::Session session(metadata, options_.session);
   session.learn_types();
   Question question = asking ? asking(session, engine_->words()) : Question{};
   if (options_.where) question.where = bind_test(*options_.where, session);
   warnings_ = session.doubts();
-  return engine_->attach(question, session);
+  look_for_own_calls(question);
+  return attach(question, session);
+}
+
+/// A mistake of the user's is thrown. If only BPF is at fault, the result is nothing.
+std::optional<trace::record::Plan> Stream::attach_bpf(probe::Targets& targets, const Naming& naming,
+                                                      const Asking& asking) {
+  against_bpf_ = bpf::obstacle();
+  if (against_bpf_) return std::nullopt;
+  name_subjects(targets, naming, {});
+  const auto attempt = [&](const auto& step) {
+    try {
+      step();
+    } catch (const base::Error& error) {
+      against_bpf_ = error.diagnostic();
+    }
+  };
+  std::unique_ptr<BpfEngine> made;
+  attempt([&] { made = std::make_unique<BpfEngine>(subjects_->all(), options_.setting); });
+  if (!made) return std::nullopt;
+  BpfEngine& engine = *made;
+  engine_ = std::move(made);
+  std::optional<trace::record::Plan> plan;
+  ask(asking, [&](const Question& question, trace::model::Session& session) {
+    if (options_.engine == EngineChoice::automatic) {
+      if (auto drawback = engine.drawback(question)) against_bpf_ = {.message = *drawback};
+    }
+    if (!against_bpf_) attempt([&] { plan = engine.attach(question, session); });
+  });
+  if (!plan) engine_.reset();
+  return plan;
+}
+
+trace::record::Plan Stream::attach_perf(probe::Targets& targets, const Naming& naming,
+                                        const Asking& asking) {
+  try {
+    name_subjects(targets, naming, tracefs::check_output);
+  } catch (const base::Error& error) {
+    name_subjects(targets, naming, {});  // If this throws too, no engine could do it.
+    base::Diagnostic said = error.diagnostic();
+    said.hint += said.hint.empty() ? "" : "\n";
+    said.hint += "the BPF engine can read it";
+    if (against_bpf_) said.hint += ", but " + against_bpf_->message;
+    throw base::Error(std::move(said));
+  }
+  options_.setting.expect(subjects_->site_count());
+  engine_ = std::make_unique<PerfEngine>(subjects_->all(), options_.setting, gaps_);
+  return ask(asking, [&](const Question& question, trace::model::Session& session) {
+    return engine_->attach(question, session);
+  });
+}
+
+std::vector<std::string> Stream::explain() const {
+  std::vector<std::string> lines = engine_->explain();
+  if (!against_bpf_) return lines;
+  lines.front() += ", because " + against_bpf_->message;
+  for (const std::string_view line : base::lines(against_bpf_->hint)) {
+    if (line.find("--engine") == std::string_view::npos) lines.emplace_back(line);
+  }
+  return lines;
 }
 
 trace::model::Consumer& Stream::select(trace::model::Consumer& next) {
@@ -102,17 +196,17 @@ trace::model::Consumer& Stream::select(trace::model::Consumer& next) {
 }
 
 std::uint64_t Stream::unjudged() const {
-  return selector_ ? selector_->unjudged() : 0;
+  return engine_->unjudged() + (selector_ ? selector_->unjudged() : 0);
 }
 
 trace::record::Accounts Stream::run(trace::model::Consumer& consumer,
                                     const std::function<void()>& armed) {
   consumer_ = &consumer;
   armed_ = armed;
-  session_->begin(consumer);
+  session_->begin(*this);
   trace::record::Accounts accounts = capture_->run(*this, kRound);
   // The events are off by now, so a final table may wait for a pager.
-  session_->end(consumer);
+  session_->end(*this);
   return accounts;
 }
 
@@ -208,14 +302,18 @@ void Stream::deliver_released() {
 
 void Stream::deliver(const Record& record) {
   if (is_stopped_) return;
-  if (record.type != PERF_RECORD_SAMPLE) {
-    if (recording_) kept_ += record.bytes();
-    return session_->feed(record, *consumer_);
-  }
-  const std::optional<Record> sample = engine_->pass(record);
-  if (!sample) return;
+  if (record.type != PERF_RECORD_SAMPLE) return feed(record);
   latest_ = base::load<std::uint64_t>(record.data + trace::record::kSampleTimeOffset);
-  session_->feed(*sample, *consumer_);
+  engine_->pass(record, feed_);
+}
+
+void Stream::feed(const Record& record) {
+  if (recording_ && record.type != PERF_RECORD_SAMPLE) kept_ += record.bytes();
+  session_->feed(record, *this);
+}
+
+void Stream::sample(const trace::model::Event& event) {
+  if (!drops_own_calls_ || !is_own_call(event, *session_)) consumer_->sample(event);
 }
 
 void Stream::keep(const trace::model::Event& event) {

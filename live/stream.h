@@ -17,7 +17,10 @@
 
 namespace live {
 
+enum class EngineChoice { automatic, bpf, perf };
+
 struct StreamOptions {
+  EngineChoice engine = EngineChoice::automatic;
   Setting setting;
   trace::model::SessionOptions session;
   std::optional<trace::format::Expression> where;
@@ -26,7 +29,7 @@ struct StreamOptions {
   std::string recording;  // A file in which to keep what is passed to keep().
   std::size_t max_probes = 5000;
   /// Is told beforehand of work that takes long.
-  std::function<void(std::string_view)> announce;
+  std::function<void(std::string_view)> announce = [](std::string_view) {};
 };
 
 /// Delivers events from the running kernel in time order, within some 50 ms.
@@ -34,7 +37,7 @@ struct StreamOptions {
 ///     engine -> capture -> sorter -> engine's pass() -> session -> consumer
 ///
 /// A slow consumer holds all of it up, so that the kernel drops events and counts them.
-class Stream : private trace::record::Receiver {
+class Stream : private trace::record::Receiver, private trace::model::Consumer {
  public:
   /// Adds what the user named.
   using Naming = std::function<void(Subjects&)>;
@@ -47,7 +50,7 @@ class Stream : private trace::record::Receiver {
          const Asking& asking = {});
   Stream(const Stream&) = delete;
   Stream& operator=(const Stream&) = delete;
-  ~Stream() override = default;
+  ~Stream() override;
 
   [[nodiscard]] const StreamOptions& options() const { return options_; }
   [[nodiscard]] Engine& engine() { return *engine_; }
@@ -56,6 +59,9 @@ class Stream : private trace::record::Receiver {
   [[nodiscard]] const trace::summary::Gaps& gaps() const { return gaps_; }
   /// Where the subjects differ from what was asked.
   [[nodiscard]] const std::vector<base::Diagnostic>& warnings() const { return warnings_; }
+
+  /// Lines that say which engine it has taken, why, and how that has attached.
+  [[nodiscard]] std::vector<std::string> explain() const;
 
   /// What the user selected. The kernel has applied only some of it.
   [[nodiscard]] const trace::model::Selection& selection() const { return selection_; }
@@ -84,14 +90,26 @@ class Stream : private trace::record::Receiver {
   };
 
   void name_subjects(probe::Targets& targets, const Naming& naming, probe::OutputCheck check);
-  [[nodiscard]] trace::record::Plan attach(const Asking& asking);
+  template <typename Attach>
+  auto ask(const Asking& asking, const Attach& attach);
+  [[nodiscard]] std::optional<trace::record::Plan> attach_bpf(probe::Targets& targets,
+                                                              const Naming& naming,
+                                                              const Asking& asking);
+  [[nodiscard]] trace::record::Plan attach_perf(probe::Targets& targets, const Naming& naming,
+                                                const Asking& asking);
   void take(std::string_view records) override;
   void started() override;
   void end_round(bool is_requested) override;
   [[nodiscard]] bool is_done() const override { return is_stopped_; }
   void finish(trace::record::Accounts& accounts) override;
+  void begin() override { consumer_->begin(); }
+  void sample(const trace::model::Event& event) override;
+  void lost(const trace::model::Loss& loss) override { consumer_->lost(loss); }
+  void end() override { consumer_->end(); }
+  void look_for_own_calls(const Question& question);
   void look_for_losses();
   void deliver(const trace::data::Record& record);
+  void feed(const trace::data::Record& record);
   void deliver_released();
 
   StreamOptions options_;
@@ -99,6 +117,7 @@ class Stream : private trace::record::Receiver {
   trace::summary::Gaps gaps_;
   std::vector<base::Diagnostic> warnings_;
   std::optional<Subjects> subjects_;
+  std::optional<base::Diagnostic> against_bpf_;
   std::unique_ptr<Engine> engine_;
   std::optional<trace::record::Capture> capture_;  // It closes its events before their probes go.
   std::optional<trace::data::Metadata> metadata_;
@@ -110,6 +129,9 @@ class Stream : private trace::record::Receiver {
   std::map<int, Progress> rings_;
   trace::model::Consumer* consumer_ = nullptr;
   std::function<void()> armed_;
+  Engine::Deliver feed_ = [this](const trace::data::Record& record) { feed(record); };
+  bool is_slow_ = false;  // To add and remove its probes.
+  bool drops_own_calls_ = false;
   bool is_stopped_ = false;
   std::optional<Clock::time_point> give_up_at_;
   std::uint64_t abandoned_ = 0;

@@ -25,8 +25,9 @@ Timing::Timing(StreamOptions options, probe::Targets& targets, TimingOptions tim
           [this](Subjects& subjects) { name(subjects); },
           [this](auto& session, const auto& words) { return ask(session, words); }),
       latency_(options_.slowest),
+      tallies_(stream_.engine().tallies()),
       first_(&stream_.select(latency_)) {
-  if (!options_.to) return;
+  if (!options_.to || (tallies_ != nullptr && tallies_->matches_spans())) return;
   first_ = &spans_.emplace(stream_.session(), span_options(stream_.engine().words()),
                            stream_.gaps(), *first_);
 }
@@ -55,8 +56,25 @@ Question Timing::ask(trace::model::Session& session, const std::vector<std::size
   return {.slowest = options_.slowest, .spans = span_options(words)};
 }
 
-trace::summary::UnendedSpans Timing::unended() const {
-  return spans_ ? spans_->unended() : trace::summary::UnendedSpans{};
+void Timing::sample(const trace::model::Event& event) {
+  if (tallies_ == nullptr || spans_) return first_->sample(event);
+  if (tallies_->matches_spans()) {
+    trace::model::Event beginning = event;
+    beginning.duration = tallies_->header().duration;
+    first_->sample(beginning);
+  } else {
+    first_->sample(event);
+  }
+  const trace::summary::Latency::Slowest& slowest = latency_.slowest();
+  if (!slowest.empty() && slowest.size() == options_.slowest)
+    tallies_->raise_floor(slowest.rbegin()->first);
+}
+
+void Timing::end() {
+  if (spans_) unended_ = spans_->unended();
+  if (tallies_ == nullptr || spans_) return;
+  latency_.add(tallies_->durations());
+  if (tallies_->matches_spans()) unended_ = tallies_->unended_spans();
 }
 
 std::uint64_t Timing::missed() {

@@ -17,23 +17,27 @@ struct TimingOptions {
 };
 
 /// Measures a live stream's calls, or the spans from one of its events to another.
-class Timing {
+class Timing final : private trace::model::Consumer {
  public:
   /// Attaches. `targets` must outlive this.
   Timing(StreamOptions options, probe::Targets& targets, TimingOptions timing);
 
   [[nodiscard]] Stream& stream() { return stream_; }
   /// What the stream is to be run into.
-  [[nodiscard]] trace::model::Consumer& consumer() { return *first_; }
+  [[nodiscard]] trace::model::Consumer& consumer() { return *this; }
 
   // These are for after the run.
   [[nodiscard]] const trace::summary::Latency& latency() const { return latency_; }
   /// The calls or spans that there were, and that gave no duration.
   [[nodiscard]] std::uint64_t missed();
-  [[nodiscard]] trace::summary::UnendedSpans unended() const;
+  [[nodiscard]] const trace::summary::UnendedSpans& unended() const { return unended_; }
   [[nodiscard]] std::vector<base::Diagnostic> warnings() const;
 
  private:
+  void begin() override { first_->begin(); }
+  void sample(const trace::model::Event& event) override;
+  void end() override;
+
   void name(Subjects& subjects) const;
   [[nodiscard]] Question ask(trace::model::Session& session,
                              const std::vector<std::size_t>& words) const;
@@ -44,7 +48,9 @@ class Timing {
   Stream stream_;
   trace::summary::Latency latency_;
   std::optional<trace::summary::Spans> spans_;
+  const bpf::Tallies* tallies_;  // Null if the engine has none.
   trace::model::Consumer* first_;
+  trace::summary::UnendedSpans unended_;
 };
 
 }  // namespace live

@@ -2,6 +2,7 @@
 
 #include <memory>
 
+#include "bpf/features.h"
 #include "cli/kprobe/commands.h"
 #include "cli/kprobe/json.h"
 #include "cli/kprobe/output.h"
@@ -15,9 +16,16 @@ struct DoctorFlags {
   bool json = false;
 };
 
+probe::Finding check_bpf_engine() {
+  if (const auto& obstacle = bpf::obstacle())
+    return {"BPF engine", obstacle->message, obstacle->hint};
+  return {"BPF engine", "by " + bpf::mechanisms()};
+}
+
 int doctor(const DoctorFlags& flags) {
   ReportingTargets targets(flags.target, false);
-  const std::vector<probe::Finding> findings = check_machine(targets);
+  std::vector<probe::Finding> findings = check_machine(targets);
+  findings.push_back(check_bpf_engine());
   if (flags.json) {
     print_json(findings);
     return 0;

@@ -121,6 +121,8 @@ int run_to_end(trace::record::Capture& capture, const std::function<void()>& wor
 std::string losses_text(const trace::record::Accounts& accounts, std::string_view ring_flag) {
   std::string text = fmt::format("lost {}", accounts.lost);
   if (accounts.missed > 0) text += fmt::format(", missed {}", accounts.missed);
+  if (!accounts.misses_are_known)
+    text += "; this kernel skips hits within other hits uncounted, unless --engine is perf";
   if (accounts.better_pages == 0) return text;
   return fmt::format("{}; use larger rings ({} {}) or a filter", text, ring_flag,
                      accounts.better_pages);

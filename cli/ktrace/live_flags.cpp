@@ -21,12 +21,17 @@ std::vector<Option> LiveFlags::options(std::string formats) {
       cli::target_options(choice),
       {ring_option("--mmap-pages", stream.setting.capture.buffering),
        {"-q,--quiet", "", "Report only errors and losses", &quiet},
-       {"-v,--verbose", "", "Show the events and their filters in the kernel", &verbose}},
+       {"-v,--verbose", "", "Show the engine, and what it does in the kernel", &verbose}},
   });
 }
 
 std::vector<Option> LiveFlags::subject_options() {
   return {where_option("-w,--where", where),
+          {"--engine", "auto|bpf|perf", "What takes the hits (default: BPF wherever it works)",
+           [this](const std::string& text) {
+             stream.engine =
+                 static_cast<live::EngineChoice>(choose("--engine", text, {"auto", "bpf", "perf"}));
+           }},
           {"--max-probes", "N", "Refuse to add more probes than this (default: 5000)",
            [this](const std::string& text) {
              stream.max_probes = parse_number("--max-probes", text, 1, INT32_MAX);
@@ -47,7 +52,11 @@ void LiveFlags::settle() {
   choice.tasks.insert(choice.tasks.end(), traced.threads.begin(), traced.threads.end());
   stream.session.symbols.vmlinux = choice.vmlinux;
   stream.setting.capture.command_output_to_stderr = format != "text";
-  if (!quiet) stream.announce = note;
+  stream.setting.is_verbose = verbose;
+  if (!quiet) {
+    stream.announce = note;
+    stream.setting.progress = show_progress;
+  }
   try {
     tracefs::Tracefs tracefs = tracefs::Tracefs::find();
     tracefs::TemporaryGroup::sweep(tracefs);
@@ -69,7 +78,7 @@ int LiveFlags::run(live::Stream& from, trace::model::Consumer& consumer, std::st
   trace::record::Capture& capture = from.capture();
   warn_of(from.warnings());
   tell_start(capture, quiet);
-  if (verbose) std::ranges::for_each(from.engine().explain(), note);
+  if (verbose) std::ranges::for_each(from.explain(), note);
   return run_to_end(capture, [&] {
     const trace::record::Accounts accounts = from.run(consumer, [&] {
       if (quiet || !stream.setting.capture.target.command.empty()) return;

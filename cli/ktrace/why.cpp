@@ -65,6 +65,7 @@ int explain_failures(WhyFlags& flags) {
     live.warn_of({{.message = fmt::format("the kernel allows no probes in {}",
                                           fmt::join(inquiry.closed(), ", "))}});
   }
+  live.stream.engine = live::EngineChoice::perf;
   live.stream.needs_all_cpus = true;
   live.stream.setting.needs_user_maps = true;
   live::Stream stream(live.stream, targets, [&](live::Subjects& subjects) {

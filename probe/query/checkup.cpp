@@ -173,6 +173,15 @@ Finding check_lockdown() {
   return {"lockdown", "integrity, which allows probes"};
 }
 
+Finding check_perf_engine() {
+  const std::string level = setting("/proc/sys/kernel/perf_event_paranoid");
+  if (level.empty())
+    return {"perf engine", "this kernel has no perf events", "it needs CONFIG_PERF_EVENTS"};
+  if (::geteuid() != 0 && level != "-1")
+    return {"perf engine", "this user may not read the kernel's events", "run as root"};
+  return {"perf engine", "by perf events on tracefs"};
+}
+
 /// Recording takes a descriptor for each event on each CPU.
 Finding check_limits() {
   constexpr std::uint64_t kEnoughEvents = 500;
@@ -204,6 +213,7 @@ std::vector<Finding> check_machine(Targets& targets) {
   for (const auto check :
        {check_probe_features, check_module_btf, check_kallsyms, check_recording_features})
     std::ranges::move(check(), std::back_inserter(findings));
+  findings.push_back(check_perf_engine());
   return findings;
 }
 

@@ -8,6 +8,7 @@ import subprocess
 import time
 from pathlib import Path
 
+from bench.engine import bpftrace
 from bench.measure import Command, Failure, Result, duration, in_turn, output, require_equal, run
 from bench.recording import TOOLS, cost_of_hit, reads, record, samples
 
@@ -51,11 +52,13 @@ def watch() -> list[Result]:
     ours = ["ktrace", "watch", "vfs_read count file->f_mode", "--where", "count == 4242"]
     program = """kprobe:vfs_read /arg2 == 4242/ {
         printf("count=%d f_mode=%d\\n", arg2, ((struct file *)arg0)->f_mode); }"""
-    theirs = ["bpftrace", "-B", "line", "-e", program]
-    measures = (lambda: time_to_first_line(ours), lambda: time_to_first_line(theirs))
+    commands = (ours, [*ours, "--engine=perf"], [bpftrace(), "-B", "line", "-e", program])
+    measures = [functools.partial(time_to_first_line, each) for each in commands]
     in_turn(*measures, rounds=1)  # It fills the page cache.
-    our_time, their_time = in_turn(*measures, rounds=3)
-    return [Result("`watch`, from Enter to the first event", our_time, their_time, peer="bpftrace")]
+    our_time, by_perf, their_time = in_turn(*measures)
+    note = f"the perf engine takes {duration(by_perf)}"
+    work = "`watch`, from Enter to the first event"
+    return [Result(work, our_time, their_time, peer="bpftrace", note=note)]
 
 
 def probed() -> list[str]:

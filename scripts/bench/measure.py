@@ -99,7 +99,7 @@ def count_samples(path: str) -> int:
 
 
 def guest(*command: str) -> str:
-    """Runs a command on Linux 6.1 in QEMU, where it may write to the current folder."""
+    """Runs a command in QEMU, where it may write to the current folder."""
     return output([str(PROJECT / "scripts/guest"), "--timeout=1500", "--write=.", *command])
 
 

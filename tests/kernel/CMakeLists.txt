@@ -2,15 +2,20 @@
 add_executable(kernel_tests
   ../trace/printer_check.cpp
   cookbook_test.cpp
+  corners_test.cpp
+  engine_test.cpp
   formats_test.cpp
   guest_test.cpp
   harness.cpp
   hist_test.cpp
   hostile_test.cpp
   names_test.cpp
+  live.cpp
+  meaning_test.cpp
   probe_life_test.cpp
   probe_values_test.cpp
   profile_test.cpp
+  random_conditions.cpp
   record_files_test.cpp
   record_test.cpp
   recorded.cpp
@@ -20,17 +25,18 @@ add_executable(kernel_tests
   watch_test.cpp
   why_test.cpp
 )
-target_link_libraries(kernel_tests PRIVATE test_support trace_format trace_data)
+target_link_libraries(kernel_tests PRIVATE test_support bpf_engine)
 target_compile_options(kernel_tests PRIVATE -O0)
 add_dependencies(kernel_tests kprobe ktrace)
 set(workloads_folder "${CMAKE_CURRENT_BINARY_DIR}/workloads")
 set_source_files_properties(harness.cpp PROPERTIES COMPILE_DEFINITIONS
   "TOOLS_FOLDER=\"${PROJECT_BINARY_DIR}/bin\";WORKLOADS_FOLDER=\"${workloads_folder}\"")
 
-# add_workload(NAME) builds workloads/NAME.c. It is static, so that it starts quickly under
+# add_workload(NAME) builds workloads/NAME.c or .cpp. It is static, so that it starts quickly under
 # emulation and no dynamic loader makes calls of its own. Cases count on how it is optimised.
 function(add_workload name)
-  add_executable(${name}_workload workloads/${name}.c)
+  file(GLOB source workloads/${name}.c workloads/${name}.cpp)
+  add_executable(${name}_workload ${source})
   target_compile_options(${name}_workload PRIVATE -Wall -Wextra -O3 -g -fno-omit-frame-pointer)
   target_link_libraries(${name}_workload PRIVATE Threads::Threads -static)
   set_target_properties(${name}_workload PROPERTIES
@@ -39,10 +45,13 @@ function(add_workload name)
 endfunction()
 
 add_workload(app)
+add_workload(corners)
+add_workload(dealer)
 add_workload(fail)
 add_workload(known)
 add_workload(seek)
 add_workload(sleepers)
+add_workload(thrower)
 add_workload(troubles)
 add_workload(unseen)
 

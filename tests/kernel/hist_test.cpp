@@ -7,7 +7,7 @@ namespace {
 constexpr const char* kWeigh = "weigh item->tag item->weight";
 constexpr std::int64_t kMillisecond = 1'000'000;
 
-KERNEL_CASE("hist sums signed values, and junk after a string makes no row", "[live]") {
+LIVE_CASE("hist sums signed values, and junk after a string makes no row", "[live]") {
   const Outcome outcome =
       must(in_app({"hist", kWeigh, "--by=tag", "--sum=weight", "--log2=weight", "--format=json"},
                   {"weigh", "same", "-9", "0", "3"}));
@@ -20,7 +20,7 @@ KERNEL_CASE("hist sums signed values, and junk after a string makes no row", "[l
                  Contains("10 .. 19         5 |" + std::string(20, '#') + ' '));
 }
 
-KERNEL_CASE("hist keeps 10,000 rows, and counts what a full table cannot", "[live]") {
+LIVE_CASE("hist keeps 10,000 rows, and counts what a full table cannot", "[live]") {
   const Words hist = {"ktrace", "hist", "syscalls:sys_enter_lseek", "--by", "offset"};
   CHECK(base::lines(must(joined(hist, {"--", "seek", "10000"})).out).size() == 1 + 10000);
   const Outcome outcome = must(joined(hist, {"--max-rows=10", "--", "seek", "100"}));
@@ -28,7 +28,7 @@ KERNEL_CASE("hist keeps 10,000 rows, and counts what a full table cannot", "[liv
   CHECK_THAT(outcome.err, Contains("--max-rows"));
 }
 
-KERNEL_CASE("hist counts by command, CPU and stack, afresh in each interval", "[live]") {
+LIVE_CASE("hist counts by command, CPU and stack, afresh in each interval", "[live]") {
   const Tmpfs hidden = hide_debuginfo();
   Background hist({"ktrace", "hist", "null_lseek orig", "--where", "orig == 0", "--by",
                    "comm,cpu,stack", "--interval", "100ms", "--format=json"});
@@ -43,7 +43,7 @@ KERNEL_CASE("hist counts by command, CPU and stack, afresh in each interval", "[
   CHECK_THAT(rows.at(0).at("key").at("stack").dump(), Contains(kSystemCallFrame));
 }
 
-KERNEL_CASE("latency matches known sleeps, and names the slowest", "[live]") {
+LIVE_CASE("latency matches known sleeps, and names the slowest", "[live]") {
   const Tmpfs hidden = hide_debuginfo();
   const Json result =
       Json::parse(must({"ktrace", "latency", "hrtimer_nanosleep rqtp", "--format=json",
@@ -60,12 +60,12 @@ KERNEL_CASE("latency matches known sleeps, and names the slowest", "[live]") {
         Json{1500 * kMillisecond, 700 * kMillisecond});
 }
 
-KERNEL_CASE("latency sees hundreds of callers that sleep at once", "[live]") {
+LIVE_CASE("latency sees hundreds of callers that sleep at once", "[live]") {
   CHECK_THAT(must({"ktrace", "latency", "do_nanosleep", "--", "sleepers", "300", "2000"}).out,
              Contains("count 300, missed 0") && Contains("mode=HRTIMER_MODE_REL"));
 }
 
-KERNEL_CASE("latency goes from one event to another, across threads", "[live]") {
+LIVE_CASE("latency goes from one event to another, across threads", "[live]") {
   // A timer expires in an interrupt, whatever task is running then.
   const std::string start =
       first_symbol({"hrtimer_start_range_ns_user", "hrtimer_start_range_ns"}) + " timer tim";

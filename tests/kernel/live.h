@@ -7,10 +7,42 @@
 #include "base/text.h"
 #include "tests/kernel/harness.h"
 
+/// A kernel case that runs once for each engine, which its live commands then use.
+#define LIVE_CASE(...) TEST_CASE_METHOD(tests::LiveCase, __VA_ARGS__)
+
 // For the cases of watch, hist, latency and why.
 namespace tests {
 
 using Json = nlohmann::json;
+
+class LiveCase : public KernelCase {
+ public:
+  LiveCase();
+
+ protected:
+  [[nodiscard]] bool is_bpf() const { return engine_ == "bpf"; }
+
+ private:
+  std::string engine_;
+  Catch::ScopedMessage note_;
+  Scratch wrapper_;
+};
+
+/// Gives a file of /proc or /sys another value for as long as it lives.
+class TurnedSwitch {
+ public:
+  TurnedSwitch(std::string path, std::string_view value)
+      : path_(std::move(path)), before_(base::trim(base::read_file(path_))) {
+    poke(path_, value);
+  }
+  TurnedSwitch(const TurnedSwitch&) = delete;
+  TurnedSwitch& operator=(const TurnedSwitch&) = delete;
+  ~TurnedSwitch() { poke(path_, before_); }
+
+ private:
+  std::string path_;
+  std::string before_;
+};
 
 [[nodiscard]] inline Words joined(Words first, const Words& second) {
   first.insert(first.end(), second.begin(), second.end());

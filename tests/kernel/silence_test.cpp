@@ -13,22 +13,6 @@
 namespace tests {
 namespace {
 
-/// Gives a file of /proc or /sys another value for as long as it lives.
-class TurnedSwitch {
- public:
-  TurnedSwitch(std::string path, std::string_view value)
-      : path_(std::move(path)), before_(base::trim(base::read_file(path_))) {
-    poke(path_, value);
-  }
-  TurnedSwitch(const TurnedSwitch&) = delete;
-  TurnedSwitch& operator=(const TurnedSwitch&) = delete;
-  ~TurnedSwitch() { poke(path_, before_); }
-
- private:
-  std::string path_;
-  std::string before_;
-};
-
 /// An i386 program that only exits.
 void write_32_bit_program(const std::string& path) {
   constexpr std::uint32_t kBase = 0x8048000;

@@ -44,12 +44,16 @@ void cycle(int number, std::mt19937& random) {
   const bool loses_cpu = number % 5 == 1;
   const bool loses_module = number % 5 == 3;
   const bool is_cut_short = number % 5 == 4;
-  const int signal = std::array{SIGKILL, SIGINT, SIGKILL, SIGTERM, SIGKILL, SIGHUP}[number % 6];
+  const int signal = std::array{SIGKILL, SIGINT, SIGKILL, SIGTERM, SIGKILL, SIGHUP}[number / 2 % 6];
   CAPTURE(number, signal);
 
   if (loses_module) must({"modprobe", "tun"});
   must({"kprobe", "add", loses_module ? "kept=tun:tun_chr_open" : "kept=" + seek_spec(" offset")});
-  Background watcher({"ktrace", "watch", "probe:kept", seek_spec("%return offset $retval"),
+  // Only the perf engine can take the values of an existing probe.
+  const bool is_bpf = number % 2 == 0;
+  Background watcher({"ktrace", "watch", is_bpf ? "--engine=bpf" : "--engine=perf",
+                      is_bpf ? "syscalls:sys_enter_lseek" : "probe:kept",
+                      seek_spec("%return offset $retval"),
                       loses_module ? "tun:tun_chr_close%return" : "vfs_llseek whence"});
   if (is_cut_short) {
     await([] { return defined_probes().find("ktrace_tmp_") != std::string::npos; }, "a probe");

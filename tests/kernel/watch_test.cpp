@@ -19,7 +19,7 @@ Words watch_seeks(const Words& arguments) {
   return joined({"ktrace", "watch", kSeeks, "--where", "fd == 99"}, arguments);
 }
 
-KERNEL_CASE("a return shows its call's arguments and its errno, from BTF too", "[live]") {
+LIVE_CASE("a return shows its call's arguments and its errno, from BTF too", "[live]") {
   const bool has_dwarf = GENERATE(true, false);
   const auto hidden = has_dwarf ? nullptr : std::make_unique<Tmpfs>("/usr/lib/debug");
   const Outcome outcome = must(
@@ -27,10 +27,11 @@ KERNEL_CASE("a return shows its call's arguments and its errno, from BTF too", "
        "--where", "retval < 0", "-v", "--", "fail", "read-write-only", "read-to-kernel"});
   CHECK_THAT(outcome.out, Contains("name=\"null\" count=1 retval=-9 (EBADF) duration=") &&
                               Contains("name=\"fail\" count=1 retval=-14 (EFAULT) duration="));
-  CHECK_THAT(outcome.err, Contains("in the kernel by retval < 0") && Contains("2 events, lost 0"));
+  CHECK_THAT(outcome.err, Contains(is_bpf() ? "engine: bpf" : "in the kernel by retval < 0") &&
+                              Contains("2 events, lost 0"));
 }
 
-KERNEL_CASE("the kernel's values read as a person reads them, from BTF too", "[live]") {
+LIVE_CASE("the kernel's values read as a person reads them, from BTF too", "[live]") {
   const bool has_dwarf = GENERATE(true, false);
   const auto hidden = has_dwarf ? nullptr : std::make_unique<Tmpfs>("/usr/lib/debug");
   must({"modprobe", "tun"});
@@ -54,7 +55,7 @@ KERNEL_CASE("the kernel's values read as a person reads them, from BTF too", "[l
   must({"rmmod", "tun"});
 }
 
-KERNEL_CASE("a program's values are decoded, live and from the recording", "[live]") {
+LIVE_CASE("a program's values are decoded, live and from the recording", "[live]") {
   const Outcome outcome =
       must(in_app({"watch", "-o", "perf.data",
                    "deliver packet->colour packet->urgent packet->port packet->address:ipv4 "
@@ -83,7 +84,7 @@ KERNEL_CASE("script decodes the values of probes that kprobe added", "[live]") {
   CHECK_THAT(must({"ktrace", "script", "--raw"}).out, Contains("retval=-22\n"));
 }
 
-KERNEL_CASE("pairs hold under recursion and migration, and give entry values", "[live]") {
+LIVE_CASE("pairs hold under recursion and migration, and give entry values", "[live]") {
   const std::vector<Json> calls = json_lines(
       must(in_app({"watch", "--format=json", "factorial%return n $retval"}, {"factorial", "5"}))
           .out);
@@ -92,11 +93,11 @@ KERNEL_CASE("pairs hold under recursion and migration, and give entry values", "
   CHECK(std::ranges::is_sorted(column(calls, "/duration")));
 
   const Outcome outcome = must(in_app({"watch", "-v", "forget:2 given"}, {"forget", "41"}));
-  CHECK_THAT(outcome.err, Contains("forget_L2__entry"));
+  CHECK_THAT(outcome.err, Contains(is_bpf() ? "at 2 places" : "forget_L2__entry"));
   CHECK(values_of("given", outcome.out) == Words{"41"});
 }
 
-KERNEL_CASE("a slow reader gets exact losses", "[live]") {
+LIVE_CASE("a slow reader gets exact losses", "[live]") {
   // On one CPU, so that the workload cannot move on to a ring that still has room.
   Background watcher({"ktrace", "watch", "--format=json", "--mmap-pages=2",
                       seek_spec("%return fd offset $retval"), "--", "seek", "-c", "1", "-w", "go",
@@ -113,15 +114,16 @@ KERNEL_CASE("a slow reader gets exact losses", "[live]") {
     lost += line.value("lost", 0);
     if (line.contains("fields")) CHECK(line.at("fields").at("offset") == shown++);
   }
-  // Each call is two events, and the ring may have filled between them.
+  // For perf each call is two events, and the ring may have filled between them.
   CHECK(shown > 10);
-  CHECK((lost + 2 * shown + 1) / 2 == 5000);
+  CHECK((is_bpf() ? lost + shown : (lost + 2 * shown + 1) / 2) == 5000);
   CHECK_THAT(outcome.err, Contains(fmt::format("lost {};", lost)));
 }
 
 KERNEL_CASE("a return stays unpaired if events were lost since its entry", "[live]") {
-  Background watcher({"ktrace", "watch", "--mmap-pages=1", "hrtimer_nanosleep%return rqtp $retval",
-                      "syscalls:sys_enter_lseek", "--where", "comm == \"sleep\" || fd == 99"});
+  Background watcher({"ktrace", "watch", "--engine=perf", "--mmap-pages=1",
+                      "hrtimer_nanosleep%return rqtp $retval", "syscalls:sys_enter_lseek",
+                      "--where", "comm == \"sleep\" || fd == 99"});
   watcher.await_message(kWatching);
   Background sleeper({"sleep", "600"});
   sleeper.await_sleep();
@@ -134,7 +136,7 @@ KERNEL_CASE("a return stays unpaired if events were lost since its entry", "[liv
              Contains("rqtp=(fault) retval=-516") && Contains("unpaired"));
 }
 
-KERNEL_CASE("sessions side by side follow a process, a CPU, a cgroup or all", "[live]") {
+LIVE_CASE("sessions side by side follow a process, a CPU, a cgroup or all", "[live]") {
   const std::string group = "/sys/fs/cgroup/watched";
   ::mkdir(group.c_str(), 0755);
   Background traced({"seek", "-c", "0", "-w", "go", "2"});
@@ -157,14 +159,14 @@ KERNEL_CASE("sessions side by side follow a process, a CPU, a cgroup or all", "[
   ::rmdir(group.c_str());
 }
 
-KERNEL_CASE("watch does not trace its own output, nor what reads it", "[live]") {
+LIVE_CASE("watch does not trace its own output, nor what reads it", "[live]") {
   const Outcome outcome =
       must_shell("ktrace watch syscalls:sys_enter_write -a -- echo once | busybox cat");
   CHECK_THAT(outcome.out, Contains(" echo ") && !Contains(" ktrace ") && !Contains(" busybox "));
   CHECK(must({"ktrace", "watch", kSeeks, "--duration", "100ms"}).out.empty());
 }
 
-KERNEL_CASE("probes go after SIGKILL, or with the next run if the sweeper died too", "[live]") {
+LIVE_CASE("probes go after SIGKILL, or with the next run if the sweeper died too", "[live]") {
   Background first(watch_seeks({}));
   first.await_message(kWatching);
   first.finish(SIGKILL);

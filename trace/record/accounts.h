@@ -18,6 +18,7 @@ struct Accounts {
   std::uint64_t samples = 0;
   std::uint64_t lost = 0;          // Samples for which a ring had no room, or that the CPU dropped.
   std::uint64_t missed = 0;        // Hits of kprobes, by anyone, that the kernel passed over.
+  bool misses_are_known = true;    // Otherwise the kernel may have passed over more.
   std::vector<Tally> by_event;     // In the order of the plan.
   bool overwritten = false;        // A flight recorder dropped older samples.
   std::uint64_t better_pages = 0;  // A size of ring that might have lost none; 0 if none would.

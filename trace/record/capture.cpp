@@ -216,6 +216,7 @@ void Capture::describe(const Sink& sink) {
   const Target& target = options_.target;
   sink(kernel_maps_.all());
   if (plan_.tracker().attr.ksymbol != 0) sink(synthesize_bpf_programs());
+  if (plan_.tracker().attr.comm == 0) return;  // Nobody wants threads or their maps.
   if (workload_ && !has_begun_ && !target.is_system_wide() && !target.names_tasks()) {
     processes_.insert(workload_->pid());
     sink(synthesize_comm(workload_->pid(), workload_->pid(), "ktrace-exec"));

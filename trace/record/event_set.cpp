@@ -14,14 +14,6 @@
 namespace trace::record {
 namespace {
 
-/// A ring holds some 30 ms of the fastest tracepoint, unless all of them would grow too large.
-std::uint64_t default_pages(std::size_t cpus) {
-  constexpr std::uint64_t kMost = 8 << 20, kLeast = 512 << 10, kTogether = 256 << 20;
-  // Without privilege, the first rings must not use up the allowance of all.
-  const std::uint64_t size = ::geteuid() == 0 ? std::bit_floor(kTogether / cpus) : kLeast;
-  return std::clamp(size, kLeast, kMost) / ::sysconf(_SC_PAGESIZE);
-}
-
 std::set<pid_t> named_threads(const Target& target) {
   std::set<pid_t> threads(target.threads.begin(), target.threads.end());
   for (const pid_t process : target.processes) {
@@ -129,7 +121,7 @@ void EventSet::make_rings(const CaptureOptions& options) {
     }
   };
   // All rings share one allowance of locked memory, so they shrink together until all of them fit.
-  for (std::uint64_t pages = default_pages(usable.size());; pages /= 2) {
+  for (std::uint64_t pages = default_ring_pages(usable.size());; pages /= 2) {
     try {
       return map_all(pages);
     } catch (const base::Error&) {

@@ -173,6 +173,13 @@ const Event& Plan::tracker() const {
   return *std::ranges::find_if(events, &Event::is_tracker);
 }
 
+perf_event_attr tracepoint_attr(const CaptureOptions& options, EventKind kind) {
+  Event event{
+      .attr = {.type = PERF_TYPE_TRACEPOINT}, .tracepoint = tracefs::EventName{}, .kind = kind};
+  configure(event, options);
+  return event.attr;
+}
+
 Plan make_plan(const CaptureOptions& options) {
   Plan plan;
   for (std::size_t request = 0; request < options.events.size(); ++request) {

@@ -27,6 +27,9 @@ struct Plan {
   [[nodiscard]] const Event& tracker() const;
 };
 
+/// What make_plan() would give a tracepoint, without its id.
+[[nodiscard]] perf_event_attr tracepoint_attr(const CaptureOptions& options, EventKind kind);
+
 /// Throws for an unknown event or options that contradict each other. Attaches nothing.
 [[nodiscard]] Plan make_plan(const CaptureOptions& options);
 

@@ -6,6 +6,7 @@
 #include <unistd.h>
 
 #include <algorithm>
+#include <bit>
 #include <cerrno>
 #include <vector>
 
@@ -35,6 +36,14 @@ base::Fd open_owner(int cpu, const perf_event_attr& model, std::uint64_t waterma
 }
 
 }  // namespace
+
+/// A ring holds some 30 ms of the fastest tracepoint, unless all of them would grow too large.
+std::uint64_t default_ring_pages(std::size_t cpus) {
+  constexpr std::uint64_t kMost = 8 << 20, kLeast = 512 << 10, kTogether = 256 << 20;
+  // Without privilege, the first rings must not use up the allowance of all.
+  const std::uint64_t size = ::geteuid() == 0 ? std::bit_floor(kTogether / cpus) : kLeast;
+  return std::clamp(size, kLeast, kMost) / ::sysconf(_SC_PAGESIZE);
+}
 
 Ring::Ring(int cpu, const perf_event_attr& model, std::uint64_t pages, bool immediate)
     : cpu_(cpu), backward_(model.write_backward != 0) {

@@ -21,6 +21,9 @@ using Sink = std::function<void(std::string_view records)>;
   return header;
 }
 
+/// For each of so many CPUs' rings.
+[[nodiscard]] std::uint64_t default_ring_pages(std::size_t cpus);
+
 /// One CPU's buffer, which any number of events write to.
 ///
 /// It belongs to a dummy event on the calling thread. Were it a traced thread's, that thread's exit

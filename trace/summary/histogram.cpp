@@ -72,12 +72,9 @@ void Histogram::write(format::JsonWriter& json) const {
   json.end_array();
 }
 
-Percentiles::Percentiles(std::vector<std::uint64_t> bins, std::uint64_t min, std::uint64_t max,
-                         Wide sum)
+Percentiles::Percentiles(std::vector<std::uint64_t> bins, Wide sum)
     : counts_(std::move(bins)),
       count_(std::accumulate(counts_.begin(), counts_.end(), std::uint64_t{0})),
-      min_(min),
-      max_(max),
       sum_(sum) {}
 
 void Percentiles::add(const Percentiles& others) {

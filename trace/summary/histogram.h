@@ -55,8 +55,9 @@ class Percentiles {
   static constexpr int kPrecision = 10;
 
   Percentiles() = default;
-  /// Of values that have been put into their bins already.
-  Percentiles(std::vector<std::uint64_t> bins, std::uint64_t min, std::uint64_t max, Wide sum);
+  /// Of values that are in their bins already, and whose extremes lie within those of the
+  /// Percentiles that they will be added to.
+  Percentiles(std::vector<std::uint64_t> bins, Wide sum);
 
   void add(std::uint64_t value);
   void add(const Percentiles& others);

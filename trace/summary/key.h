@@ -27,6 +27,7 @@ class Key {
   [[nodiscard]] const std::vector<std::string>& names() const { return names_; }
   [[nodiscard]] const std::vector<model::Column>& columns() const { return columns_; }
   [[nodiscard]] bool has_stack() const { return has_stack_; }
+  [[nodiscard]] bool has_user_stack() const { return has_user_stack_; }
 
   /// Sets `bytes` to what is equal just for equal values. False if one of them is a fault.
   bool read(const model::Event& event, std::string& bytes);

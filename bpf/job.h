@@ -1,0 +1,75 @@
+#pragma once
+#include <sys/types.h>
+
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "bpf/payload.h"
+#include "trace/format/declaration.h"
+#include "trace/model/test.h"
+#include "trace/record/options.h"
+#include "tracefs/definition.h"
+
+namespace bpf {
+
+/// An existing event of the kernel.
+struct Tracepoint {
+  tracefs::EventName name;
+  std::uint64_t id = 0;
+  std::uint32_t fixed_size = 0;
+  std::uint32_t readable_size = 0;            // So much of that is there when a program runs.
+  std::vector<trace::format::Field> located;  // Its fields whose bytes follow the fixed ones.
+};
+
+/// One type of event: a tap or a tracepoint.
+struct Source {
+  const probe::Tap* tap = nullptr;
+  Payload payload;  // Of the tap.
+  std::optional<Tracepoint> tracepoint;
+  bool is_everywhere = false;                     // It is taken whatever the target.
+  const trace::model::EventType* type = nullptr;  // In the session that the columns are of.
+};
+
+/// Hits are counted by key in the kernel, and only the first of each key is sent.
+struct Counting {
+  std::vector<trace::model::Column> keys;
+  bool by_kernel_stack = false;
+  bool by_user_stack = false;
+  std::optional<trace::model::Column> sum;
+  std::optional<trace::model::Column> distribution;
+  std::uint64_t step = 0;  // As in trace::summary::Histogram.
+};
+
+/// Ends are matched with beginnings in the kernel, and what is left is the beginning, with a
+/// duration. The first source begins spans, and the others end them.
+struct Matching {
+  std::vector<trace::model::Column> from_key;
+  std::vector<trace::model::Column> to_key;
+};
+
+/// All that the programs of one run depend on.
+struct Job {
+  std::vector<Source> sources;  // By the index of their type.
+  trace::record::Target target;
+  std::vector<int> cpus;            // Ascending. Entries and ends are taken on all.
+  std::vector<pid_t> hidden_tasks;  // Processes whose hits count only in an interrupt.
+  bool has_stacks = false;
+  bool shows_log = false;  // A refusal of the verifier comes with its log.
+
+  std::optional<trace::model::Test> where;
+  std::optional<Counting> counting;
+  /// Durations are counted in the kernel, and only those are sent that may be among so many
+  /// slowest.
+  std::optional<std::size_t> slowest;
+  std::optional<Matching> matching;
+
+  /// Whether the source has an entry, and the job a use for that.
+  [[nodiscard]] bool pairs(const Source& source) const;
+  /// The columns that programs read.
+  [[nodiscard]] std::vector<const trace::model::Column*> columns() const;
+  /// Whether one of those means this builtin, for some type.
+  [[nodiscard]] bool reads(trace::model::Column::Builtin builtin) const;
+};
+
+}  // namespace bpf
