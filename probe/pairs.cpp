@@ -68,7 +68,7 @@ Expr call_within(const Plan& plan, const PlanSite& site) {
   try {
     const Expr stack = Frame(target, place).caller_stack();
     if (split_offset(stack).first.kind == Expr::Kind::reg) return call_at(stack, target);
-  } catch (const Absence&) {
+  } catch (const base::Error&) {
     // It is refused below.
   }
   fail(plan.spec,

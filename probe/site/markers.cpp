@@ -22,7 +22,7 @@ std::optional<std::uint64_t> parse_number(std::string_view text) {
   return number && is_negative ? std::optional(-*number) : number;
 }
 
-/// "8", "table+16", "4+table". Throws an Absence.
+/// "8", "table+16", "4+table". May call refuse_value().
 Expr sum_of_terms(std::string_view text, const Target& target) {
   Expr total = constant(0);
   for (text = base::trim(text); !text.empty();) {
@@ -36,24 +36,23 @@ Expr sum_of_terms(std::string_view text, const Target& target) {
     const std::vector<elf::Symbol> found =
         target.symbols().named(term.substr(term.starts_with('+') ? 1 : 0));
     if (found.size() != 1)
-      throw Absence{fmt::format("is at '{}', which is not one symbol of the file", term), ""};
+      refuse_value({fmt::format("is at '{}', which is not one symbol of the file", term)});
     total = binary(Operator::add, total, target.storage_at(found[0].address).expr);
   }
   return total;
 }
 
 Expr operand_register(const arch::Register& named, const Target& target) {
-  if (target.architecture().register_name(named.number).empty()) throw in_vector_register();
+  if (target.architecture().register_name(named.number).empty()) refuse_value(in_vector_register());
   return named.shift == 0 ? reg(named.number) : bits(reg(named.number), named.shift, 8);
 }
 
-/// One operand in the assembler's syntax. Throws an Absence.
+/// One operand in the assembler's syntax. May call refuse_value().
 Piece read_operand(std::string_view text, const Target& target) {
   const std::optional<arch::AssemblerOperand> operand = target.architecture().parse_operand(text);
-  if (!operand)
-    throw Absence{fmt::format("is the operand '{}', which kprobe cannot read", text), ""};
+  if (!operand) refuse_value({fmt::format("is the operand '{}', which kprobe cannot read", text)});
   if (operand->is_thread_local)
-    throw Absence{"is thread-local, and a probe cannot read the thread's base register", ""};
+    refuse_value({"is thread-local, and a probe cannot read the thread's base register"});
   if (operand->base && !operand->is_memory)
     return in_word(operand_register(*operand->base, target));
   Expr sum = sum_of_terms(operand->constant, target);
@@ -132,11 +131,11 @@ std::vector<Object> marker_arguments(const elf::Marker& marker, const Target& ta
     try {
       if (!std::has_single_bit(bytes)) {
         argument.type = nullptr;
-        throw Absence{"is not an integer, and the kernel has no type for it", ""};
+        refuse_value({"is not an integer, and the kernel has no type for it"});
       }
       argument.pieces = {read_operand(text.substr(at + 1), target)};
-    } catch (const Absence& absence) {
-      argument.pieces = {missing(absence.reason, absence.hint)};
+    } catch (const base::Error& error) {
+      argument.pieces = {missing(error)};
     }
   }
   return arguments;

@@ -8,7 +8,7 @@
 namespace probe {
 
 Expr Frame::reg(std::uint64_t number) const {
-  if (target_.architecture().register_name(number).empty()) throw in_vector_register();
+  if (target_.architecture().register_name(number).empty()) refuse_value(in_vector_register());
   return probe::reg(number);
 }
 
@@ -16,7 +16,7 @@ Expr Frame::caller_stack() const {
   const arch::Architecture& architecture = target_.architecture();
   if (site_.is_entry) return plus(reg(architecture.stack_pointer), architecture.entry_stack_depth);
   const auto rule = target_.debug_info()->frame_address(site_.address);
-  if (!rule) throw Absence{"lies in a frame for which the debuginfo has no unwind information", ""};
+  if (!rule) refuse_value({"lies in a frame for which the debuginfo has no unwind information"});
   Frame plain(target_, site_);
   return compute(*rule, plain);
 }
@@ -37,8 +37,8 @@ Expr Frame::reg_in_body(std::uint64_t number) {
   if (site_.is_entry) {
     const auto known = prologue().frame_registers.find(static_cast<unsigned>(number));
     if (known == prologue().frame_registers.end()) {
-      throw Absence{"lies in a frame that is not set up yet",
-                    "probe the function's first statement, as in FUNC:1"};
+      refuse_value({"lies in a frame that is not set up yet",
+                    "probe the function's first statement, as in FUNC:1"});
     }
     return plus(caller_stack(), known->second);
   }
@@ -50,7 +50,7 @@ Expr Frame::reg_in_body(std::uint64_t number) {
     };
     const std::uint64_t body = target_.debug_info()->lines().body_of(site_.scopes.front());
     if (!is_within_prologue() && rule_at(body) == number && rule_at(site_.address) != number) {
-      throw Absence{"is no longer live: the function has left its frame", ""};
+      refuse_value({"is no longer live: the function has left its frame"});
     }
   }
   return reg(number);

@@ -8,7 +8,7 @@
 
 namespace probe {
 
-/// The registers and the stack at a site. Functions throw an Absence where there is no answer.
+/// The registers and the stack at a site. Functions call refuse_value() where there is no answer.
 class Frame {
  public:
   /// The site must outlive the frame.

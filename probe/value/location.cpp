@@ -33,7 +33,7 @@ Slot typed(Expr word, const dwarf::Die& type) {
   const bool is_signed = encoding == DW_ATE_signed || encoding == DW_ATE_signed_char;
   const bool is_unsigned =
       encoding == DW_ATE_unsigned || encoding == DW_ATE_unsigned_char || encoding == DW_ATE_boolean;
-  if (size == 0 || size > 8 || (!is_signed && !is_unsigned)) throw too_complex();
+  if (size == 0 || size > 8 || (!is_signed && !is_unsigned)) refuse_value(too_complex());
   const auto bytes = static_cast<unsigned>(size);
   return {extend(std::move(word), 8 * bytes, is_signed), bytes, is_signed};
 }
@@ -118,7 +118,7 @@ class Machine {
   /// `is_for_body` says that the expression describes the function's body, whatever the site.
   Machine(Frame& frame, bool is_for_body, unsigned depth)
       : frame_(frame), is_for_body_(is_for_body), depth_(depth) {
-    if (depth > kMaxIndirection) throw too_complex();
+    if (depth > kMaxIndirection) refuse_value(too_complex());
   }
 
   std::vector<Piece> pieces(Operations operations, std::uint64_t size, bool is_parameter);
@@ -150,7 +150,7 @@ Expr Machine::frame_base() {
   const auto base = site.scopes.empty()
                         ? std::nullopt
                         : location_at(site.scopes.front(), DW_AT_frame_base, site.described_at);
-  if (!base) throw Absence{"lies in a frame that the debuginfo does not describe", ""};
+  if (!base) refuse_value({"lies in a frame that the debuginfo does not describe"});
   if (const auto number = register_of(base->expression)) {
     return base->is_from_list ? frame_.reg(*number) : frame_.reg_in_body(*number);
   }
@@ -158,12 +158,12 @@ Expr Machine::frame_base() {
 }
 
 Expr Machine::read(const Expr& address, std::uint64_t size) {
-  if (size == 0 || size > 8) throw too_complex();
+  if (size == 0 || size > 8) refuse_value(too_complex());
   const auto bytes = static_cast<unsigned>(size);
   if (!frame_.is_unwritten(address)) return load(address, bytes);
   const std::vector<Piece> pieces = frame_.before_prologue(address, size);
   for (const Piece& piece : pieces) {
-    if (piece.kind == Piece::Kind::missing) throw piece.explain();
+    if (piece.kind == Piece::Kind::missing) refuse_value(piece.explain());
   }
   return bits(Object{.pieces = pieces}.read(bytes), 0, 8 * bytes);
 }
@@ -174,7 +174,7 @@ Slot Machine::entry_value(const Operation& operation) {
                                               inner[0].code == DW_OP_GNU_regval_type);
   const auto number = is_typed ? inner[0].number : register_of(inner);
   if (frame_.site().is_entry && !number) return {Machine(frame_, false, depth_ + 1).run(inner)};
-  if (!number) throw Absence{"is known only by what memory held when the function was entered", ""};
+  if (!number) refuse_value({"is known only by what memory held when the function was entered"});
   Expr word = frame_.reg(*number);
   if (!frame_.site().is_entry) word.kind = Expr::Kind::at_entry;
   return typed(word, is_typed ? inner[0].die : dwarf::Die());
@@ -196,7 +196,7 @@ std::optional<Slot> Machine::push(const Operation& operation) {
       return Slot{frame_.caller_stack()};
     case DW_OP_addr: {
       const Piece storage = frame_.target().storage_at(operation.number);
-      if (storage.kind == Piece::Kind::missing) throw storage.explain();
+      if (storage.kind == Piece::Kind::missing) refuse_value(storage.explain());
       return Slot{storage.expr};
     }
     case DW_OP_regval_type:
@@ -209,8 +209,8 @@ std::optional<Slot> Machine::push(const Operation& operation) {
     case DW_OP_GNU_entry_value:
       return entry_value(operation);
     case DW_OP_GNU_parameter_ref:
-      throw Absence{"is not passed to this clone of the function: only its callers know it",
-                    "probe the caller"};
+      refuse_value({"is not passed to this clone of the function: only its callers know it",
+                    "probe the caller"});
     default:
       return std::nullopt;
   }
@@ -218,7 +218,7 @@ std::optional<Slot> Machine::push(const Operation& operation) {
 
 void Machine::transform(const Operation& operation, std::vector<Slot>& stack) {
   const auto from_top = [&](std::uint64_t depth) -> Slot& {
-    if (depth >= stack.size()) throw too_complex();
+    if (depth >= stack.size()) refuse_value(too_complex());
     return stack[stack.size() - 1 - depth];
   };
   Slot& top = from_top(0);
@@ -272,10 +272,9 @@ void Machine::transform(const Operation& operation, std::vector<Slot>& stack) {
       const auto result =
           stack.size() < 2 ? std::nullopt : combine(operation.code, from_top(1), top);
       if (!result)
-        throw Absence{
-            fmt::format("is described by a DWARF operation ({:#x}) that a probe cannot follow",
-                        operation.code),
-            ""};
+        refuse_value(
+            {fmt::format("is described by a DWARF operation ({:#x}) that a probe cannot follow",
+                         operation.code)});
       stack.pop_back();
       stack.back() = *result;
     }
@@ -286,13 +285,14 @@ Expr Machine::run(Operations operations, std::size_t from, std::vector<Slot> sta
   for (std::size_t at = from; at < operations.size(); ++at) {
     const Operation& operation = operations[at];
     if (++steps_ > kMaxSteps || (!stack.empty() && stack.back().word.weight() > kMaxWeight))
-      throw too_complex();
+      refuse_value(too_complex());
     if (operation.code == DW_OP_skip || operation.code == DW_OP_bra) {
       const std::uint64_t offset = operation.offset + 3 + operation.number;
       const auto target = static_cast<std::size_t>(
           std::ranges::lower_bound(operations, offset, {}, &Operation::offset) -
           operations.begin());
-      if (target <= at || (operation.code == DW_OP_bra && stack.empty())) throw too_complex();
+      if (target <= at || (operation.code == DW_OP_bra && stack.empty()))
+        refuse_value(too_complex());
       if (operation.code == DW_OP_skip) return run(operations, target, std::move(stack));
       const Expr condition = stack.back().word;
       stack.pop_back();
@@ -306,7 +306,7 @@ Expr Machine::run(Operations operations, std::size_t from, std::vector<Slot> sta
       transform(operation, stack);
     }
   }
-  if (stack.empty()) throw too_complex();
+  if (stack.empty()) refuse_value(too_complex());
   return stack.back().word;
 }
 
@@ -316,8 +316,8 @@ std::vector<Piece> Machine::one_piece(Operations operations, std::uint64_t size,
   if (const auto number = register_of(operations)) return {in_word(frame_.reg(*number))};
   const Operation& last = operations.back();
   if (last.code == DW_OP_form_tls_address || last.code == DW_OP_GNU_push_tls_address) {
-    throw Absence{"is thread-local, and a probe cannot read the thread's base register",
-                  "probe a place where a variable points to it"};
+    refuse_value({"is thread-local, and a probe cannot read the thread's base register",
+                  "probe a place where a variable points to it"});
   }
   if (last.code == DW_OP_implicit_value) {
     std::vector<Piece> words;
@@ -329,7 +329,7 @@ std::vector<Piece> Machine::one_piece(Operations operations, std::uint64_t size,
   }
   if (last.code == DW_OP_implicit_pointer || last.code == DW_OP_GNU_implicit_pointer) {
     auto pieces = locate_at_depth(last.die, frame_, depth_ + 1);
-    if (!pieces) throw Absence{"is optimized out here", ""};
+    if (!pieces) refuse_value({"is optimized out here"});
     const Object referent{.pieces = std::move(*pieces), .bit_offset = 8 * last.number2};
     return {{.kind = Piece::Kind::reference, .referent = std::make_shared<Object>(referent)}};
   }
@@ -337,13 +337,13 @@ std::vector<Piece> Machine::one_piece(Operations operations, std::uint64_t size,
   if (last.code == DW_OP_stack_value) return {in_word(word)};
   if (word.kind == Expr::Kind::address) return {in_memory(word)};
   if (is_for_body_ && frame_.is_within_prologue()) {
-    throw Absence{"is not yet live: the function is still setting up its frame",
-                  "probe the function by its name, or a line"};
+    refuse_value({"is not yet live: the function is still setting up its frame",
+                  "probe the function by its name, or a line"});
   }
   if (!frame_.is_unwritten(word)) return {in_memory(word)};
   if (!is_parameter)
-    throw Absence{"is not yet live at the function's entry",
-                  "probe a later line, which 'kprobe lines' shows"};
+    refuse_value({"is not yet live at the function's entry",
+                  "probe a later line, which 'kprobe lines' shows"});
   return frame_.before_prologue(word, size);
 }
 
@@ -361,8 +361,8 @@ std::vector<Piece> Machine::pieces(Operations operations, std::uint64_t size, bo
     std::vector<Piece> parts;
     try {
       parts = one_piece({start, end}, is_whole ? size : (left + 7) / 8, is_parameter);
-    } catch (const Absence& absence) {
-      parts = {missing(absence.reason, absence.hint)};
+    } catch (const base::Error& error) {
+      parts = {missing(error)};
     }
     if (!is_whole && end->code == DW_OP_bit_piece && end->number2 != 0) {
       if (parts.size() != 1 || parts[0].kind != Piece::Kind::word || end->number2 > 63)

@@ -73,6 +73,14 @@ Piece missing(std::string reason, std::string hint) {
   return {.explain = [absence = Absence{std::move(reason), std::move(hint)}] { return absence; }};
 }
 
+Piece missing(const base::Error& refusal) {
+  return missing(refusal.diagnostic().message, refusal.diagnostic().hint);
+}
+
+void refuse_value(Absence absence) {
+  throw base::Error({.message = std::move(absence.reason), .hint = std::move(absence.hint)});
+}
+
 Object Object::part(dwarf::TypePtr part_type, std::uint64_t at_bit, unsigned bits) const {
   Object made = *this;
   made.type = std::move(part_type);

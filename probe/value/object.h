@@ -17,6 +17,10 @@ struct Absence {
   std::string hint;
 };
 
+/// Throws a base::Error whose message is the reason alone, for code that does not know the value's
+/// name. Whoever catches it keeps it with missing(), until that value is asked for.
+[[noreturn]] void refuse_value(Absence absence);
+
 struct Object;
 
 /// A run of an object's bits that lie in one place.
@@ -42,6 +46,7 @@ struct Piece {
 [[nodiscard]] Piece in_memory(Expr address);
 [[nodiscard]] Piece in_word(Expr word);
 [[nodiscard]] Piece missing(std::string reason, std::string hint = {});
+[[nodiscard]] Piece missing(const base::Error& refusal);
 
 /// Something with a type and a place, as it will be when the probe fires.
 struct Object {
