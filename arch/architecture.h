@@ -43,6 +43,12 @@ struct SampledRegisters {
   static constexpr unsigned kFirstVector = 32;
 };
 
+/// A system call that the kernel defines under another name than programs know it by.
+struct Renaming {
+  std::string_view known;
+  std::string_view defined;
+};
+
 struct Architecture {
   std::string_view name;          // "x86-64"
   std::string_view machine_name;  // As `uname -m` prints it.
@@ -79,12 +85,19 @@ struct Architecture {
   std::span<const std::string_view> program_counter_names;
   std::span<const std::string_view> system_call_registers;
   std::string_view system_call_prefix;  // Of the function that takes a system call's pt_regs.
+  std::span<const Renaming> renamed_system_calls;  // Beyond those of every architecture.
+  /// Those that others have. Its kernel may have their functions, which no 64-bit program reaches.
+  std::span<const std::string_view> absent_system_calls;
   /// The kernel's first symbol that kallsyms can look up.
   std::string_view text_anchor;
   /// How many arguments a kprobe's $argN reaches.
   unsigned kprobe_arguments = 0;
   /// How far past its instruction a kprobe sees the program counter.
   int kprobe_pc_offset = 0;
+  /// Whether a watchpoint traps once the store is done. Otherwise it traps before it.
+  bool traps_after_store = false;
+  /// The bit of the saved "flags" which says that the trap came amid an instruction that repeats.
+  std::int32_t unfinished_flag = 0;
 
   SampledRegisters sampled;
 

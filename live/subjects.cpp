@@ -9,6 +9,7 @@
 
 #include "base/text.h"
 #include "probe/query/queries.h"
+#include "probe/site/system_calls.h"
 #include "trace/record/counters.h"
 #include "tracefs/tracefs.h"
 
@@ -57,6 +58,7 @@ void Subjects::add(const std::string& text, Reading reading) {
     return add_events(text);
   }
   probe::Spec spec = probe::parse_spec(text);
+  take_as_system_call(spec.point, targets_, warnings_);
   if (reading == Reading::as_call) {
     if (spec.point.line || spec.point.pattern || spec.point.kind == probe::Point::Kind::marker) {
       probe::fail(spec.point.span, "only a whole function has a duration",

@@ -16,6 +16,7 @@ add_folder_library(probe
     site/markers.cpp
     site/site.cpp
     site/source_lines.cpp
+    site/system_calls.cpp
     spec/spec.cpp
     target/barriers.cpp
     target/distribution.cpp

@@ -25,6 +25,16 @@ constexpr unsigned kArgumentCount = 8;  // In general registers, and as many in 
 constexpr unsigned kSystemCallArgumentCount = 6;
 constexpr unsigned kAddressBits = 48;
 
+constexpr auto kOwnCallNames =
+    std::to_array<Renaming>({{"fadvise64", "fadvise64_64"}, {"personality", "arm64_personality"}});
+constexpr auto kAbsentCalls = std::to_array<std::string_view>(
+    {"access",     "alarm",   "chmod",    "chown",     "creat",    "dup2",    "epoll_create",
+     "epoll_wait", "eventfd", "fork",     "futimesat", "getdents", "getpgrp", "inotify_init",
+     "lchown",     "link",    "lstat",    "mkdir",     "mknod",    "open",    "pause",
+     "pipe",       "poll",    "readlink", "rename",    "rmdir",    "select",  "signalfd",
+     "stat",       "symlink", "sysfs",    "time",      "unlink",   "ustat",   "utime",
+     "utimes",     "vfork"});
+
 constexpr auto kSavedNames = std::to_array<std::string_view>(
     {"x0",  "x1",  "x2",  "x3",  "x4",  "x5",  "x6",  "x7",  "x8",  "x9",    "x10", "x11",
      "x12", "x13", "x14", "x15", "x16", "x17", "x18", "x19", "x20", "x21",   "x22", "x23",
@@ -151,6 +161,8 @@ const Architecture& architecture() {
       .program_counter_names = kProgramCounterNames,
       .system_call_registers = std::span(kSavedNames).first(kSystemCallArgumentCount),
       .system_call_prefix = "__arm64_sys_",
+      .renamed_system_calls = kOwnCallNames,
+      .absent_system_calls = kAbsentCalls,
       .text_anchor = "_stext",  // _text is the image's header, which lies before it.
       .kprobe_arguments = kArgumentCount,
       .sampled = {.user_mask = (std::uint64_t{1} << kSampledNames.size()) - 1,

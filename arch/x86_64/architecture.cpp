@@ -184,6 +184,8 @@ const Architecture& architecture() {
       .text_anchor = "_text",
       .kprobe_arguments = UINT32_MAX,  // It goes on to the stack.
       .kprobe_pc_offset = 1,           // The size of int3.
+      .traps_after_store = true,
+      .unfinished_flag = 1 << 16,  // RF
       .sampled = {.user_mask = ((1 << kSampledNames.size()) - 1) & ~kUnsampledSegments,
                   .program_counter = sampled("IP"),
                   .by_dwarf_number = kSampledByDwarfNumber,

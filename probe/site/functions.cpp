@@ -10,6 +10,7 @@
 #include "base/suggest.h"
 #include "base/text.h"
 #include "elf/demangle.h"
+#include "probe/site/system_calls.h"
 
 namespace probe {
 namespace {
@@ -215,11 +216,8 @@ void Finder::keep_signature(NamedFunction& function) const {
 
 /// For "openat" and "sys_openat". Empty if there is no such system call.
 std::string Finder::system_call_hint() const {
-  const std::string& name = point_.name.text;
-  const std::string call = name.starts_with("sys_") ? name.substr(4) : name;
-  const std::string function = std::string(target_.architecture().system_call_prefix) + call;
-  if (target_.symbols().named(function).empty()) return {};
-  return fmt::format("the system call is '{}'", function);
+  const std::optional<std::string> function = system_call_function(point_.name.text, target_);
+  return function ? fmt::format("the system call is '{}'", *function) : "";
 }
 
 std::string Finder::spelling_hint() const {

@@ -60,6 +60,11 @@ LIVE_CASE("latency matches known sleeps, and names the slowest", "[live]") {
         Json{1500 * kMillisecond, 700 * kMillisecond});
 }
 
+LIVE_CASE("latency takes a system call by its name", "[live][calls]") {
+  CHECK_THAT(must({"ktrace", "latency", "lseek", "--", "seek", "7"}).out,
+             Contains("count 7, missed 0") && Contains("offset="));
+}
+
 LIVE_CASE("latency sees hundreds of callers that sleep at once", "[live]") {
   CHECK_THAT(must({"ktrace", "latency", "do_nanosleep", "--", "sleepers", "300", "2000"}).out,
              Contains("count 300, missed 0") && Contains("mode=HRTIMER_MODE_REL"));

@@ -5,6 +5,7 @@
 
 #include "base/file.h"
 #include "base/text.h"
+#include "probe/site/system_calls.h"
 #include "tests/probe/offline.h"
 #include "tests/support/process.h"
 #include "tests/support/scratch.h"
@@ -61,6 +62,28 @@ TEST_CASE("the kernel's reasons for refusing a place are known beforehand") {
   const tracefs::ProbeSet glob = kernel.resolve("ext4_*");
   CHECK(glob.probes.size() > 500);
   CHECK(std::ranges::count(glob.skipped, "ext4_init_fs", &probe::Skipped::function) == 1);
+}
+
+TEST_CASE("a system call's plain name means the function that programs reach") {
+  probe::Warnings warnings;
+  const auto function_for = [&](const std::string& spec) {
+    probe::Point point = probe::parse_spec(spec).point;
+    const bool is_call = take_as_system_call(point, Offline::kernel().targets(), warnings);
+    return is_call ? point.name.text : "no call";
+  };
+  // From arch/x86/entry/syscalls/syscall_64.tbl.
+  CHECK(function_for("fsync") == "__x64_sys_fsync");
+  CHECK(function_for("sys_openat%return") == "__x64_sys_openat");
+  CHECK(function_for("stat") == "__x64_sys_newstat");
+  CHECK(function_for("umount2") == "__x64_sys_umount");
+  CHECK(function_for("fadvise64") == "__x64_sys_fadvise64");
+  CHECK(function_for("vfs_read") == "no call");
+  CHECK(function_for("fsyn*") == "no call");
+  CHECK(warnings.empty());
+
+  CHECK(function_for("sys_ni_syscall") == "no call");  // Both a function and a call's wrapper.
+  REQUIRE(warnings.size() == 1);
+  CHECK(warnings[0].hint == "the system call is '__x64_sys_ni_syscall'");
 }
 
 TEST_CASE("an offset from an oops is one address of the same build") {
