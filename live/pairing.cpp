@@ -145,6 +145,7 @@ void Pairing::add(trace::record::Plan& plan, const std::vector<std::size_t>& eve
     Side& side = group.sides.emplace_back(Side{
         events[index], part.is_entry, event.attr, trace::data::SampleLayout(event.attr),
         trace::format::read_declaration(event.format, std::endian::native, sizeof(long)).fields});
+    if (part.is_entry) ++group.entry_sides;
     side.call = value_field(part, side.fields, kCallValue);
     for (const Field& field : side.fields)
       side.fixed_size = std::max(side.fixed_size, (field.offset + field.size + 7) / 8 * 8);
@@ -192,17 +193,22 @@ Pairing::Call Pairing::call_of(const Group& group, const Side& side) const {
   return call;
 }
 
-/// Whether all of the entry's parts are held, or else all of the others. Forgets those that a loss
-/// has cut off from the present sample.
-bool Pairing::has_all(const Group& group, std::vector<Held>& held, bool entries) const {
-  bool has_all = true;
-  for (std::size_t index = 0; index < held.size(); ++index) {
-    if (group.sides[index].is_entry != entries) continue;
-    std::uint64_t& time = held[index].time;
-    if (time != sample_.time && gaps_.between(time, sample_.time)) time = 0;
-    has_all = has_all && time != 0;
+/// Keeps the present sample, and returns its hit once all parts of that have come. They come in
+/// whichever order the kernel calls its probes. The result is valid until the next call.
+Pairing::Hit* Pairing::gather(const Call& call, std::size_t side) {
+  const Group& group = *call.group;
+  const bool is_entry = side < group.entry_sides;
+  const std::size_t parts = is_entry ? group.entry_sides : group.sides.size() - group.entry_sides;
+  Hit& hit = parts == 1 ? whole_ : (is_entry ? partial_entries_ : partial_events_).put(call);
+  hit.resize(parts);
+  Held& held = hit[is_entry ? side : side - group.entry_sides];
+  held.time = sample_.time;
+  held.payload = sample_.raw;
+  held.stack = is_entry ? sample_.callchain.bytes() : std::string_view();
+  for (Held& each : hit) {
+    if (each.time != sample_.time && gaps_.between(each.time, sample_.time)) each.time = 0;
   }
-  return has_all;
+  return std::ranges::count(hit, std::uint64_t{0}, &Held::time) == 0 ? &hit : nullptr;
 }
 
 std::optional<trace::data::Record> Pairing::pass(const trace::data::Record& sample) {
@@ -214,31 +220,36 @@ std::optional<trace::data::Record> Pairing::pass(const trace::data::Record& samp
   const Side& side = group.sides[index];
   decode_sample(sample, side.attr, side.layout, sample_);
   const Call call = call_of(group, side);
-  std::vector<Held>& held = calls_.put(call);
-  held.resize(group.sides.size());
-  held[index].time = sample_.time;
-  held[index].payload = sample_.raw;
-  if (side.is_entry) held[index].stack = sample_.callchain.bytes();
-  const bool is_timed = group.is_return && group.in_program;
-  if (is_timed && index == 0) ++group.unreturned;
-  // The parts of one hit come in whichever order the kernel calls its probes.
-  if (side.is_entry) return has_all(group, held, true) ? pass_early_exit(call) : std::nullopt;
-  if (!has_all(group, held, false)) return std::nullopt;
+  if (group.is_return && group.in_program && index == 0) ++group.unreturned;
+  Hit* hit = gather(call, index);
+  if (hit == nullptr) return std::nullopt;
+  if (!side.is_entry) return pass_event(sample, group, call, *hit);
+  calls_.enter(call, sample_.time) = std::move(*hit);
+  partial_entries_.erase(call);
+  return pass_early_exit(call);
+}
 
-  const bool has_entry = group.sides.front().is_entry && has_all(group, held, true);
-  if (!has_entry && group.exit && group.exit->depth.read(held.back().payload).bits == 0) {
+/// `hit` is a whole one at the return or the line, and `sample` its last part.
+std::optional<trace::data::Record> Pairing::pass_event(const trace::data::Record& sample,
+                                                       Group& group, const Call& call,
+                                                       const Hit& hit) {
+  const auto open = calls_.open(call);
+  const bool has_entry = !open.empty() && !calls_.is_in_doubt(open.back(), sample_.time);
+  const std::string_view payload = hit.back().payload;
+  if (!has_entry && group.exit && group.exit->depth.read(payload).bits == 0) {
     early_exits_.put(call) = sample.bytes();
     return std::nullopt;
   }
-  if (is_timed && has_entry) --group.unreturned;
+  if (has_entry && group.is_return && group.in_program) --group.unreturned;
   const bool is_anothers =
-      !has_entry && group.exit && group.exit->is_shared.read(held.back().payload).bits != 0;
+      !has_entry && group.exit && group.exit->is_shared.read(payload).bits != 0;
   std::optional<trace::data::Record> joined;
-  if (!is_anothers) joined = join(sample, group, held, has_entry);
-  for (std::size_t each = 0; each < held.size(); ++each) {
-    if (!group.sides[each].is_entry) held[each].time = 0;
+  if (!is_anothers) joined = join(sample, group, has_entry ? &open.back().item : nullptr, hit);
+  partial_events_.erase(call);
+  if (group.is_return || !has_entry) {
+    calls_.leave(call);
+    partial_entries_.erase(call);
   }
-  if (group.is_return || !has_entry) calls_.erase(call);
   return joined;
 }
 
@@ -268,22 +279,23 @@ void Pairing::leave_function(const ExitFields& exit, std::string_view payload, s
 }
 
 trace::data::Record Pairing::join(const trace::data::Record& sample, const Group& group,
-                                  const std::vector<Held>& held, bool has_entry) {
+                                  const Hit* entry, const Hit& hit) {
   std::string& bytes = joined_.bytes;
   bytes.assign(sample.data, sample_.raw.data());
-  if (has_entry && !held.front().stack.empty()) {
-    replace_stack(bytes, sample_.callchain.bytes().size(), held.front().stack);
+  if (entry != nullptr && !entry->front().stack.empty()) {
+    replace_stack(bytes, sample_.callchain.bytes().size(), entry->front().stack);
   }
   const std::size_t start = bytes.size();
   bytes.resize(start + group.fixed_size);
   store_at(&bytes[trace::record::kSampleIdOffset], shown_ids_.at(&group));
-  for (std::size_t index = 0; index < held.size(); ++index) {
+  for (std::size_t index = 0; index < group.sides.size(); ++index) {
     const Side& side = group.sides[index];
-    if (side.is_entry && !has_entry) continue;
-    move_payload(held[index].payload, side.fields, side.fixed_size, bytes, start, side.place);
+    if (side.is_entry && entry == nullptr) continue;
+    const Held& held = side.is_entry ? (*entry)[index] : hit[index - group.entry_sides];
+    move_payload(held.payload, side.fields, side.fixed_size, bytes, start, side.place);
   }
-  if (has_entry) store_at(&bytes[start + group.entry_time_place], held.front().time);
-  if (group.exit) leave_function(*group.exit, held.back().payload, start);
+  if (entry != nullptr) store_at(&bytes[start + group.entry_time_place], entry->front().time);
+  if (group.exit) leave_function(*group.exit, hit.back().payload, start);
   bytes.append(-bytes.size() % 8, '\0');
   store_at(&bytes[start - sizeof(std::uint32_t)], static_cast<std::uint32_t>(bytes.size() - start));
   bytes += sample.bytes().substr(sample_.details_offset);

@@ -10,8 +10,7 @@
 #include "trace/data/sample.h"
 #include "trace/format/field.h"
 #include "trace/record/plan.h"
-#include "trace/summary/gaps.h"
-#include "trace/summary/pending.h"
+#include "trace/summary/calls.h"
 
 namespace live {
 
@@ -59,6 +58,7 @@ class Pairing {
   struct Group {
     const Source* source = nullptr;
     std::vector<Side> sides;
+    std::size_t entry_sides = 0;  // They come first.
     bool is_return = false;
     bool in_program = false;
     std::optional<ExitFields> exit;
@@ -76,19 +76,23 @@ class Pairing {
   struct CallHash {
     std::size_t operator()(const Call& call) const;
   };
-  /// A part's latest sample in one call.
+  /// A part's sample.
   struct Held {
     std::uint64_t time = 0;  // 0 if there is none.
     std::string payload;
     std::string stack;  // Of an entry, where the kernel cannot give its return one.
   };
+  /// The samples of one hit of the entry, or of the other place, in the order of their sides.
+  using Hit = std::vector<Held>;
 
   [[nodiscard]] static std::string joined_format(const Group& group, const Source& source,
                                                  std::string_view last_format);
   [[nodiscard]] Call call_of(const Group& group, const Side& side) const;
-  [[nodiscard]] bool has_all(const Group& group, std::vector<Held>& held, bool entries) const;
-  trace::data::Record join(const trace::data::Record& sample, const Group& group,
-                           const std::vector<Held>& held, bool has_entry);
+  [[nodiscard]] Hit* gather(const Call& call, std::size_t side);
+  std::optional<trace::data::Record> pass_event(const trace::data::Record& sample, Group& group,
+                                                const Call& call, const Hit& hit);
+  trace::data::Record join(const trace::data::Record& sample, const Group& group, const Hit* entry,
+                           const Hit& hit);
   std::optional<trace::data::Record> pass_early_exit(const Call& call);
   void leave_function(const ExitFields& exit, std::string_view payload, std::size_t start);
 
@@ -96,7 +100,11 @@ class Pairing {
   std::deque<Group> groups_;
   std::unordered_map<std::uint64_t, std::pair<Group*, std::size_t>> by_id_;
   std::unordered_map<const Group*, std::uint64_t> shown_ids_;
-  trace::summary::Pending<Call, std::vector<Held>, CallHash> calls_{1 << 16};
+  trace::summary::Calls<Call, Hit, CallHash> calls_{gaps_, {.keys = 1 << 16, .depth = 1}};
+  // Hits of which only some parts have come.
+  trace::summary::Pending<Call, Hit, CallHash> partial_entries_{1 << 10};
+  trace::summary::Pending<Call, Hit, CallHash> partial_events_{1 << 10};
+  Hit whole_;
   trace::summary::Pending<Call, std::string, CallHash> early_exits_{1 << 10};
   trace::data::Block replayed_;
   trace::data::Sample sample_;

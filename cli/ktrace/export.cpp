@@ -5,7 +5,7 @@
 #include "cli/ktrace/options.h"
 #include "cli/ktrace/profile_input.h"
 #include "trace/profile/flame_graph.h"
-#include "trace/script/trace_events.h"
+#include "trace/summary/trace_events.h"
 
 namespace cli::ktrace {
 namespace {
@@ -60,7 +60,7 @@ int run(const ExportFlags& flags) {
     input.load(aggregator);
   } else {
     write_output(flags.output, [&](trace::format::Output& out) {
-      trace::script::TraceEventPrinter printer(input.session(), out);
+      trace::summary::TraceEventPrinter printer(input.session(), out);
       input.load(printer);
     });
   }

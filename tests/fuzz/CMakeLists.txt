@@ -22,7 +22,7 @@ endfunction()
 
 add_folder_library(fuzz_replay SOURCES replay.cpp USES base)
 
-add_fuzzer(recording USES trace_analysis trace_profile trace_script)
+add_fuzzer(recording USES trace_analysis trace_profile trace_summary)
 add_fuzzer(where USES trace_model)
 add_fuzzer(counts USES trace_profile)
 target_sources(counts_fuzzer PRIVATE ../support/scratch.cpp)

@@ -18,7 +18,7 @@
 #include "trace/script/dump.h"
 #include "trace/script/json_printer.h"
 #include "trace/script/text_printer.h"
-#include "trace/script/trace_events.h"
+#include "trace/summary/trace_events.h"
 
 namespace {
 
@@ -63,7 +63,7 @@ constexpr auto kUses = std::to_array<void (*)(Run&)>({
     print_everything,
     [](Run& run) { run.feed(script::JsonPrinter(run.session, run.out)); },
     [](Run& run) { run.feed(script::CsvPrinter(run.session, run.out)); },
-    [](Run& run) { run.feed(script::TraceEventPrinter(run.session, run.out)); },
+    [](Run& run) { run.feed(summary::TraceEventPrinter(run.session, run.out)); },
     [](Run& run) {
       script::dump_records(run.reader, run.out);
       script::print_header(run.reader, run.out);

@@ -65,5 +65,13 @@ TEST_CASE("of things that wait in vain, the oldest go") {
   CHECK(pending.find(79) == nullptr);
 }
 
+TEST_CASE("what was put twice is gone after one erase") {
+  trace::summary::Pending<int, int> pending(1);
+  const int between = GENERATE(1, 2);  // Another key makes the first an old one.
+  for (const int key : {1, between, 1}) pending.put(key);
+  pending.erase(1);
+  CHECK(pending.find(1) == nullptr);
+}
+
 }  // namespace
 }  // namespace tests

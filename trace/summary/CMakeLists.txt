@@ -9,4 +9,5 @@ add_folder_library(trace_summary
     latency_printer.cpp
     saved_event.cpp
     spans.cpp
+    trace_events.cpp
   USES trace_script)

@@ -1,4 +1,4 @@
-#include "trace/script/trace_events.h"
+#include "trace/summary/trace_events.h"
 
 #include <fmt/core.h>
 
@@ -6,7 +6,7 @@
 
 #include "trace/format/json.h"
 
-namespace trace::script {
+namespace trace::summary {
 namespace {
 
 using format::JsonWriter;
@@ -15,7 +15,12 @@ using format::JsonWriter;
 constexpr std::int32_t kCpuProcess = 1 << 23;
 constexpr std::int32_t kIdleThreads = 1 << 24;
 /// Entries whose returns were missed must not pile up.
-constexpr std::size_t kMaxOpenCalls = 1024;
+constexpr std::size_t kMaxOpenKeys = 1 << 16;
+constexpr std::size_t kMaxRecursion = 1024;
+
+std::uint64_t call_key(std::int32_t thread, std::size_t entry_type) {
+  return std::uint64_t{static_cast<std::uint32_t>(thread)} << 32 | entry_type;
+}
 
 /// What the entry would be called, if `name` is that of a return.
 std::vector<std::string> entry_names(const std::string& name) {
@@ -45,7 +50,10 @@ void write_microseconds(JsonWriter& json, std::uint64_t nanoseconds) {
 }  // namespace
 
 TraceEventPrinter::TraceEventPrinter(model::Session& session, format::Output& out)
-    : session_(session), out_(out) {
+    : session_(session),
+      out_(out),
+      calls_(no_gaps_, {kMaxOpenKeys, kMaxRecursion},
+             [this](const OpenCalls::Call& call) { add_instant(call.item); }) {
   JsonWriter(out_).begin_object().member("displayTimeUnit", "ns").key("traceEvents").begin_array();
 }
 
@@ -124,31 +132,22 @@ void TraceEventPrinter::sample(const model::Event& event) {
   if (role.kind == Role::Kind::task_switch) return switch_task(event);
   data::Stamp stamp = event;
   if (stamp.tid == 0) stamp.tid = kIdleThreads + stamp.cpu;
-  Track& track = tracks_[stamp.tid];
-  if (std::exchange(track.comm, &event.comm()) != &event.comm()) {
+  if (std::exchange(names_[stamp.tid], &event.comm()) != &event.comm()) {
     add_name("thread", stamp, event.comm());
     if (event.tid == event.pid) add_name("process", stamp, event.comm());
   }
-  if (role.kind == Role::Kind::exit) return close(track, event, stamp);
+  if (role.kind == Role::Kind::exit) return close(event, stamp);
   Open open{stamp, event.type->index, arguments_of(event)};
   if (role.kind != Role::Kind::entry) return add_instant(open);
-  if (track.calls.size() == kMaxOpenCalls) {
-    add_instant(track.calls.front());
-    track.calls.erase(track.calls.begin());
-  }
-  track.calls.push_back(std::move(open));
+  calls_.enter(call_key(stamp.tid, open.type), stamp.time) = std::move(open);
 }
 
-void TraceEventPrinter::close(Track& track, const model::Event& event, const data::Stamp& stamp) {
+void TraceEventPrinter::close(const model::Event& event, const data::Stamp& stamp) {
   const std::size_t entry = roles_[event.type->index].entry;
-  const auto found =
-      std::ranges::find(track.calls.rbegin(), track.calls.rend(), entry, &Open::type);
-  if (found == track.calls.rend())
-    return add_instant({stamp, event.type->index, arguments_of(event)});
-  add_slice(session_.types()[entry].name, found->stamp, stamp.time,
-            found->arguments + ',' + arguments_of(event, "return."));
-  // Two pairs of events may overlap without nesting, as a raw and a named system call do.
-  track.calls.erase(std::prev(found.base()));
+  const std::optional<OpenCalls::Call> call = calls_.leave(call_key(stamp.tid, entry));
+  if (!call) return add_instant({stamp, event.type->index, arguments_of(event)});
+  add_slice(session_.types()[entry].name, call->item.stamp, stamp.time,
+            call->item.arguments + ',' + arguments_of(event, "return."));
 }
 
 void TraceEventPrinter::switch_task(const model::Event& event) {
@@ -166,14 +165,8 @@ void TraceEventPrinter::switch_task(const model::Event& event) {
   }
 }
 
-void TraceEventPrinter::abandon_calls() {
-  for (auto& [tid, track] : tracks_) {
-    for (const Open& open : std::exchange(track.calls, {})) add_instant(open);
-  }
-}
-
 void TraceEventPrinter::lost(const model::Loss& loss) {
-  abandon_calls();  // Their returns may be among the lost.
+  calls_.abandon_all();  // Their returns may be among the lost.
   if (const auto last = switched_at_.find(loss.cpu); last != switched_at_.end()) last->second = 0;
   JsonWriter json = begin_event("i", "lost events", {.time = loss.time, .pid = 0, .tid = 0});
   json.member("s", "g").key("args").begin_object().member("count", loss.count);
@@ -181,10 +174,10 @@ void TraceEventPrinter::lost(const model::Loss& loss) {
 }
 
 void TraceEventPrinter::end() {
-  abandon_calls();
+  calls_.abandon_all();
   out_.add('\n');
   JsonWriter(out_).end_array().end_object().end_line();
   out_.flush();
 }
 
-}  // namespace trace::script
+}  // namespace trace::summary

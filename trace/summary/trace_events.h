@@ -1,6 +1,5 @@
 #pragma once
 #include <cstdint>
-#include <map>
 #include <string>
 #include <unordered_map>
 #include <vector>
@@ -8,8 +7,9 @@
 #include "trace/format/json_writer.h"
 #include "trace/format/output.h"
 #include "trace/model/session.h"
+#include "trace/summary/calls.h"
 
-namespace trace::script {
+namespace trace::summary {
 
 /// Prints the Trace Event JSON that Perfetto and Chrome read. An entry and its return become one
 /// slice of their thread, sched_switch becomes slices of the CPUs, and the rest are instants.
@@ -34,10 +34,9 @@ class TraceEventPrinter final : public model::Consumer {
     std::size_t type = 0;
     std::string arguments;  // Members of an object, in JSON.
   };
-  struct Track {
-    const std::string* comm = nullptr;
-    std::vector<Open> calls;
-  };
+  /// By thread and type of entry, since two pairs of events may overlap without nesting, as a raw
+  /// and a named system call do.
+  using OpenCalls = Calls<std::uint64_t, Open>;
 
   std::string arguments_of(const model::Event& event, std::string_view prefix = {});
   /// The caller adds members, opens "args" last, and calls end_event().
@@ -48,17 +47,18 @@ class TraceEventPrinter final : public model::Consumer {
                  std::string_view arguments);
   void add_instant(const Open& open);
   void add_name(std::string_view kind, const data::Stamp& stamp, std::string_view name);
-  void close(Track& track, const model::Event& event, const data::Stamp& stamp);
+  void close(const model::Event& event, const data::Stamp& stamp);
   void switch_task(const model::Event& event);
-  void abandon_calls();
 
   model::Session& session_;
   format::Output& out_;
   std::vector<Role> roles_;
-  std::map<std::int32_t, Track> tracks_;
+  std::unordered_map<std::int32_t, const std::string*> names_;  // As told, by thread.
+  Gaps no_gaps_;  // A recording tells of each loss in time order, which ends all calls.
+  OpenCalls calls_;
   std::unordered_map<std::int32_t, std::uint64_t> switched_at_;  // By CPU.
   format::Buffer text_;
   std::string_view separator_ = "\n";
 };
 
-}  // namespace trace::script
+}  // namespace trace::summary
