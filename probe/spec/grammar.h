@@ -123,10 +123,11 @@ struct close : p::seq<gap, need<p::one<')'>, "')'">> {};
 struct type_word : p::seq<word, p::star<p::sor<p::seq<colons, word>, p::seq<p::one<'.'>, word>, balanced<'<', '>'>>>>, kept {};
 struct type_star : p::one<'*'>, kept {};
 struct type : p::seq<type_word, p::star<gap, p::sor<type_word, type_star>>>, kept {};
+struct load_start : p::seq<p::one<'+', '-'>, p::opt<p::one<'u'>>, digits, p::one<'('>> {};
 // "(x) y" is two values, and "(u8)y" a cast.
 struct cast : p::seq<p::one<'('>, gap, p::sor<
     p::seq<p::not_at<word, p::star<p::one<'.'>, word>, gap, p::one<')'>>, type, padded<')'>>,
-    p::seq<type, gap, p::one<')'>, p::at<p::sor<letter, p::one<'(', '*', '&', '%', '$', '@'>>>>>, operand>, kept {};
+    p::seq<type, gap, p::one<')'>, p::at<p::sor<letter, p::one<'(', '*', '&', '%', '$', '@', '\\'>, load_start>>>>, operand>, kept {};
 struct member_path : p::list<word, p::one<'.'>>, kept {};
 struct container_of : p::seq<TAO_PEGTL_STRING("container_of"), padded<'('>, operand, need<padded<','>, "','">,
     need<type, "a type">, need<padded<','>, "','">, need<member_path, "a member">, close>, kept {};

@@ -2,6 +2,7 @@
 #include <fmt/core.h>
 
 #include "tests/kernel/live.h"
+#include "tests/support/fixtures.h"
 
 namespace tests {
 namespace {
@@ -20,6 +21,14 @@ LIVE_CASE("a timed function can throw, and the call that did is told of", "[live
   const Outcome outcome = must({"ktrace", "latency", "-x", "thrower", "serve", "--", "thrower"});
   CHECK_THAT(outcome.out, Contains("count 3, missed 0") && Contains("request=3 retval=13"));
   CHECK_THAT(outcome.err, Contains("caught") && Contains("1 call of serve"));
+}
+
+LIVE_CASE("a Go function is timed without harm, though its stack moves", "[live][rows]") {
+  const std::string ledger = fixture("ledger");
+  const Outcome outcome =
+      must({"ktrace", "latency", "-x", ledger, "main.(*Ledger).Add amount", "--", ledger});
+  CHECK_THAT(outcome.out, Contains(must({ledger}).out) && Contains("count 2, missed 0") &&
+                              Contains("amount=-12 duration=") && Contains("amount=30 duration="));
 }
 
 LIVE_CASE("an enumerator means what its own field's enum says", "[live]") {

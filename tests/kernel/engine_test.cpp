@@ -34,6 +34,15 @@ KERNEL_CASE("a failed read is a fault, whatever the pointer", "[live][bpf]") {
                              .out) == Words{"(fault)"});
 }
 
+KERNEL_CASE("a number behind a per-CPU pointer is a fault or refused", "[live][bpf][rows]") {
+  const Outcome outcome =
+      run({"ktrace", "watch", "vfs_write n=*file->f_inode->i_sb->s_writers.rw_sem[0].read_count",
+           "--", "sh", "-c", "echo >written"});
+  INFO(outcome.err);
+  if (outcome.status == 0) CHECK(values_of("n", outcome.out) == Words{"(fault)"});
+  if (outcome.status != 0) CHECK_THAT(outcome.err, Contains("per-CPU"));
+}
+
 KERNEL_CASE("a command is followed through a privileged exec, and a process's children too",
             "[live][bpf]") {
   must_shell("cp $(command -v corners) raised; chown 1:1 raised; chmod 6755 raised");

@@ -35,6 +35,14 @@ TEST_CASE("an arm64 instruction that the kernel cannot step is refused") {
     CHECK(program.error(place) == "no error");
 }
 
+#ifdef __x86_64__
+TEST_CASE("a jump with the prefix notrack is refused as a uprobe's place") {
+  Offline program = Offline::program("notrack");
+  CHECK_THAT(program.error("dispatch+3"), Contains("lock or segment prefix"));
+  CHECK(program.error("dispatch") == "no error");
+}
+#endif
+
 TEST_CASE("BTF alone is not trusted with a static function that clang compiled") {
   CHECK(Offline::program("dead-parameter").fields("pick kept") == "kept=%di:s64");
   Offline program({.binary = fixture("dead-parameter"), .btf = fixture("dead-parameter.btf")});

@@ -132,6 +132,22 @@ TEST_CASE("guards record each pointer of a chain once") {
   CHECK(probe.values[2].guards == probe.values[1].guards);
 }
 
+TEST_CASE("guards that do not fit the kernel's 128 fields are not dropped") {
+  std::string spec = "send_packet";
+  for (int index = 0; index < 70; ++index) spec += fmt::format(" v{0}=+0(+{0}(%di))", index);
+  Offline program = Offline::program("values-gcc-O2");
+  CHECK(program.error(spec) == "no error");
+  CHECK_THAT(error_of([&] { return program.resolve(spec, false, {.with_guards = true}); }),
+             Contains("with the pointers that tell of faults, and the kernel allows 128"));
+}
+
+TEST_CASE("strings that could outgrow the kernel's buffer draw a warning") {
+  const std::string two = "__x64_sys_execve a=argv[0]:ustring b=argv[1]:ustring";
+  CHECK_THAT(Offline::kernel().warnings(two + " c=argv[2]:ustring"),
+             Contains("the 3 strings") && Contains("drops the event"));
+  CHECK(Offline::kernel().warnings("__x64_sys_execve a=argv[0]:ustring").empty());
+}
+
 TEST_CASE("the kernel's values come out right on each kernel") {
   Offline& kernel = Offline::kernel(GENERATE(from_range(kernel_series())));
   CHECK(kernel.fields("vfs_read foo=file count") == "foo=%di:x64 count=%dx:u64");
