@@ -32,6 +32,11 @@ Disassembler::~Disassembler() {
   IMPORTED(library(), cs_close)(&handle_);
 }
 
+// NOLINTNEXTLINE(readability-make-member-function-const): it changes what the handle stands for.
+void Disassembler::use_att_syntax() {
+  IMPORTED(library(), cs_option)(handle_, CS_OPT_SYNTAX, CS_OPT_SYNTAX_ATT);
+}
+
 std::optional<Instruction> Disassembler::decode(std::string_view bytes, std::uint64_t address) {
   const auto* code = reinterpret_cast<const std::uint8_t*>(bytes.data());
   std::size_t size = bytes.size();

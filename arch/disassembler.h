@@ -25,6 +25,9 @@ class Disassembler {
 
   [[nodiscard]] const Architecture& architecture() const { return architecture_; }
 
+  /// It turns the operands around too, so it is only for their text.
+  void use_att_syntax();
+
   /// Decodes the instruction at the start of `bytes`. It is the current one until the next call.
   std::optional<Instruction> decode(std::string_view bytes, std::uint64_t address);
   std::optional<Instruction> decode(const elf::File& file, std::uint64_t address) {

@@ -7,8 +7,10 @@
 
 namespace arch {
 
-std::vector<ListedInstruction> list_instructions(const elf::File& file, elf::Range range) {
+std::vector<ListedInstruction> list_instructions(const elf::File& file, elf::Range range,
+                                                 Syntax syntax) {
   Disassembler disassembler(file.machine());
+  if (syntax == Syntax::att) disassembler.use_att_syntax();
   range.end = range.begin + file.bytes_at(range.begin, range.end - range.begin).size();
   std::vector<ListedInstruction> listing;
   for (std::uint64_t at = range.begin; at < range.end; at = listing.back().end()) {

@@ -20,6 +20,7 @@ struct AnnotateFlags {
   std::vector<std::string> symbols;
   std::vector<std::string> operands;
   std::string source_folder;
+  arch::Syntax syntax = arch::Syntax::intel;
   double percent_limit = 0;
   bool stdio = false;
   bool json = false;
@@ -50,8 +51,8 @@ int run(const AnnotateFlags& flags) {
     for (const profile::HotFunction& function : profile::hot_functions(table, table.rows())) {
       if (table.percent(function.weight) < flags.percent_limit) break;
       try {
-        profile::Annotation annotation =
-            profile::annotate(function, input.profile().machine(), flags.source_folder);
+        profile::Annotation annotation = profile::annotate(function, input.profile().machine(),
+                                                           flags.source_folder, flags.syntax);
         annotation.event = event->name;
         annotation.lost = input.profile().lost;
         if (shown++ > 0 && !flags.json) fmt::print("\n");
@@ -81,6 +82,10 @@ int run(const AnnotateFlags& flags) {
 
 Command annotate_command() {
   const auto flags = std::make_shared<AnnotateFlags>();
+  const auto take_style = [&syntax = flags->syntax](const std::string& text) {
+    const bool is_att = choose("--disassembler-style", text, {"att", "intel"}) == 0;
+    syntax = is_att ? arch::Syntax::att : arch::Syntax::intel;
+  };
   return {
       .name = "annotate",
       .summary = "Show functions' source and code, with each line's share of the samples.",
@@ -91,6 +96,8 @@ Command annotate_command() {
           join_options({{flags->input.path_option(),
                          {"-s,--symbol", "NAME", "Only this function", &flags->symbols},
                          {"--source", "DIR", "Where the source files are", &flags->source_folder},
+                         {"-M,--disassembler-style", "att|intel",
+                          "The syntax of x86 code (default: intel)", take_style},
                          percent_option("Leave out lighter functions", flags->percent_limit),
                          {"--stdio", "", "Print text (always on)", &flags->stdio},
                          format_option(flags->json)},

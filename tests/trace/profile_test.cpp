@@ -272,6 +272,16 @@ TEST_CASE("annotate shows the hot line with its code, and how to probe it") {
   CHECK_THAT(Work().run({"annotate", "copy"}).err, Contains("-k VMLINUX"));
 }
 
+#ifdef __x86_64__
+TEST_CASE("annotate shows x86 code in either syntax") {
+  Program program;
+  CHECK_THAT(program.output({"annotate", "hot", "-M", "att"}), Contains("$7, (%rdi)"));
+  CHECK_THAT(program.output({"annotate", "hot", "-M", "intel"}), Contains("ptr [rdi], 7"));
+  CHECK(program.output({"annotate", "hot"}) == program.output({"annotate", "hot", "-Mintel"}));
+  CHECK(program.run({"annotate", "hot", "-M", "motorola"}).status == 2);
+}
+#endif
+
 TEST_CASE("annotate passes over source that was edited since the build") {
   Program program;
   const std::string edited =

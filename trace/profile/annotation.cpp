@@ -124,12 +124,13 @@ std::vector<HotFunction> hot_functions(const Table& table, std::span<const Row> 
 }
 
 Annotation annotate(const HotFunction& function, model::Machine& machine,
-                    const std::string& source_folder) {
+                    const std::string& source_folder, arch::Syntax syntax) {
   Image& image = *function.image;
   const std::uint64_t start = function.symbol->address;
   const std::vector<arch::ListedInstruction> listing =
-      image.file ? arch::list_instructions(*image.file, {start, start + function.symbol->size})
-                 : std::vector<arch::ListedInstruction>();
+      image.file
+          ? arch::list_instructions(*image.file, {start, start + function.symbol->size}, syntax)
+          : std::vector<arch::ListedInstruction>();
   if (listing.empty()) {
     throw base::Error({.message = fmt::format("the code of {} in {} is not at hand",
                                               function.symbol->name, image.name),

@@ -4,6 +4,7 @@
 #include <string>
 #include <vector>
 
+#include "arch/listing.h"
 #include "trace/profile/table.h"
 
 namespace trace::profile {
@@ -51,6 +52,7 @@ struct Annotation {
 /// Source files are looked for under `source_folder`, and then in the usual places. Throws if the
 /// function's code is not at hand.
 [[nodiscard]] Annotation annotate(const HotFunction& function, model::Machine& machine,
-                                  const std::string& source_folder);
+                                  const std::string& source_folder,
+                                  arch::Syntax syntax = arch::Syntax::intel);
 
 }  // namespace trace::profile
