@@ -26,6 +26,7 @@ bool names_events(std::string_view text, bool in_program) {
   const auto counter = trace::record::find_counter(parts[0]);
   if (counter && counter->type != PERF_TYPE_RAW) return !in_program;
   if (parts.size() < 2 || parts[1].empty()) return false;
+  if (parts[0] == "mem" && parts[1].starts_with("0x")) return true;
   const std::string group(parts[0]);
   const tracefs::Tracefs tracefs = tracefs::Tracefs::find();
   if (!tracefs.events(group, std::string(parts[1])).empty()) return true;

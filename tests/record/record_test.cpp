@@ -72,6 +72,27 @@ TEST_CASE("an event list gives the kernel's numbers") {
   CHECK(found == configs);
 }
 
+TEST_CASE("a breakpoint has perf's spelling and perf's defaults") {
+  // The type is 1 for reads, 2 for writes and 4 for code.
+  const auto [list, numbers] = GENERATE(table<std::string, Numbers>({
+      {"mem:0x1000", {0x1000, 4, 3}},
+      {"mem:4096/8:w", {0x1000, 8, 2}},
+      {"mem:0xffffffff81000000:x", {0xffffffff81000000, 8, 4}},
+      {"mem:0x1000/2:rw:u,cs", {0x1000, 2, 3}},
+      {"mem:0x1000:k", {0x1000, 4, 3}},
+      {"mem:0x1000/period=5/", {0x1000, 4, 3}},
+  }));
+  const perf_event_attr attr = parse(list).at(0).attr;
+  CHECK(attr.type == PERF_TYPE_BREAKPOINT);
+  CHECK(Numbers{attr.bp_addr, attr.bp_len, attr.bp_type} == numbers);
+}
+
+TEST_CASE("a malformed breakpoint is refused with the cause") {
+  CHECK_THAT(error_of([] { return parse("mem:jiffies"); }), Contains("'ktrace writes'"));
+  CHECK_THAT(error_of([] { return parse("mem:0x1000/3"); }), Contains("1, 2, 4 or 8 bytes"));
+  CHECK_THAT(error_of([] { return parse("mem:0x1000:wx"); }), Contains("not on both"));
+}
+
 TEST_CASE("modifiers and terms apply to their own event or group") {
   const std::vector<Event> events = parse("{cycles/freq=99/pp,sched:wakeup}:k,faults:u");
   REQUIRE(events.size() == 3);

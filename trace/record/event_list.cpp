@@ -1,8 +1,10 @@
 #include "trace/record/event_list.h"
 
 #include <fmt/core.h>
+#include <linux/hw_breakpoint.h>
 
 #include <algorithm>
+#include <bit>
 
 #include "base/suggest.h"
 #include "base/text.h"
@@ -47,6 +49,25 @@ void apply_term(const base::Span& span, perf_event_attr& attr) {
   }
   attr.freq = sides[0] == "freq";
   attr.sample_period = *value;
+}
+
+std::uint64_t number_in(const base::Span& span, std::string_view wanted) {
+  constexpr int kHex = 16;
+  const std::string_view text = span.text();
+  const auto number = text.starts_with("0x")
+                          ? base::parse_integer<std::uint64_t>(text.substr(2), kHex)
+                          : base::parse_integer<std::uint64_t>(text);
+  if (number) return *number;
+  fail(span, fmt::format("expected {}", wanted),
+       "write mem:0xADDRESS[/LENGTH][:rwx]; for a variable by its name, use 'ktrace writes'");
+}
+
+std::uint32_t access_in(const base::Span& span) {
+  const auto has = [&](char letter) { return span.text().find(letter) != std::string_view::npos; };
+  if (has('x') && (has('r') || has('w')))
+    fail(span, "a breakpoint is on code or on data, not on both", "write x, w or rw");
+  if (has('x')) return HW_BREAKPOINT_X;
+  return (has('r') ? HW_BREAKPOINT_R : 0) | (has('w') ? HW_BREAKPOINT_W : 0);
 }
 
 class Parser {
@@ -114,6 +135,8 @@ class Parser {
       Event& event = events_.emplace_back(Event{.name = std::string(head.text())});
       event.attr.type = counter->type;
       event.attr.config = counter->config;
+    } else if (head.text() == "mem" && accept(':')) {
+      add_breakpoint(head);
     } else if (accept(':')) {
       add_tracepoints(head, word("the name of a tracepoint"));
     } else {
@@ -130,6 +153,36 @@ class Parser {
       }
     }
     if (accept(':')) modify(first, word("modifiers"));
+  }
+
+  /// Takes `symbol` only if one of `next` follows it.
+  bool accept_before(char symbol, std::string_view next) {
+    const std::string_view rest = text().substr(at_);
+    return rest.size() > 1 && next.find(rest[1]) != std::string_view::npos && accept(symbol);
+  }
+
+  void add_breakpoint(const base::Span& head) {
+    perf_event_attr attr{.type = PERF_TYPE_BREAKPOINT};
+    attr.bp_addr = number_in(word("an address"), "an address");
+    if (accept_before('/', "0123456789")) {
+      const base::Span length = word("a length");
+      attr.bp_len = number_in(length, "a length");
+      if (attr.bp_len > HW_BREAKPOINT_LEN_8 || !std::has_single_bit(attr.bp_len))
+        fail(length, "a breakpoint covers 1, 2, 4 or 8 bytes");
+    }
+    attr.bp_type =
+        accept_before(':', "rwx") ? access_in(access_letters()) : std::uint32_t{HW_BREAKPOINT_RW};
+    if (attr.bp_len == 0)
+      attr.bp_len =
+          attr.bp_type == HW_BREAKPOINT_X ? sizeof(long) : std::size_t{HW_BREAKPOINT_LEN_4};
+    events_.push_back(
+        {.name = std::string(text().substr(head.begin, at_ - head.begin)), .attr = attr});
+  }
+
+  base::Span access_letters() {
+    const std::size_t begin = at_;
+    at_ = std::min(text().find_first_not_of("rwx", at_), text().size());
+    return {source_, begin, at_};
   }
 
   void add_tracepoints(const base::Span& group, const base::Span& name) {

@@ -43,7 +43,7 @@ struct Event {
 ///
 ///     LIST   ITEM[,ITEM]...
 ///     ITEM   EVENT | {EVENT[,EVENT]...}[:MODIFIERS]
-///     EVENT  (GROUP:NAME | COUNTER)[/TERM[,TERM].../][:MODIFIERS]
+///     EVENT  (GROUP:NAME | COUNTER | mem:ADDRESS[/LENGTH][:rwx])[/TERM[,TERM].../][:MODIFIERS]
 ///
 /// `tracefs` is found when a tracepoint first needs it. Throws for an unknown event.
 [[nodiscard]] std::vector<Event> parse_event_list(const EventRequest& request,

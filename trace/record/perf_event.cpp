@@ -56,6 +56,14 @@ std::string hint_for(int code, const perf_event_attr& attr, const Placement& pla
   if (attr.type == PERF_TYPE_TRACEPOINT) {
     return "the kernel could not turn it on; a probe's file or module may have changed";
   }
+  if (attr.type == PERF_TYPE_BREAKPOINT && code == ENOSPC) {
+    return "the CPU has only a few breakpoints, four on x86, and shares them with debuggers and "
+           "other tracers";
+  }
+  if (attr.type == PERF_TYPE_BREAKPOINT && code == EINVAL) {
+    return "the address must be a multiple of the length; x86 cannot watch reads alone, and the "
+           "kernel keeps breakpoints out of its entry code";
+  }
   if (placement.leader >= 0) return "the group may have more events than the CPU has counters";
   return "this machine cannot sample it so; 'ktrace list' shows its events";
 }

@@ -35,7 +35,8 @@ void choose_rate(Event& event, const Sampling& sampling) {
     attr.freq = 0;
     attr.sample_period = 0;
   } else if (attr.sample_period == 0) {
-    attr.freq = !sampling.period && (sampling.frequency || !event.tracepoint);
+    const bool takes_each = event.tracepoint || attr.type == PERF_TYPE_BREAKPOINT;
+    attr.freq = !sampling.period && (sampling.frequency || !takes_each);
     attr.sample_period = attr.freq != 0 ? sampling.frequency.value_or(kDefaultFrequency)
                                         : sampling.period.value_or(1);
   }
