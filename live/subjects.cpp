@@ -36,6 +36,11 @@ bool names_events(std::string_view text, bool in_program) {
   return is_group && !is_line && ::access(("/sys/module/" + group).c_str(), F_OK) != 0;
 }
 
+bool is_whole_function(const probe::Point& point) {
+  return point.kind == probe::Point::Kind::function && !point.line && !point.pattern &&
+         point.offset.value_or(0) == 0;
+}
+
 /// For a name that is no function, but a tracepoint's without its group.
 base::Error with_event_offered(const base::Error& error, const std::string& name) {
   if (!base::is_identifier(name)) return error;
@@ -66,8 +71,10 @@ void Subjects::add(const std::string& text, Reading reading) {
                   "time one place to another with --from and --to");
     }
     spec.point.is_return = true;
-    add_default_values(spec, targets_, check_);
   }
+  if (reading == Reading::as_call ||
+      (reading == Reading::for_people && is_whole_function(spec.point)))
+    add_default_values(spec, targets_, check_);
   try {
     probe::Taps taps = resolve_taps(spec, targets_, check_);
     for (probe::Tap& tap : taps.all) all_.push_back({.word = words_, .tap = std::move(tap)});
@@ -80,10 +87,10 @@ void Subjects::add(const std::string& text, Reading reading) {
   ++words_;
 }
 
-void Subjects::add_all(const std::vector<std::string>& texts) {
+void Subjects::add_all(const std::vector<std::string>& texts, Reading reading) {
   for (const std::string& text : texts) {
     try {
-      add(text);
+      add(text, reading);
     } catch (const base::Error& error) {
       if (&text == &texts.front() || text.find(' ') != std::string::npos) throw;
       // A lone word after a spec may not be meant as another.

@@ -19,6 +19,7 @@ class Subjects {
  public:
   enum class Reading {
     as_written,
+    for_people,  // A function that names no values gets its parameters, and a return its result.
     as_call,  // A function stands for its return, with its parameters and result if none are named.
   };
 
@@ -31,7 +32,7 @@ class Subjects {
   /// Adds existing events, named as for `record -e`.
   void add_events(const std::string& list) { all_.push_back({.word = words_++, .events = list}); }
   /// Adds each of a command's operands. A place that several of them name counts once.
-  void add_all(const std::vector<std::string>& texts);
+  void add_all(const std::vector<std::string>& texts, Reading reading = Reading::as_written);
 
   [[nodiscard]] const std::vector<Subject>& all() const { return all_; }
   /// How many probes they take, entries included.

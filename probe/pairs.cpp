@@ -30,11 +30,12 @@ bool mentions_variables(const Term& term) {
 
 /// Whether the first site of the spec can record this argument.
 bool can_read(const Spec& spec, const Argument& argument, Targets& targets,
-              const OutputCheck& check) {
+              const OutputCheck& check, bool no_inlines = true) {
   Target& target = targets.of(spec.point);
   Warnings ignored;
   try {
-    const auto groups = find_sites(spec.point, {target, ignored, true, targets.choice().source});
+    const auto groups =
+        find_sites(spec.point, {target, ignored, no_inlines, targets.choice().source});
     return !values_at(groups.front().sites.front(), {argument}, target, {check}).values.empty();
   } catch (const base::Error&) {
     return false;
@@ -301,7 +302,8 @@ void add_default_values(Spec& spec, Targets& targets, const OutputCheck& check) 
   const std::vector<Argument> defaults = parse_spec("f $params $retval").arguments;
   Spec at_entry = spec;
   at_entry.point.is_return = false;
-  if (can_read(at_entry, defaults[0], targets, check)) spec.arguments.push_back(defaults[0]);
+  if (can_read(at_entry, defaults[0], targets, check, spec.point.is_return))
+    spec.arguments.push_back(defaults[0]);
   if (can_read(spec, defaults[1], targets, check)) spec.arguments.push_back(defaults[1]);
 }
 

@@ -36,7 +36,8 @@ struct Taps {
 /// Like resolve(), with all that pairing allows. `check` is as in Options.
 [[nodiscard]] Taps resolve_taps(const Spec& spec, Targets& targets, const OutputCheck& check);
 
-/// Gives a return spec that names no values its function's parameters and result, if it has any.
+/// Gives a spec that names no values its function's parameters and a return's result, if it has
+/// any.
 void add_default_values(Spec& spec, Targets& targets, const OutputCheck& check);
 
 /// Where a function will return to, at its first instruction or at one that returns.

@@ -19,6 +19,7 @@ add_tool(ktrace
     record.cpp
     report.cpp
     script.cpp
+    showing.cpp
     top.cpp
     value_completion.cpp
     watch.cpp

@@ -10,9 +10,9 @@
 
 namespace cli::ktrace {
 
-std::vector<Option> LiveFlags::options(std::string formats) {
+std::vector<Option> LiveFlags::options(std::string formats, std::string_view usual) {
   return join_options({
-      {{"--format", std::move(formats), "How to print (default: text)", &format},
+      {{"--format", std::move(formats), fmt::format("How to print (default: {})", usual), &format},
        {"-d,--duration", "TIME", "Stop after this long, such as 10s, and end the command",
         [this](const std::string& text) {
           stream.setting.capture.duration = parse_duration("--duration", text);
@@ -51,7 +51,7 @@ void LiveFlags::settle() {
   choice.tasks = traced.processes;
   choice.tasks.insert(choice.tasks.end(), traced.threads.begin(), traced.threads.end());
   stream.session.symbols.vmlinux = choice.vmlinux;
-  stream.setting.capture.command_output_to_stderr = format != "text";
+  stream.setting.capture.command_output_to_stderr = format != "text" && format != "pretty";
   stream.setting.is_verbose = verbose;
   if (!quiet) {
     stream.announce = note;

@@ -21,7 +21,8 @@ struct LiveFlags {
   bool verbose = false;
 
   /// The targets, the tasks, --duration, --format and the like.
-  [[nodiscard]] std::vector<Option> options(std::string formats = "text|json");
+  [[nodiscard]] std::vector<Option> options(std::string formats = "text|json",
+                                            std::string_view usual = "text");
   /// --where and the like, for the commands that take any subjects.
   [[nodiscard]] std::vector<Option> subject_options();
   [[nodiscard]] Operands operands(const std::string& usage, bool required = true);

@@ -7,6 +7,7 @@
 
 #include "trace/format/field.h"
 #include "trace/format/json_writer.h"
+#include "trace/script/duration_text.h"
 
 namespace trace::summary {
 
@@ -82,7 +83,6 @@ class Percentiles {
   Wide sum_ = 0;
 };
 
-/// "512ns", "1.05ms", "2.00s"
-[[nodiscard]] std::string duration_text(std::uint64_t nanoseconds);
+using script::duration_text;
 
 }  // namespace trace::summary

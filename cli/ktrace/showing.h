@@ -1,0 +1,31 @@
+#pragma once
+#include <cstdint>
+#include <string_view>
+
+#include "cli/ktrace/live_flags.h"
+#include "trace/script/pretty_lines.h"
+
+// What the commands that print each event as it happens have in common.
+namespace cli::ktrace {
+
+struct ShowingFlags {
+  std::uint64_t limit = UINT64_MAX;
+  bool nanoseconds = false;
+
+  /// -g, -n and --ns.
+  [[nodiscard]] std::vector<Option> options(LiveFlags& live);
+  /// For standard output, with times that count from now.
+  [[nodiscard]] trace::script::PrettyOptions pretty() const;
+};
+
+/// If the whole system is traced, leaves out the processes that pass standard output on, which
+/// would make more events for each that is shown. Call it before the stream is made.
+void hide_readers(LiveFlags& live);
+
+/// Runs the stream into `printer` until `limit` events have been shown, and returns the exit
+/// status. `summarize` is given their number, and returns the start of the closing line.
+[[nodiscard]] int show_events(const LiveFlags& live, live::Stream& stream, std::uint64_t limit,
+                              trace::model::Consumer& printer,
+                              const std::function<std::string(std::uint64_t)>& summarize);
+
+}  // namespace cli::ktrace
