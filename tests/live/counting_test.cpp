@@ -22,7 +22,10 @@ TEST_CASE("a value falls in the range that holds it") {
       }));
   trace::summary::Histogram histogram(step);
   histogram.add(value);
-  CHECK(histogram.json() == "[{" + range + R"(,"count":1}])");
+  trace::format::Buffer text;
+  trace::format::JsonWriter json(text);
+  histogram.write(json);
+  CHECK(text.view() == "[{" + range + R"(,"count":1}])");
 }
 
 TEST_CASE("percentiles are within a thousandth of those of the sorted values") {
