@@ -25,9 +25,11 @@ add_folder_library(bpf_engine
     place.cpp
     program.cpp
     rings.cpp
+    snapshot.cpp
     summaries.cpp
     tallies.cpp
     tasks.cpp
+    watchpoint.cpp
     wide.cpp
     words.cpp
   USES bpf_system tracefs_probes trace_record trace_summary

@@ -85,6 +85,7 @@ std::vector<Hook> list_hooks(const Job& job) {
       hooks.push_back({type, &source, nullptr, nullptr, Hook::Mechanism::tracepoint});
       continue;
     }
+    if (source.tap->is_watchpoint) continue;
     std::map<std::uint64_t, std::size_t> entries;  // Their hooks, by address.
     for (std::size_t index = 0; job.pairs(source) && index < source.tap->entry->sites.size();
          ++index) {

@@ -37,7 +37,7 @@ void overwrite(std::string& bytes, std::size_t offset, Number number) {
 }  // namespace
 
 Rings::Rings(const Memory& memory, const perf_event_attr& shown, std::vector<SampleType> types,
-             std::uint64_t pages)
+             std::uint64_t pages, bool immediate)
     : memory_(memory),
       has_stacks_((shown.sample_type & PERF_SAMPLE_CALLCHAIN) != 0),
       types_(std::move(types)) {
@@ -46,7 +46,7 @@ Rings::Rings(const Memory& memory, const perf_event_attr& shown, std::vector<Sam
     const trace::record::Placement placement{.thread = -1, .cpu = cpu};
     const int output = outputs_.emplace_back(trace::record::open_event(attr, placement)).get();
     if (output < 0) throw trace::record::open_error(errno, "BPF's output", attr, placement);
-    const trace::record::Ring& ring = rings_.emplace_back(cpu, attr, pages, false);
+    const trace::record::Ring& ring = rings_.emplace_back(cpu, attr, pages, immediate);
     if (::ioctl(output, PERF_EVENT_IOC_SET_OUTPUT, ring.fd()) != 0)
       throw base::system_error(errno, "cannot join BPF's output to a ring");
     memory.rings.put(&cpu, &output);

@@ -20,7 +20,7 @@ class Rings {
  public:
   /// `shown` is what the samples are to look like. `memory` must outlive this.
   Rings(const Memory& memory, const perf_event_attr& shown, std::vector<SampleType> types,
-        std::uint64_t pages);
+        std::uint64_t pages, bool immediate = false);
 
   [[nodiscard]] std::vector<int> descriptors() const;
   [[nodiscard]] std::uint64_t pages() const { return rings_.front().pages(); }

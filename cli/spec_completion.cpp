@@ -4,6 +4,7 @@
 
 #include "base/text.h"
 #include "probe/query/completion.h"
+#include "probe/snapshot.h"
 
 namespace cli {
 
@@ -23,7 +24,9 @@ Completions complete_spec(const Unfinished& spec) {
                           .source = option("--source"),
                           .namespace_of = base::parse_integer<std::uint64_t>(option("--target-ns")),
                           .is_offline = true});
-  probe::NextWords next = probe::complete(spec.text, targets);
+  probe::NextWords next = spec.value_name.find("EXPR") != std::string::npos
+                              ? probe::complete_global(spec.text, targets)
+                              : probe::complete(spec.text, targets);
   return {spec.text.substr(0, next.start), std::move(next.words), true};
 }
 

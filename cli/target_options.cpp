@@ -35,6 +35,14 @@ std::vector<Option> target_options(probe::TargetChoice& choice, const std::vecto
   return options;
 }
 
+std::vector<Option> without_programs(std::vector<Option> options) {
+  std::erase_if(options, [](const Option& option) {
+    return option.names == "-x,--exec" || option.names == "-s,--source" ||
+           option.names == "--target-ns";
+  });
+  return options;
+}
+
 ReportingTargets::ReportingTargets(const probe::TargetChoice& choice, bool is_offline)
     : Targets(completed(choice, is_offline)) {}
 

@@ -11,6 +11,9 @@ namespace cli {
 [[nodiscard]] std::vector<Option> target_options(probe::TargetChoice& choice,
                                                  const std::vector<Option>& others = {});
 
+/// Leaves out those that choose a program or its source, for a command about the kernel's memory.
+[[nodiscard]] std::vector<Option> without_programs(std::vector<Option> options);
+
 /// Targets that show the progress of downloads, and at the end warn about the files they found.
 class ReportingTargets : public probe::Targets {
  public:

@@ -11,8 +11,10 @@ add_folder_library(live
     pairing.cpp
     perf_engine.cpp
     probe_parts.cpp
+    readings.cpp
     rolling_profile.cpp
     stream.cpp
     subjects.cpp
     timing.cpp
+    writes.cpp
   USES bpf_engine tracefs_probes trace_profile trace_record trace_summary)

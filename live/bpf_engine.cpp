@@ -109,9 +109,10 @@ trace::record::Plan BpfEngine::attach(const Question& question, trace::model::Se
                                   ? kQuietRingSize / page_size()
                                   : trace::record::default_ring_pages(bpf::possible_cpus());
   rings_.emplace(*memory_, plan_.events.front().attr, std::move(types),
-                 setting_.capture.buffering.pages.value_or(pages));
+                 setting_.capture.buffering.pages.value_or(pages),
+                 setting_.capture.buffering.immediate);
   tasks_.emplace(job_, *memory_, kernel_);
-  attachments_.emplace(bpf::Workshop{job_, *memory_, kernel_, *tasks_}, setting_.expect);
+  attachments_.emplace(workshop(), setting_.expect);
 
   // What refers to the caller's session ends with it.
   job_.where.reset();

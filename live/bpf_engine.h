@@ -14,7 +14,7 @@ namespace live {
 
 /// Runs BPF programs at each hit. They pick the tasks, pair, judge and count in the kernel, and
 /// what they send comes out as the samples that the perf engine would give.
-class BpfEngine final : public Engine {
+class BpfEngine : public Engine {
  public:
   /// Changes nothing in the kernel yet. Throws for a subject that BPF cannot take. All that is
   /// passed must outlive this.
@@ -45,6 +45,10 @@ class BpfEngine final : public Engine {
   void disable() override;
   void drain(const trace::record::Sink& sink) override { rings_->drain(sink); }
   void settle(trace::record::Accounts& accounts, const trace::record::Sink& sink) override;
+
+ protected:
+  /// For a further program that sends records. It is whole once attach() has made the tasks.
+  [[nodiscard]] bpf::Workshop workshop() { return {job_, *memory_, kernel_, *tasks_}; }
 
  private:
   void add_tracepoint(trace::record::Event event);

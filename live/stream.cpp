@@ -147,7 +147,11 @@ std::optional<trace::record::Plan> Stream::attach_bpf(probe::Targets& targets, c
     }
   };
   std::unique_ptr<BpfEngine> made;
-  attempt([&] { made = std::make_unique<BpfEngine>(subjects_->all(), options_.setting); });
+  attempt([&] {
+    made = options_.make_bpf_engine
+               ? options_.make_bpf_engine(subjects_->all(), options_.setting)
+               : std::make_unique<BpfEngine>(subjects_->all(), options_.setting);
+  });
   if (!made) return std::nullopt;
   BpfEngine& engine = *made;
   engine_ = std::move(made);

@@ -17,10 +17,15 @@
 
 namespace live {
 
+class BpfEngine;
+
 enum class EngineChoice { automatic, bpf, perf };
 
 struct StreamOptions {
   EngineChoice engine = EngineChoice::automatic;
+  /// If set, it makes the BPF engine, which may then be a special one.
+  std::function<std::unique_ptr<BpfEngine>(const std::vector<Subject>&, const Setting&)>
+      make_bpf_engine;
   Setting setting;
   trace::model::SessionOptions session;
   std::optional<trace::format::Expression> where;

@@ -31,6 +31,7 @@ class Subjects {
   void add(const std::string& text, Reading reading = Reading::as_written);
   /// Adds existing events, named as for `record -e`.
   void add_events(const std::string& list) { all_.push_back({.word = words_++, .events = list}); }
+  void add_tap(probe::Tap tap) { all_.push_back({.word = words_++, .tap = std::move(tap)}); }
   /// Adds each of a command's operands. A place that several of them name counts once.
   void add_all(const std::vector<std::string>& texts, Reading reading = Reading::as_written);
 

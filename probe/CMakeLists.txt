@@ -17,6 +17,7 @@ add_folder_library(probe
     site/site.cpp
     site/source_lines.cpp
     site/system_calls.cpp
+    snapshot.cpp
     spec/spec.cpp
     target/barriers.cpp
     target/distribution.cpp
@@ -37,6 +38,7 @@ add_folder_library(probe
     value/output.cpp
     value/site_values.cpp
     value/variables.cpp
+    watchpoint.cpp
   USES arch dwarf tracefs
   PRIVATE taocpp::pegtl)
 target_include_directories(probe SYSTEM PRIVATE ${libkmod_INCLUDE_DIRS})

@@ -21,6 +21,7 @@ struct Tap {
   /// follows in a program.
   bool may_miss_returns = false;
   bool has_entry_first = false;  // The entry's values are shown before the others.
+  bool is_watchpoint = false;    // Its events come from no place in the code: see watchpoint.h.
 
   [[nodiscard]] bool is_at_exits() const { return is_return && !plan.is_return; }
   /// The registers, by their numbers in DWARF, whose values at entry the outputs need.

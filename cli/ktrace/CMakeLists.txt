@@ -15,6 +15,7 @@ add_tool(ktrace
     live_flags.cpp
     main.cpp
     options.cpp
+    print.cpp
     profile_input.cpp
     record.cpp
     report.cpp
@@ -24,6 +25,7 @@ add_tool(ktrace
     value_completion.cpp
     watch.cpp
     why.cpp
+    writes.cpp
   USES
     cli_targets
     live

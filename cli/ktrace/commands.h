@@ -11,12 +11,14 @@ Command hist_command();
 Command inject_command();
 Command latency_command();
 Command list_command();
+Command print_command();
 Command record_command();
 Command report_command();
 Command script_command();
 Command top_command();
 Command watch_command();
 Command why_command();
+Command writes_command();
 
 // analyses.cpp
 Command kmem_command();

@@ -16,6 +16,8 @@ Command make_tool() {
       hist_command(),
       latency_command(),
       why_command(),
+      writes_command(),
+      print_command(),
       record_command(),
       script_command(),
       report_command(),

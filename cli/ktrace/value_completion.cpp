@@ -28,6 +28,8 @@ Completions complete_value(const Unfinished& value) {
   const auto takes = [&](const char* what) {
     return value.value_name.find(what) != std::string::npos;
   };
+  const bool reads_memory = value.command == "print" || value.command == "writes";
+  if (reads_memory && takes("EXPR")) return complete_spec(value);
   const bool may_be_event = takes("EVENT") || value.command == "list";
   const std::size_t start = value.text.find_last_of(",{") + 1;
   Completions events{.kept = value.text.substr(0, start), .is_open = true};

@@ -163,6 +163,8 @@ struct argument : p::seq<p::opt<label, padded<'='>>, need<term, "a value, such a
 struct separator : p::plus<p::sor<p::space, p::one<','>>> {};
 struct spec : p::seq<gap, oops_start, p::opt<naming>, oops_start, point,
     p::until<p::seq<p::opt<separator>, p::eof>, need<separator, "a space or the end">, argument>> {};
+struct arguments_alone : p::seq<argument,
+    p::until<p::seq<p::opt<separator>, p::eof>, need<separator, "a space or the end">, argument>> {};
 struct type_alone : p::seq<need<type, "the name of a type">, need<p::eof, "the end">> {};
 // clang-format on
 

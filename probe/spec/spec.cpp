@@ -301,6 +301,13 @@ Spec parse_spec(std::string_view text, std::string origin) {
       *parse<g::spec>(source, "a spec is [EVENT=]POINT [[NAME=]VALUE[:TYPE]]..."));
 }
 
+std::vector<Argument> parse_arguments(std::string_view text) {
+  const auto source = to_source(text, "");
+  return Builder(source)
+      .spec(*parse<g::arguments_alone>(source, "write [NAME=]VALUE[:TYPE]"))
+      .arguments;
+}
+
 TypeName parse_type(std::string_view text) {
   const auto source = to_source(text, "");
   return Builder(source).type(

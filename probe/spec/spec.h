@@ -104,6 +104,9 @@ struct Spec {
 /// Throws an Error that points at the fault. `origin` is "FILE:LINE" or empty.
 [[nodiscard]] Spec parse_spec(std::string_view text, std::string origin = {});
 
+/// The values of a spec, without a point. There is at least one.
+[[nodiscard]] std::vector<Argument> parse_arguments(std::string_view text);
+
 /// A type as a cast would name it.
 [[nodiscard]] TypeName parse_type(std::string_view text);
 

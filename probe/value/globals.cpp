@@ -6,6 +6,7 @@
 #include <algorithm>
 #include <map>
 
+#include "base/suggest.h"
 #include "probe/value/location.h"
 
 namespace probe {
@@ -74,6 +75,17 @@ std::optional<Piece> symbol_storage(const Word& name, Target& target) {
     return missing("is thread-local, and a probe cannot read the thread's base register");
   }
   return target.storage_at(found[0].address);
+}
+
+void fail_unknown_global(const Word& name, const Target& target) {
+  std::vector<std::string_view> variables;
+  for (const elf::Symbol& symbol : target.symbols().all()) {
+    if (!symbol.is_function()) variables.push_back(symbol.name);
+  }
+  std::string hint = base::did_you_mean(name.text, variables);
+  if (hint.empty() && target.debug_info() == nullptr) hint = target.no_debuginfo_hint();
+  if (hint.empty()) hint = "a function's own variables need a probe there, as with 'ktrace watch'";
+  fail(name.span, fmt::format("{} has no global variable '{}'", target.title(), name.text), hint);
 }
 
 Object global_of(const dwarf::Die& variable, Frame& frame) {

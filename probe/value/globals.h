@@ -11,6 +11,9 @@ namespace probe {
 /// has no type if only a symbol is known. Throws if the name is ambiguous.
 [[nodiscard]] std::optional<Object> find_global(const Word& name, Frame& frame);
 
+/// Throws the error for a name that find_global does not know, where nothing else is in scope.
+[[noreturn]] void fail_unknown_global(const Word& name, const Target& target);
+
 /// The variable that an entry declares or defines.
 [[nodiscard]] Object global_of(const dwarf::Die& variable, Frame& frame);
 

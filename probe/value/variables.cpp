@@ -221,6 +221,7 @@ std::optional<Object> Variables::find(const Word& name) {
 void Variables::fail_unknown(const Word& name) {
   const Site& site = frame_.site();
   const Target& target = frame_.target();
+  if (site.address == 0 && site.label.empty()) fail_unknown_global(name, target);
   const std::string_view call = system_call_of(site.function, target);
   if (site.scopes.empty() && !call.empty()) {
     fail(name.span, fmt::format("without debuginfo, {} has only 'regs'", site.function),

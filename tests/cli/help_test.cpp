@@ -74,6 +74,14 @@ TEST_CASE("each part of a spec is completed") {
   CHECK(completions({"ktrace", "record", "--", "re"}).empty());
 }
 
+TEST_CASE("an expression over globals is completed") {
+  const auto of = [](const std::string& command, const std::string& text) {
+    return completions({"ktrace", command, "-k", vmlinux("6.1"), text});
+  };
+  CHECK(of("writes", "sysctl_overcommit_r") == Words{"sysctl_overcommit_ratio"});
+  CHECK(of("print", "init_uts_ns.name.rel") == Words{"release"});
+}
+
 TEST_CASE("a spec is completed after perf's flags too") {
   const std::string store = fixture("store-gcc-O2");
   const Words put{"app::Store::put"};

@@ -12,6 +12,7 @@ add_executable(kernel_tests
   names_test.cpp
   live.cpp
   meaning_test.cpp
+  memory_test.cpp
   pretty_test.cpp
   probe_life_test.cpp
   probe_values_test.cpp

@@ -2,7 +2,7 @@ add_folder_library(trace_script
   SOURCES
     cpu_state.cpp csv_printer.cpp data_source.cpp dump.cpp duration_text.cpp handlers.cpp
     json_printer.cpp pretty_lines.cpp pretty_printer.cpp record_text.cpp skeleton.cpp
-    text_fields.cpp text_printer.cpp
+    text_fields.cpp text_printer.cpp write_printer.cpp
   USES trace_model
   PRIVATE ${CMAKE_DL_LIBS})
 

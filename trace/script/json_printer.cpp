@@ -101,22 +101,24 @@ void EventJson::add(Buffer& out, const model::Event& event) {
     out.add(',');
     add_frame_members(out, session_.frame_of(event));
   }
-  if (show_stacks_ && type.attr->samples(PERF_SAMPLE_CALLCHAIN)) {
-    const model::Stack& stack = session_.stack_of(event);
-    out.add(stacks_.get(stack, [&](std::string& text) {
-      const std::size_t start = out.size();
-      out.add(",\"stack\":[");
-      for (const model::Frame& frame : stack.frames) {
-        out.add(&frame == stack.frames.data() ? "{" : ",{");
-        add_frame_members(out, frame);
-        out.add('}');
-      }
-      out.add(']');
-      text = out.view().substr(start);
-      out.truncate(start);
-    }));
-  }
+  if (show_stacks_ && type.attr->samples(PERF_SAMPLE_CALLCHAIN)) add_stack(out, event);
   out.add('}');
+}
+
+void EventJson::add_stack(Buffer& out, const model::Event& event) {
+  const model::Stack& stack = session_.stack_of(event);
+  out.add(stacks_.get(stack, [&](std::string& text) {
+    const std::size_t start = out.size();
+    out.add(",\"stack\":[");
+    for (const model::Frame& frame : stack.frames) {
+      out.add(&frame == stack.frames.data() ? "{" : ",{");
+      add_frame_members(out, frame);
+      out.add('}');
+    }
+    out.add(']');
+    text = out.view().substr(start);
+    out.truncate(start);
+  }));
 }
 
 void EventJson::add(Buffer& out, const model::Loss& loss) {

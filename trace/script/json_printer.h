@@ -17,6 +17,8 @@ class EventJson {
   /// Adds one object, without a line break.
   void add(format::Buffer& out, const model::Event& event);
   static void add(format::Buffer& out, const model::Loss& loss);
+  /// Adds a comma and the member "stack" to an object that is open.
+  void add_stack(format::Buffer& out, const model::Event& event);
 
  private:
   struct Keys {
