@@ -34,8 +34,11 @@ RandomTerm random_column(std::mt19937_64& random) {
       {"list[1]", [](const card& c) { return c.list[1]; }},
       {"list[byte]", [](const card& c) { return c.byte < 3 ? Known(c.list[c.byte]) : Known(); }},
       {"later", [](const card& c) { return c.next != nullptr ? Known(c.small) : Known(); }},
+      // A number that is asked for as an errno has a sign. Of a pointer, only an error has one.
+      {"code", [](const card& c) { return static_cast<long>(c.wide); }},
       {"error", [](const card& c) {
-         return c.error >= -4095UL ? Big{static_cast<long>(c.error)} : Big{c.error};
+         const auto address = reinterpret_cast<std::uintptr_t>(c.error);
+         return address >= -4095UL ? Big{static_cast<long>(address)} : Big{address};
        }}};
   return pick(random, columns);
 }
@@ -140,7 +143,7 @@ std::vector<card> random_cards(std::mt19937_64& random, std::size_t count) {
     each = {.index = index++,
             .big = pick(random, kEdges),
             .wide = static_cast<unsigned long>(pick(random, kEdges)),
-            .error = static_cast<unsigned long>(pick(random, kEdges)),
+            .error = reinterpret_cast<const void*>(pick(random, kEdges)),
             .small = static_cast<int>(pick(random, kEdges)),
             .suit = pick(random, std::array{kClubs, kHearts, kSpades}),
             .byte = static_cast<unsigned char>(pick(random, kEdges)),

@@ -13,7 +13,7 @@ namespace tests {
 /// The spec that shows a card's members under the names that conditions use.
 constexpr const char* kCardSpec =
     "play card->index card->big card->wide card->error:errno card->small card->suit card->list "
-    "card->byte card->tag card->name:string later=card->next->small";
+    "card->byte card->tag card->name:string later=card->next->small code=card->wide:errno";
 
 /// The pointers are 0 or not.
 [[nodiscard]] std::vector<card> random_cards(std::mt19937_64& random, std::size_t count);

@@ -8,7 +8,7 @@ struct card {
   long index;
   long big;
   unsigned long wide;
-  unsigned long error;
+  const void* error;
   int small;
   enum suit suit;
   short list[3];  // NOLINT(*-c-arrays)
