@@ -57,6 +57,18 @@ KERNEL_CASE("a command is followed through a privileged exec, and a process's ch
   CHECK_THAT(hist.finish().err, Contains("100 events, lost 0"));
 }
 
+KERNEL_CASE("a process is followed to its end, through a privileged exec of its own",
+            "[live][bpf][rows]") {
+  must_shell("cp $(command -v seek) raised; chown 1:1 raised; chmod 6755 raised; chmod 777 .");
+  Background shell({"sh", "-c", "until [ -e exec ]; do sleep 0.1; done; exec ./raised -w go 100"});
+  Background hist({"ktrace", "hist", kLseekEvent, "--where", "fd == 99", "-p", shell.pid()});
+  hist.await_message("counting");
+  touch("exec");
+  await_file("go.ready");
+  touch("go");
+  CHECK_THAT(hist.finish().err, Contains("100 events, lost 0"));
+}
+
 KERNEL_CASE("the workers of a forking server are all counted", "[live][bpf]") {
   CHECK(hist_row({"--engine=bpf", "-x", "unseen", "hit", "--", "unseen", "workers"}).at("count") ==
         4000);

@@ -3,6 +3,8 @@
 #include <fmt/format.h>
 #include <sched.h>
 #include <sys/resource.h>
+#include <sys/syscall.h>
+#include <unistd.h>
 
 #include <algorithm>
 #include <cerrno>
@@ -44,6 +46,11 @@ bool reaches_two_tasks(const Event& event) {
 bool marks_an_exit(const Event& event) {
   return event.name.starts_with("sched:sched_process_exit") ||
          event.name.starts_with("sched:sched_process_free");
+}
+
+bool has_exited(const base::Fd& process) {
+  pollfd asked{process.get(), POLLIN};
+  return ::poll(&asked, 1, 0) > 0;
 }
 
 }  // namespace
@@ -90,8 +97,13 @@ void Capture::raise_priority() const {
   }
 }
 
-/// An event hangs up once its thread and all that inherited from it have exited.
+/// An event hangs up once its thread and all that inherited from it have exited. It also does at a
+/// privileged exec, which other sources see through, so the processes themselves are watched too.
 void Capture::watch_named_tasks() {
+  for (const pid_t task : options_.target.processes) {
+    const long handle = ::syscall(SYS_pidfd_open, process_of(task).value_or(task), 0);
+    if (handle >= 0) named_processes_.emplace_back(static_cast<int>(handle));
+  }
   std::set<pid_t> threads;
   for (const EventSet::Instance& instance : events_.instances()) {
     if (!events_.is_tracker(instance) || !threads.insert(instance.thread).second) continue;
@@ -188,7 +200,8 @@ Capture::Wake Capture::wait(std::chrono::milliseconds timeout) {
     if (signal == SIGUSR2) return Wake::request;
     if (signal != SIGCHLD || (workload_ && workload_->has_ended())) return Wake::end;
   }
-  const bool tasks_have_ended = options_.target.names_tasks() && named_tasks_.empty() && !workload_;
+  const bool tasks_have_ended = options_.target.names_tasks() && named_tasks_.empty() &&
+                                named_processes_.empty() && !workload_;
   return tasks_have_ended || Signals::end_is_pending() ? Wake::end : Wake::records;
 }
 
@@ -199,12 +212,14 @@ bool Capture::poll_once(std::chrono::milliseconds timeout) {
   if (!options_.buffering.overwrite) {
     for (const int ring : wakers_) polled_.push_back({ring, POLLIN});
   }
+  for (const base::Fd& process : named_processes_) polled_.push_back({process.get(), POLLIN});
   const std::size_t first_task = polled_.size();
   for (const int task : named_tasks_) polled_.push_back({task, POLLIN});
   if (::poll(polled_.data(), polled_.size(), static_cast<int>(timeout.count())) < 0 &&
       errno != EINTR) {
     throw base::system_error(errno, "cannot wait for events");
   }
+  std::erase_if(named_processes_, has_exited);
   named_tasks_.clear();
   for (const pollfd& task : std::span(polled_).subspan(first_task)) {
     if ((task.revents & POLLHUP) == 0) named_tasks_.push_back(task.fd);

@@ -129,8 +129,9 @@ class Capture {
   std::vector<RecordSource*> sources_;
   std::vector<base::Diagnostic> blind_spots_;
 
-  std::vector<int> wakers_;       // The descriptors of the rings.
-  std::vector<int> named_tasks_;  // A tracker's descriptor for each that has not ended.
+  std::vector<int> wakers_;                // The descriptors of the rings.
+  std::vector<int> named_tasks_;           // A tracker's descriptor for each that has not ended.
+  std::vector<base::Fd> named_processes_;  // A pidfd for each that has not ended.
   std::vector<pollfd> polled_;
   std::set<pid_t> processes_;  // Of a target that is not the whole system.
   bool has_begun_ = false;
