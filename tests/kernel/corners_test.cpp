@@ -144,5 +144,16 @@ LIVE_CASE("a pattern that takes too many probes is refused with its cost", "[liv
   CHECK_FALSE(exists("ran"));
 }
 
+KERNEL_CASE("long work on probes is announced before it begins", "[live][rows]") {
+  // The mistake in the condition is found only afterwards, which spares this case the wait.
+  CHECK_THAT(run({"ktrace", "hist", "--engine=perf", "tcp_*", "--where=nosuch", "--", "true"}).err,
+             Contains(" probes; that and removing them can take "));
+}
+
+KERNEL_CASE("kprobe add warns of a return probe that an exception cannot pass", "[live][rows]") {
+  CHECK_THAT(must({"kprobe", "add", "-n", "-x", "thrower", "serve%return"}).err,
+             Contains("exception"));
+}
+
 }  // namespace
 }  // namespace tests

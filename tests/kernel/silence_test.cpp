@@ -2,6 +2,7 @@
 #include <elf.h>
 #include <fmt/core.h>
 #include <sys/stat.h>
+#include <sys/syscall.h>
 #include <unistd.h>
 
 #include "base/file.h"
@@ -70,6 +71,14 @@ KERNEL_CASE("a switch that silences an event is named, even under -q", "[silence
   const Outcome outcome = must({"ktrace", "record", "-qN", "-e", event, "troubles", "sleep", "1"});
   CHECK(Recorded().samples.empty());
   CHECK_THAT(outcome.err, Contains("switched off") && Contains(cure));
+}
+
+LIVE_CASE("each live command says that kprobes are switched off", "[silence][rows]") {
+  allow_kernel_message("Kprobes globally");
+  const TurnedSwitch off("/sys/kernel/debug/kprobes/enabled", "0");
+  const std::string command = GENERATE("watch", "hist", "latency");
+  CHECK_THAT(must({"ktrace", command, "-q", seek_spec(" fd"), "--", "seek", "1"}).err,
+             Contains("echo 1 > /sys/kernel/debug/kprobes/enabled"));
 }
 
 KERNEL_CASE("a run that saw nothing says what it checked", "[silence]") {
@@ -164,10 +173,39 @@ KERNEL_CASE("losses at the very end are counted on any kernel", "[silence]") {
   CHECK_THAT(outcome.err, Contains(fmt::format("lost {};", recorded.lost)));
 }
 
+LIVE_CASE("a call whose events were lost is among latency's missed", "[silence][rows]") {
+  Background timer({"ktrace", "latency", "--format=json", "--mmap-pages=1", kSeekFunction, "--",
+                    "seek", "-c", "1", "-w", "go", "-d", "done", "1000"});
+  await_file("go.ready");
+  timer.send(SIGSTOP);
+  touch("go");
+  await_file("done");
+  const Json result = Json::parse(timer.finish(SIGCONT).out);
+  CHECK(result.at("count").get<int>() + result.at("missed").get<int>() == 1000);
+  if (!is_bpf()) CHECK(result.at("missed") > 0);
+}
+
+KERNEL_CASE("probes go after SIGKILL on a kernel without close_range", "[silence][rows]") {
+  Background watcher({"unseen", "lack", std::to_string(SYS_close_range), "ktrace", "watch",
+                      "--engine=perf", kSeekFunction});
+  watcher.await_message("watching");
+  CHECK_FALSE(defined_probes().empty());
+  watcher.finish(SIGKILL);
+  await_no_probes();
+}
+
+KERNEL_CASE("top tells that the kernel throttled its counter", "[silence][rows]") {
+  const TurnedSwitch slow("/proc/sys/kernel/perf_event_max_sample_rate", "1");
+  CHECK_THAT(must({"ktrace", "top", "--stdio", "-s", "comm", "-e", "cpu-clock/period=500000/",
+                   "seek", "200000"})
+                 .err,
+             Contains("the kernel paused sampling"));
+}
+
 KERNEL_CASE("the misses of a paired return are told once", "[silence]") {
   // The kernel calls this function for each sample that it makes, and so misses those calls.
   const std::string told =
-      must({"ktrace", "hist", "__task_pid_nr_ns%return", "--", "seek", "1"}).err;
+      must({"ktrace", "hist", "--engine=perf", "__task_pid_nr_ns%return", "--", "seek", "1"}).err;
   const std::vector<std::string_view> words = base::words(told);
   REQUIRE(std::ranges::count(words, "missed") == 2);  // In one warning, and in the closing line.
   CHECK(*std::next(std::ranges::find(words, "missed")) == words.back());

@@ -3,6 +3,7 @@
 //   unseen workers                     40 processes, eight at a time, call hit() 100 times each
 //   unseen hide EVENT_ID COMMAND...    runs COMMAND while a BPF program on that event returns 0
 //   unseen refuse-cpu CPU COMMAND...   runs COMMAND, for which that CPU has no events of others
+//   unseen lack NUMBER COMMAND...      runs COMMAND as on a kernel without that system call
 //   unseen bpf FILE                    loads the BPF program busy, creates FILE, and keeps it busy
 //   unseen descend DEPTH               recurses that deep, and there calls hit() once
 #define _GNU_SOURCE
@@ -99,6 +100,17 @@ static void refuse_cpu(unsigned cpu) {
   if (prctl(PR_SET_SECCOMP, SECCOMP_MODE_FILTER, &filter) != 0) err(1, "seccomp");
 }
 
+static void lack_system_call(unsigned number) {
+  struct sock_filter code[] = {
+      BPF_STMT(BPF_LD | BPF_W | BPF_ABS, offsetof(struct seccomp_data, nr)),
+      BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, number, 0, 1),
+      BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_ERRNO | ENOSYS),
+      BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_ALLOW),
+  };
+  const struct sock_fprog filter = {sizeof code / sizeof code[0], code};
+  if (prctl(PR_SET_SECCOMP, SECCOMP_MODE_FILTER, &filter) != 0) err(1, "seccomp");
+}
+
 static void run_bpf(const char* loaded_file) {
   static char packet[64];
   union bpf_attr run;
@@ -125,6 +137,7 @@ int main(int argc, char** argv) {
   if (argc < 4) errx(2, "bad arguments");
   if (strcmp(argv[1], "hide") == 0) hide(atol(argv[2]));
   if (strcmp(argv[1], "refuse-cpu") == 0) refuse_cpu(atoi(argv[2]));
+  if (strcmp(argv[1], "lack") == 0) lack_system_call(atoi(argv[2]));
   execvp(argv[3], argv + 3);
   err(1, "%s", argv[3]);
 }
