@@ -8,11 +8,17 @@
 #include "cli/ktrace/input.h"
 #include "cli/ktrace/live_flags.h"
 #include "cli/ktrace/options.h"
+#include "cli/ktrace/showing.h"
 #include "live/timing.h"
+#include "trace/script/pretty_printer.h"
+#include "trace/script/text_printer.h"
 #include "trace/summary/latency_printer.h"
 
 namespace cli::ktrace {
 namespace {
+
+/// In the order of their names in latency().
+enum class LatencyFormat { pretty, text, json };
 
 struct LatencyFlags {
   LiveFlags live;
@@ -36,22 +42,39 @@ void check_usage(const LatencyFlags& flags) {
     throw UsageError({.message = "--key needs --from and --to"});
 }
 
+void print_timing(live::Timing& timing, LatencyFormat format,
+                  const trace::script::PrettyOptions& pretty) {
+  trace::model::Session& session = timing.stream().session();
+  trace::format::Output out;
+  if (format == LatencyFormat::json) {
+    print_latency_json(timing.latency(), timing.missed(), session, out);
+  } else if (format == LatencyFormat::pretty) {
+    trace::script::PrettyPrinter printer(session, out, pretty);
+    print_latency_text(timing.latency(), timing.missed(), session, out, printer);
+  } else {
+    trace::script::TextPrinter printer(session, out, {});
+    print_latency_text(timing.latency(), timing.missed(), session, out, printer);
+  }
+  out.flush();
+}
+
 int latency(LatencyFlags& flags) {
   check_usage(flags);
   LiveFlags& live = flags.live;
-  const auto print =
-      live.wants_json() ? trace::summary::print_latency_json : trace::summary::print_latency_text;
+  if (live.format.empty()) live.format = usual_format();
+  const auto format =
+      static_cast<LatencyFormat>(choose("--format", live.format, {"pretty", "text", "json"}));
   live.settle();
+  live.stream.session.stacks.inlined = format == LatencyFormat::pretty;
   ReportingTargets targets(live.choice, false);
   live::Timing timing(live.stream, targets,
                       {.from = flags.from ? *flags.from : live.subjects.front(),
                        .to = flags.to,
                        .keys = split_list(flags.keys),
                        .slowest = flags.slowest});
+  const trace::script::PrettyOptions pretty = ShowingFlags().pretty();
   return live.run(timing.stream(), timing.consumer(), "measuring", [&] {
-    trace::format::Output out;
-    print(timing.latency(), timing.missed(), timing.stream().session(), out);
-    out.flush();
+    print_timing(timing, format, pretty);
     std::ranges::for_each(timing.warnings(), warn);
     std::string summary = base::counted(timing.latency().percentiles().count(), "duration");
     if (const std::uint64_t open = timing.unended().open; open > 0)
@@ -64,6 +87,7 @@ int latency(LatencyFlags& flags) {
 
 Command latency_command() {
   const auto flags = std::make_shared<LatencyFlags>();
+  flags->live.format.clear();
   const std::vector<Option> own = {
       {"--from", "SPEC_OR_EVENT", "Measure from this event", &flags->from},
       {"--to", "SPEC_OR_EVENT", "To this one, in any thread", &flags->to},
@@ -81,7 +105,8 @@ Command latency_command() {
               "  ktrace latency 'vfs_read count file->f_path.dentry->d_name.name:string' -- make\n"
               "  ktrace latency --from block:block_rq_issue --to block:block_rq_complete --key "
               "dev,sector",
-          .options = join_options({own, flags->live.subject_options(), flags->live.options()}),
+          .options = join_options({own, flags->live.subject_options(),
+                                   flags->live.options("pretty|text|json", kUsualFormat)}),
           .operands = flags->live.operands("[SPEC]", false),
           .run = [flags] { return latency(*flags); }};
 }

@@ -37,6 +37,10 @@ class Shown final : public trace::model::Consumer {
 
 }  // namespace
 
+std::string usual_format() {
+  return ::isatty(STDOUT_FILENO) != 0 ? "pretty" : "text";
+}
+
 std::vector<Option> ShowingFlags::options(LiveFlags& live) {
   return {{"-g", "", "Show call stacks", &live.stream.setting.capture.sampling.stacks},
           {"-n,--count", "N", "Stop after N events, and end the command",

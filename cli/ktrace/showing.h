@@ -5,8 +5,12 @@
 #include "cli/ktrace/live_flags.h"
 #include "trace/script/pretty_lines.h"
 
-// What the commands that print each event as it happens have in common.
+// What the live commands that print single events have in common.
 namespace cli::ktrace {
+
+constexpr std::string_view kUsualFormat = "pretty on a terminal, and else text";
+/// The one of those two that standard output gets.
+[[nodiscard]] std::string usual_format();
 
 struct ShowingFlags {
   std::uint64_t limit = UINT64_MAX;

@@ -1,5 +1,3 @@
-#include <unistd.h>
-
 #include <memory>
 
 #include "base/text.h"
@@ -40,8 +38,7 @@ std::unique_ptr<trace::model::Consumer> make_printer(WatchFormat format, const W
 
 int watch(WatchFlags& flags) {
   LiveFlags& live = flags.live;
-  if (live.format.empty())
-    live.format = ::isatty(STDOUT_FILENO) != 0 && !flags.raw ? "pretty" : "text";
+  if (live.format.empty()) live.format = flags.raw ? "text" : usual_format();
   const auto format =
       static_cast<WatchFormat>(choose("--format", live.format, {"pretty", "text", "json", "csv"}));
   if (live.stream.recording == "-")
@@ -79,9 +76,8 @@ Command watch_command() {
               "  ktrace watch 'do_sys_openat2 filename:string' -- ls\n"
               "  ktrace watch 'vfs_read%return count $retval' --where 'retval < 0'\n"
               "  ktrace watch sched:sched_process_exec -n 10",
-          .options = join_options(
-              {live.subject_options(), flags->showing.options(live), own,
-               live.options("pretty|text|json|csv", "pretty on a terminal, and else text")}),
+          .options = join_options({live.subject_options(), flags->showing.options(live), own,
+                                   live.options("pretty|text|json|csv", kUsualFormat)}),
           .operands = live.operands("SPEC_OR_EVENT..."),
           .run = [flags] { return watch(*flags); }};
 }

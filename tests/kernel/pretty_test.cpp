@@ -40,6 +40,20 @@ LIVE_CASE("the pretty layout names a system call's errno, and keeps a tracepoint
   CHECK_THAT(lines[2], Catch::Matchers::StartsWith("signal_generate: sig=28 errno=0"));
 }
 
+KERNEL_CASE("latency shows its slowest calls and spans in the pretty layout", "[pretty]") {
+  const Words latency = {"ktrace", "latency", "--format=pretty"};
+  const std::string calls = must(joined(latency, {"lseek", "--", "seek", "-f", "7", "1"})).out;
+  const std::string spans =
+      must(joined(latency, {"--from=syscalls:sys_enter_lseek", "--to=syscalls:sys_exit_lseek",
+                            "--key=tid", "--", "seek", "-f", "7", "1"}))
+          .out;
+  INFO(calls << spans);
+  CHECK(
+      std::regex_search(calls, std::regex(R"(offset=7, whence=0\) = \S+  [0-9.]+[mun]s  from )")));
+  CHECK(std::regex_search(spans, std::regex(R"(sys_enter_lseek\(fd=99, .*\)  [0-9.]+[mun]s
+)")));
+}
+
 KERNEL_CASE("a pretty stack has lines and inlined frames, and no image's path", "[pretty]") {
   const std::string text =
       must({"ktrace", "watch", "--format=pretty", "-g", seek_spec(""), "--", "seek", "1"}).out;

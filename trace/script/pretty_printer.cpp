@@ -127,6 +127,8 @@ void PrettyPrinter::sample(const model::Event& event) {
       add_function("in", event);
       break;
   }
+  // The beginning of a span. A return has its duration before its caller.
+  if (!event.type->is_return && event.duration) lines_.add(2, duration_text(*event.duration));
   lines_.finish(event);
 }
 

@@ -3,12 +3,11 @@
 #include <fmt/core.h>
 
 #include "trace/script/json_printer.h"
-#include "trace/script/text_printer.h"
 
 namespace trace::summary {
 
 void print_latency_text(const Latency& latency, std::uint64_t missed, model::Session& session,
-                        format::Output& out) {
+                        format::Output& out, model::Consumer& printer) {
   const Percentiles& all = latency.percentiles();
   out.add(fmt::format("count {}, missed {}\n", all.count(), missed));
   if (all.count() == 0) return;
@@ -20,7 +19,6 @@ void print_latency_text(const Latency& latency, std::uint64_t missed, model::Ses
   out.add(all.histogram().draw("  ", range_end));
   if (latency.slowest().empty()) return;
   out.add("\nslowest:\n");
-  script::TextPrinter printer(session, out, {});
   printer.begin();
   for (const auto& [duration, saved] : latency.slowest()) {
     session.recall(saved.event());

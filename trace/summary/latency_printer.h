@@ -8,8 +8,9 @@
 // `missed` is how many more durations there were. `session` is that of the slowest events.
 namespace trace::summary {
 
+/// `printer` shows the slowest, and must write to `out`.
 void print_latency_text(const Latency& latency, std::uint64_t missed, model::Session& session,
-                        format::Output& out);
+                        format::Output& out, model::Consumer& printer);
 void print_latency_json(const Latency& latency, std::uint64_t missed, model::Session& session,
                         format::Output& out);
 
