@@ -20,6 +20,8 @@ add_folder_library(bpf_engine
     keys.cpp
     memory.cpp
     outputs.cpp
+    packets.cpp
+    paths.cpp
     pattern.cpp
     payload.cpp
     place.cpp

@@ -26,6 +26,8 @@ ProgramKind kind_for(const Hook& hook) {
   switch (hook.mechanism) {
     case Mechanism::tracepoint:
       return {.type = BPF_PROG_TYPE_TRACEPOINT};
+    case Mechanism::raw_tracepoint:
+      return {.type = BPF_PROG_TYPE_RAW_TRACEPOINT};
     case Mechanism::many:
       return {.attach_type =
                   hook.in_program() ? kUprobeMulti : std::uint32_t{BPF_TRACE_KPROBE_MULTI}};
@@ -42,6 +44,8 @@ std::string mechanism_name(const Hook& hook) {
   switch (hook.mechanism) {
     case Mechanism::tracepoint:
       return "tracepoint";
+    case Mechanism::raw_tracepoint:
+      return "raw tracepoint";
     case Mechanism::trampoline:
       return is_return ? "fexit" : "fentry";
     default:
@@ -52,6 +56,8 @@ std::string mechanism_name(const Hook& hook) {
 
 /// The type for which a skipped run is a missed event. A skipped entry shows as a missing duration.
 std::optional<std::size_t> event_type(const Hook& hook) {
+  // The raw tracepoint's program counts the hits whose fields it does not get.
+  if (hook.mechanism == Mechanism::tracepoint && hook.source->reads_raw_arguments()) return {};
   const bool makes_events = hook.event != nullptr || hook.source->tracepoint;
   return makes_events ? std::optional(hook.type) : std::nullopt;
 }
@@ -83,6 +89,16 @@ Attachments::Attachments(const Workshop& shop, const std::function<void(std::siz
   attach_probes(batches);
   for (const Hook* hook : tracepoints)
     attach_to_event(hook->source->tracepoint->id, program_for(*hook), *hook);
+  // A tracepoint calls its handlers in the order in which they came, so these run after the above.
+  for (const Hook& hook : hooks_) {
+    if (hook.mechanism == Mechanism::raw_tracepoint) attach_raw_tracepoint(hook);
+  }
+}
+
+void Attachments::attach_raw_tracepoint(const Hook& hook) {
+  const tracefs::EventName& event = hook.source->tracepoint->name;
+  if (!links_.emplace_back(Link{link_directly(program_for(hook).fd.get(), event.name.c_str())}).fd)
+    throw base::system_error(errno, "cannot read the arguments of " + event.text());
 }
 
 const Attachments::Program& Attachments::load(const ProgramKind& kind, const Code& code,

@@ -49,6 +49,7 @@ class Attachments {
   const Program& load(const ProgramKind& kind, const Code& code, const Hook& hook);
   const Program& program_for(const Hook& hook);
   void attach_trampolines();
+  void attach_raw_tracepoint(const Hook& hook);
   void attach_many();
   void link_many(const Program& program, std::span<Hook* const> hooks);
   void choose_tagging(const std::vector<Hook*>& hooks);

@@ -24,6 +24,27 @@ void Columns::check_guards(const Field& field, Label fault) {
     frame_.load(r1, frame_.payload(guard.offset), guard.width);
     frame_.jump_if(r1, If::equal, 0, fault);
   }
+  if (!field.variant) return;
+  const Label exists = frame_.label();
+  frame_.load(r1, frame_.payload(field.variant->offset), 2);
+  for (const std::uint16_t tag : field.variant->tags) frame_.jump_if(r1, If::equal, tag, exists);
+  frame_.jump(fault);
+  frame_.place(exists);
+}
+
+/// Byte by byte, since a member need not be aligned.
+void Columns::read_member(const Field& field) {
+  frame_.move(r0, 0);
+  for (std::uint32_t index = 0; index < field.size; ++index) {
+    const std::uint32_t at = field.order == std::endian::big ? index : field.size - 1 - index;
+    frame_.load(r1, frame_.payload(field.offset + at), 1);
+    frame_.compute(Op::shl, r0, 8);
+    frame_.compute(Op::bit_or, r0, r1);
+  }
+  if (field.bit_count == 0) return;
+  frame_.compute(Op::shl, r0, 64 - field.first_bit - field.bit_count);
+  frame_.compute(field.kind == Value::Kind::signed_integer ? Op::sar : Op::shr, r0,
+                 64 - field.bit_count);
 }
 
 void Columns::read_builtin(Column::Builtin builtin, Label fault) {
@@ -39,6 +60,10 @@ void Columns::read_builtin(Column::Builtin builtin, Label fault) {
       return frame_.load(r0, frame_.header(offsetof(Header, time)));
     case ip:
       return frame_.load(r0, frame_.header(offsetof(Header, ip)));
+    case uid:
+      return frame_.load(r0, frame_.header(offsetof(Header, uid)), 4);
+    case gid:
+      return frame_.load(r0, frame_.header(offsetof(Header, gid)), 4);
     case period:
       return frame_.move(r0, 1);
     case duration: {
@@ -58,7 +83,12 @@ void Columns::read_number(const Column& column, Label fault) {
   const Field* field = column.field(type_);
   if (field == nullptr) return read_builtin(*column.builtin(), fault);
   check_guards(*field, fault);
-  frame_.load(r0, frame_.payload(field->offset), field->width);
+  if (field->bit_count != 0 || field->order != std::endian::native ||
+      field->offset % field->width != 0) {
+    read_member(*field);
+  } else {
+    frame_.load(r0, frame_.payload(field->offset), field->width);
+  }
   if (is_signed(column)) frame_.extend(r0, field->width, true);
 }
 

@@ -13,7 +13,7 @@ class Columns {
     absent,
     number,
     bytes,  // Text, or a list.
-    name,   // Of the event, a symbol or an image, which no record holds.
+    name,   // Of the event, a symbol, an image or a cgroup, which no record holds.
   };
 
   /// Both must outlive this.
@@ -30,6 +30,7 @@ class Columns {
 
  private:
   void check_guards(const trace::format::Field& field, Label fault);
+  void read_member(const trace::format::Field& field);
   void read_builtin(Column::Builtin builtin, Label fault);
 
   Frame& frame_;

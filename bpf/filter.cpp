@@ -81,7 +81,8 @@ void FilterWriter::compare_texts(const Test& test, Outcomes to) {
   }
   const trace::format::Field* field = column.field(columns_.type());
   if (field != nullptr && field->is_list) return frame_.jump(to.unknown);
-  if (field != nullptr && field->length_offset != 0) return frame_.jump(to.open);
+  if (field != nullptr && (field->length_offset != 0 || field->speller != nullptr))
+    return frame_.jump(to.open);
   const auto pattern = is_glob ? Pattern::of_glob(literal.text) : Pattern::of_literal(literal.text);
   if (!pattern) return frame_.jump(to.open);
   frame_.jump_if_flag(Header::kHasCutText, to.open);

@@ -56,6 +56,15 @@ void Frame::copy(Address to, Address from, std::size_t size) {
   }
 }
 
+void Frame::write_owner() {
+  call(BPF_FUNC_get_current_uid_gid);
+  store(header(offsetof(Header, uid)), r0, 4);
+  compute(Op::shr, r0, 32);
+  store(header(offsetof(Header, gid)), r0, 4);
+  call(BPF_FUNC_get_current_cgroup_id);
+  store(header(offsetof(Header, cgroup)), r0);
+}
+
 void Frame::look_up(const Map& map, Address key, Label absent) {
   name_map(r1, map.fd());
   point(r2, key);

@@ -52,6 +52,8 @@ class Frame : public Assembler {
   [[nodiscard]] Address payload(std::size_t offset = 0) const {
     return header(sizeof(Header) + offset);
   }
+  /// Memory::kScratchSize bytes after the largest payload, if records are built in workspaces.
+  [[nodiscard]] Address scratch() const { return payload(memory_.payload_size); }
 
   // These change r1 to r5 at most, and r0 only if they call a helper.
 
@@ -64,6 +66,9 @@ class Frame : public Assembler {
   /// `size` is a multiple of 8, in both.
   void clear(Address start, std::size_t size);
   void copy(Address to, Address from, std::size_t size);
+
+  /// Fills the Header's uid, gid and cgroup.
+  void write_owner();
 
   /// Points r0 at the value, or else jumps.
   void look_up(const Map& map, Address key, Label absent);

@@ -5,15 +5,19 @@
 
 #include "arch/instructions.h"
 #include "bpf/outputs.h"
+#include "probe/value/at_exit.h"
 
 namespace bpf {
 namespace {
 
 template <typename Predicate>
 bool any_word(const Hook& hook, const Predicate& test) {
-  return std::ranges::any_of(hook.site().outputs, [&](const probe::Output& output) {
-    return output.source.contains(test);
-  });
+  for (const auto& [number, place] : hook.source->payload.entry_registers) {
+    if (hook.entry != nullptr && probe::entry_word(number, hook.target().machine()).contains(test))
+      return true;
+  }
+  return std::ranges::any_of(hook.site().outputs,
+                             [&](const probe::Output& output) { return output.contains(test); });
 }
 
 /// Whether `word` is something of the machine's state other than the first `count` arguments.
@@ -83,6 +87,8 @@ std::vector<Hook> list_hooks(const Job& job) {
     const Source& source = job.sources[type];
     if (source.tracepoint) {
       hooks.push_back({type, &source, nullptr, nullptr, Hook::Mechanism::tracepoint});
+      if (source.reads_raw_arguments())
+        hooks.push_back({type, &source, nullptr, nullptr, Hook::Mechanism::raw_tracepoint});
       continue;
     }
     if (source.tap->is_watchpoint) continue;

@@ -12,9 +12,10 @@ namespace bpf {
 struct Hook {
   enum class Mechanism {
     tracepoint,
-    probe,       // A kprobe or a uprobe of tracefs, which has no values of its own.
-    many,        // kprobe_multi or uprobe_multi.
-    trampoline,  // fentry or fexit.
+    raw_tracepoint,  // See Source::reads_raw_arguments.
+    probe,           // A kprobe or a uprobe of tracefs, which has no values of its own.
+    many,            // kprobe_multi or uprobe_multi.
+    trampoline,      // fentry or fexit.
   };
   /// How the program learns Frame::kTag. All but the first let many hooks share a program.
   enum class Tagging { constant, cookie, address };
@@ -32,7 +33,9 @@ struct Hook {
   Kernel::Function function;  // Of a trampoline.
 
   [[nodiscard]] const probe::PlanSite& site() const { return event != nullptr ? *event : *entry; }
-  [[nodiscard]] probe::Target& target() const { return *source->tap->plan.target; }
+  [[nodiscard]] probe::Target& target() const {
+    return *(source->tap != nullptr ? source->tap->plan.target : source->added->target);
+  }
   [[nodiscard]] bool in_program() const { return source->tap != nullptr && target().is_program(); }
   /// Whether it fires when the function at its address has returned.
   [[nodiscard]] bool is_return_probe() const {

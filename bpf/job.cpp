@@ -14,11 +14,20 @@ void gather_columns(const trace::model::Test& test, std::vector<const Column*>& 
 
 }  // namespace
 
+bool Source::reads_raw_arguments() const {
+  if (added == nullptr || tracepoint->name.group == "syscalls") return false;
+  return std::ranges::any_of(added->outputs(), [](const probe::Output& output) {
+    return output.contains(
+        [](const probe::Expr& word) { return word.kind == probe::Expr::Kind::argument; });
+  });
+}
+
 bool Job::pairs(const Source& source) const {
   const probe::Tap* tap = source.tap;
   if (tap == nullptr || !tap->entry) return false;
   return !counting || !tap->is_return || tap->plan.target->is_program() ||
-         !tap->entry->outputs().empty() || reads(Column::Builtin::duration);
+         !tap->entry->outputs().empty() || !source.payload.entry_registers.empty() ||
+         reads(Column::Builtin::duration);
 }
 
 std::vector<const Column*> Job::columns() const {

@@ -25,10 +25,18 @@ struct Tracepoint {
 /// One type of event: a tap or a tracepoint.
 struct Source {
   const probe::Tap* tap = nullptr;
-  Payload payload;  // Of the tap.
+  Payload payload;  // Of the tap, or of the tracepoint with what is added.
   std::optional<Tracepoint> tracepoint;
+  const probe::Plan* added = nullptr;             // The values that a spec adds to the tracepoint.
   bool is_everywhere = false;                     // It is taken whatever the target.
   const trace::model::EventType* type = nullptr;  // In the session that the columns are of.
+
+  [[nodiscard]] std::uint32_t fixed_size() const {
+    return tracepoint && added == nullptr ? tracepoint->fixed_size : payload.fixed_size;
+  }
+  /// Whether it takes a second program, since the one that sees a tracepoint's fields does not see
+  /// its arguments. Those of a system call are among the fields.
+  [[nodiscard]] bool reads_raw_arguments() const;
 };
 
 /// Hits are counted by key in the kernel, and only the first of each key is sent.

@@ -75,6 +75,10 @@ std::uint32_t Kernel::offset_of(const char* type, std::string_view member) {
   return *offset;
 }
 
+bool Kernel::has_member(const char* type, std::string_view member) {
+  return find_member(types(), btf__type_by_id(types(), struct_id(type)), member).has_value();
+}
+
 std::uint32_t Kernel::size_of(const char* type) {
   return btf__type_by_id(types(), struct_id(type))->size;
 }

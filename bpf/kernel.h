@@ -28,6 +28,7 @@ class Kernel {
 
   /// In bytes. Throws if the struct has no such member.
   [[nodiscard]] std::uint32_t offset_of(const char* type, std::string_view member);
+  [[nodiscard]] bool has_member(const char* type, std::string_view member);
   [[nodiscard]] std::uint32_t size_of(const char* type);
   /// The id of a per-CPU variable.
   [[nodiscard]] std::optional<std::uint32_t> variable(const char* name);

@@ -61,6 +61,9 @@ void write_column(Frame& frame, Columns& columns, const trace::model::Column& co
   } else if (form != Columns::Form::name) {
     columns.read_number(column, fault);
     frame.store(Frame::key(part.offset), r0);
+  } else if (column.builtin() == trace::model::Column::Builtin::cgroup) {
+    frame.copy(Frame::key(part.offset), frame.header(offsetof(Header, cgroup)),
+               sizeof Header::cgroup);
   } else if (column.builtin() != trace::model::Column::Builtin::event) {
     copy_place(frame, part);
   }
@@ -90,7 +93,7 @@ void write_range(Frame& frame, Columns& columns, const Counting& counting, Label
 /// of 10^11 runs that have as many as the table holds.
 void hash_stack(Frame& frame, int flags) {
   constexpr int kMaxStackBytes = 127 * 8;  // The kernel's default depth.
-  const Address buffer = frame.payload(frame.memory().payload_size);
+  const Address buffer = frame.scratch();
   const Label next = frame.label();
   const Label done = frame.label();
   frame.move(r1, kContext);

@@ -26,11 +26,11 @@ std::uint32_t round_up(std::size_t size, std::size_t unit = 8) {
 }
 
 std::uint32_t fixed_size_of(const Source& source) {
-  return round_up(source.tracepoint ? source.tracepoint->fixed_size : source.payload.fixed_size);
+  return round_up(source.fixed_size());
 }
 
 std::uint32_t largest_size_of(const Source& source) {
-  if (!source.tracepoint) return round_up(source.payload.size);
+  if (!source.tracepoint || source.added != nullptr) return round_up(source.payload.size);
   return source.tracepoint->located.empty() ? fixed_size_of(source) : kMaxTracepointPayload;
 }
 
@@ -59,12 +59,12 @@ Memory::Memory(const Job& job) : key(job) {
   for (const Source& source : job.sources) {
     payload_size = std::max(payload_size, largest_size_of(source));
     has_strings = has_strings || largest_size_of(source) > fixed_size_of(source);
-    if (job.pairs(source)) entry_size = std::max(entry_size, round_up(source.payload.entry_size));
+    if (job.pairs(source) || source.reads_raw_arguments())
+      entry_size = std::max(entry_size, round_up(source.payload.entry_size));
   }
-  // The verifier wants room for a whole string, or a whole stack, wherever one could start.
   const std::size_t record_size = key.size + sizeof(Header) + payload_size;
   if (record_size > kStackRecord || has_strings || key.stack)
-    workspace_size = round_up(record_size + kStringRoom);
+    workspace_size = round_up(record_size + kScratchSize);
 
   constexpr std::size_t kCacheLine = 128;
   bins_offset = round_up(sizeof(CpuState) + job.sources.size() * sizeof(Counts));

@@ -15,8 +15,6 @@ namespace bpf {
 /// For each byte, the states of a pattern that it can lead to. See bpf/pattern.h.
 using PatternTable = std::array<std::uint64_t, 256>;
 
-/// A tracepoint's payload is at most this long.
-constexpr std::uint32_t kMaxTracepointPayload = 8192;
 /// Programs look at so much of a text, so there is this much room after any.
 constexpr std::uint32_t kMaxScannedText = 256;
 
@@ -25,6 +23,9 @@ class Memory {
  public:
   /// A record up to this size is built on a program's stack.
   static constexpr std::uint32_t kStackRecord = 256;
+  /// The verifier wants room for a whole string, or a whole stack, wherever one could start. Paths
+  /// are put together there too.
+  static constexpr std::uint32_t kScratchSize = kStringRoom + 512;
 
   /// Throws if a map cannot be had.
   explicit Memory(const Job& job);

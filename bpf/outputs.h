@@ -1,13 +1,20 @@
 #pragma once
 #include <vector>
 
+#include "bpf/kernel.h"
 #include "bpf/words.h"
 #include "probe/value/output.h"
 
 namespace bpf {
 
 /// Writes the code that puts a site's outputs into the payload, which must have been cleared.
-void write_outputs(Frame& frame, Words& words, const std::vector<probe::Output>& outputs,
+void write_outputs(Frame& frame, Words& words, Kernel& kernel,
+                   const std::vector<probe::Output>& outputs,
+                   const std::vector<Payload::Slot>& slots);
+
+/// Writes the code with which a return reads the strings that its entry could not. `slots` are the
+/// entry's.
+void retry_strings(Frame& frame, Words& words, Kernel& kernel,
                    const std::vector<Payload::Slot>& slots);
 
 /// Whether they read memory of a program that may have to be paged in.

@@ -42,6 +42,11 @@ void Place::read_register(std::uint64_t number) {
 }
 
 void Place::read_argument(std::uint64_t index, Label fault) {
+  constexpr std::size_t kSystemCallArguments = 16;  // In the payload, after the call's number.
+  if (hook_.mechanism == Hook::Mechanism::raw_tracepoint)
+    return frame_.load(r0, Address{kContext} + 8 * index);
+  if (hook_.mechanism == Hook::Mechanism::tracepoint)
+    return frame_.load(r0, frame_.payload(kSystemCallArguments + 8 * index));
   const auto registers = machine().argument_registers;
   if (index < registers.size()) return read_register(registers[index]);
   const std::uint64_t slot = index - registers.size() + machine().entry_stack_depth / 8;
@@ -188,7 +193,9 @@ void Place::write_return() {
 }
 
 void Place::write_site() {
-  if (hook_.source->tracepoint) {
+  if (hook_.mechanism == Hook::Mechanism::raw_tracepoint) {
+    frame_.load(r0, frame_.payload(hook_.source->payload.kept_address));
+  } else if (hook_.source->tracepoint) {
     // The context starts with a pointer to the registers of the tracepoint's caller.
     const arch::Architecture& host = arch::running();
     frame_.move(r3, kContext);

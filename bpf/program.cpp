@@ -8,9 +8,11 @@
 #include "bpf/outputs.h"
 #include "bpf/place.h"
 #include "bpf/summaries.h"
+#include "probe/value/at_exit.h"
 #include "trace/format/probe_format.h"
 
 // The program at a function's entry reads its values, and keeps them under the call's identity.
+// In the same way, a tracepoint's program keeps its fields for the one that sees its arguments.
 // The program of an event goes through these steps, and leaves out those that its job lacks:
 //
 //   1. Is the run on, and are the CPU and the task wanted?
@@ -31,7 +33,8 @@ bool is_description(const trace::format::Field* field) {
 bool needs_description(const Job& job) {
   using enum trace::model::Column::Builtin;
   const auto is_read = [&](auto builtin) { return job.reads(builtin); };
-  return std::ranges::any_of(std::array{comm, pid, tid, cpu, time, ip, sym, dso}, is_read) ||
+  return std::ranges::any_of(std::array{comm, pid, tid, cpu, time, ip, sym, dso, uid, gid, cgroup},
+                             is_read) ||
          std::ranges::any_of(job.columns(), [](const trace::model::Column* column) {
            return std::ranges::any_of(column->fields(), is_description);
          });
@@ -63,6 +66,11 @@ class ProgramWriter {
   void describe();
   void copy_tracepoint(const Tracepoint& tracepoint);
   void write_values();
+  void find_hit();
+  void keep_fields(Label done);
+  void take_over_fields(Label unseen);
+  void drop_nested_fields();
+  void copy_kept(Label damaged);
   void take_over_entry(Label anothers);
   void begin_span();
   void end_span(Label none);
@@ -116,8 +124,7 @@ void ProgramWriter::require_cpu(Label other) {
 /// The verifier wants all that a helper may read of the stack to have been written.
 void ProgramWriter::start_record(Label busy) {
   const Memory& memory = shop_.memory;
-  const std::uint32_t fixed_size =
-      source_.tracepoint ? source_.tracepoint->fixed_size : source_.payload.fixed_size;
+  const std::uint32_t fixed_size = source_.fixed_size();
   frame_.open_record(busy);
   frame_.clear(Frame::key(), memory.key.size + sizeof(Header) +
                                  (memory.workspace_size == 0 ? memory.payload_size : fixed_size));
@@ -146,9 +153,9 @@ void ProgramWriter::write_entry(Label done) {
   const Label close = frame_.label();
   start_record(done);
   if (!job_.counting || needs_values(job_))
-    write_outputs(frame_, place_.words(), hook_.entry->outputs, payload.entry);
+    write_outputs(frame_, place_.words(), shop_.kernel, hook_.entry->outputs, payload.entry);
   for (const auto& [number, offset] : payload.entry_registers) {
-    place_.words().evaluate(probe::reg(number), close);
+    place_.words().evaluate(probe::entry_word(number, hook_.target().machine()), close);
     frame_.store(frame_.payload(offset), r0);
   }
   if (hook_.mechanism == Hook::Mechanism::probe || hook_.in_program()) {
@@ -189,19 +196,21 @@ void ProgramWriter::describe() {
   frame_.point(r1, header(offsetof(Header, comm)));
   frame_.move(r2, sizeof Header::comm);
   frame_.call(BPF_FUNC_get_current_comm);
+  frame_.write_owner();
   place_.write_site();
 }
 
 /// The context is the payload, but for the common fields. It ends with the last bytes that a
-/// locator points at.
+/// locator points at. Those move up by the room of any values that are added.
 void ProgramWriter::copy_tracepoint(const Tracepoint& tracepoint) {
-  const auto copy_from = [&](std::uint32_t start) {
-    frame_.point(r1, frame_.payload(start));
+  const std::uint32_t shift = source_.fixed_size() - tracepoint.fixed_size;
+  const auto copy_from = [&](std::uint32_t start, std::uint32_t to) {
+    frame_.point(r1, frame_.payload(to));
     frame_.point(r3, Address{kContext} + start);
     frame_.call(BPF_FUNC_probe_read_kernel);
   };
   frame_.move(r2, tracepoint.readable_size - trace::format::kCommonSize);
-  copy_from(trace::format::kCommonSize);
+  copy_from(trace::format::kCommonSize, trace::format::kCommonSize);
   if (tracepoint.located.empty()) return;
 
   const Label done = frame_.label();
@@ -210,6 +219,11 @@ void ProgramWriter::copy_tracepoint(const Tracepoint& tracepoint) {
     const Label ends_earlier = frame_.label();
     frame_.load(r0, frame_.payload(field.offset), 2);
     frame_.load(r1, frame_.payload(field.offset + 2), 2);
+    if (shift != 0) {
+      frame_.move(r3, r0);
+      frame_.compute(Op::add, r3, shift);
+      frame_.store(frame_.payload(field.offset), r3, 2);
+    }
     frame_.compute(Op::add, r0, r1);
     if (field.storage == trace::format::Field::Storage::relative)
       frame_.compute(Op::add, r0, field.offset + 4);
@@ -218,38 +232,102 @@ void ProgramWriter::copy_tracepoint(const Tracepoint& tracepoint) {
     frame_.place(ends_earlier);
   }
   frame_.jump_if(r2, If::above, kMaxTracepointPayload, done);
+  frame_.compute(Op::add, r2, shift);
   frame_.store(header(offsetof(Header, size)), r2, 4);
-  frame_.compute(Op::sub, r2, tracepoint.fixed_size);
+  frame_.compute(Op::sub, r2, source_.fixed_size());
   frame_.jump_if(r2, If::above, kMaxTracepointPayload - tracepoint.fixed_size, done);
-  copy_from(tracepoint.fixed_size);
+  copy_from(tracepoint.fixed_size, source_.fixed_size());
   frame_.place(done);
 }
 
 void ProgramWriter::write_values() {
   if (std::exchange(has_values_, true)) return;
-  if (source_.tracepoint) return copy_tracepoint(*source_.tracepoint);
-  write_outputs(frame_, place_.words(), hook_.event->outputs, source_.payload.event);
+  if (hook_.mechanism == Hook::Mechanism::tracepoint) copy_tracepoint(*source_.tracepoint);
+  if (source_.tracepoint && source_.added == nullptr) return;
+  const Payload& payload = source_.payload;
+  retry_strings(frame_, place_.words(), shop_.kernel, payload.entry);
+  write_outputs(frame_, place_.words(), shop_.kernel,
+                source_.added != nullptr ? source_.added->outputs() : hook_.event->outputs,
+                payload.event);
+}
+
+/// Puts a CallKey for a tracepoint's hit at Frame::kMapKey. Between its two programs, only an
+/// interrupt can make another in the same task.
+void ProgramWriter::find_hit() {
+  const Address call = Frame::kMapKey + offsetof(CallKey, call);
+  const Frame::Temporary context(frame_);
+  shop_.tasks.read_context(frame_);
+  frame_.store(context, r0);
+  frame_.call(BPF_FUNC_get_current_task);
+  frame_.store(call, r0);
+  frame_.load(r0, context);
+  frame_.store(Frame::kMapKey + offsetof(CallKey, process), r0, 4);
+  frame_.load(r0, Frame::kTag);
+  frame_.store(Frame::kMapKey + offsetof(CallKey, type), r0, 4);
+}
+
+void ProgramWriter::keep_fields(Label done) {
+  start_record(done);
+  copy_tracepoint(*source_.tracepoint);
+  place_.write_site();
+  frame_.store(frame_.payload(source_.payload.kept_address), r0);
+  find_hit();
+  frame_.update(shop_.memory.calls, Frame::kMapKey, header(offsetof(Header, size)));
+  frame_.close_record();
+}
+
+/// From the value of Memory::calls at r0 into the record.
+void ProgramWriter::copy_kept(Label damaged) {
+  constexpr std::size_t kKeptHeader = sizeof(Header) - offsetof(Header, size);
+  const Payload& payload = source_.payload;
+  const Address kept = header(offsetof(Header, size));
+  if (payload.entry_size == payload.fixed_size)
+    return frame_.copy(kept, {r0}, kKeptHeader + payload.fixed_size);
+  frame_.load(r2, {r0}, 4);
+  frame_.jump_if(r2, If::above, payload.entry_size, damaged);
+  frame_.compute(Op::add, r2, kKeptHeader);
+  frame_.move(r3, r0);
+  frame_.point(r1, kept);
+  frame_.call(BPF_FUNC_probe_read_kernel);
+}
+
+void ProgramWriter::take_over_fields(Label unseen) {
+  const Label missed = frame_.label();
+  const Label done = frame_.label();
+  find_hit();
+  frame_.look_up(shop_.memory.calls, Frame::kMapKey, missed);
+  copy_kept(missed);
+  frame_.erase(shop_.memory.calls, Frame::kMapKey);
+  frame_.jump(done);
+  frame_.place(missed);
+  frame_.count(offsetof(Counts, missed));
+  frame_.jump(unseen);
+  frame_.place(done);
+}
+
+/// The kernel has skipped this program for the hits of interrupts that came while it ran. Their
+/// fields must not be taken for those of a later hit.
+void ProgramWriter::drop_nested_fields() {
+  find_hit();
+  for (const int context : {Tasks::kInSoftirq, Tasks::kInHardirq}) {
+    const Address own = Frame::kMapKey + offsetof(CallKey, process);
+    const Label is_outer = frame_.label();
+    frame_.load(r0, own, 4);
+    frame_.jump_if(r0, If::at_least, context, is_outer);
+    frame_.store(own, context, 4);
+    frame_.erase(shop_.memory.calls, Frame::kMapKey);
+    frame_.place(is_outer);
+  }
 }
 
 /// Without an entry the record stays clear, which makes the entry's values faults.
 void ProgramWriter::take_over_entry(Label anothers) {
-  constexpr std::size_t kKeptHeader = sizeof(Header) - offsetof(Header, size);
   const Payload& payload = source_.payload;
-  const Address kept = header(offsetof(Header, size));
   const Label unpaired = hook_.event->is_shared_exit ? anothers : frame_.label();
   stamp_time();
   find_call(*hook_.event, unpaired);
   frame_.look_up(shop_.memory.calls, Frame::kMapKey, unpaired);
-  if (payload.entry_size == payload.fixed_size) {
-    frame_.copy(kept, {r0}, kKeptHeader + payload.fixed_size);
-  } else {
-    frame_.load(r2, {r0}, 4);
-    frame_.jump_if(r2, If::above, payload.entry_size, unpaired);
-    frame_.compute(Op::add, r2, kKeptHeader);
-    frame_.move(r3, r0);
-    frame_.point(r1, kept);
-    frame_.call(BPF_FUNC_probe_read_kernel);
-  }
+  copy_kept(unpaired);
   if (source_.tap->is_return) {
     frame_.erase(shop_.memory.calls, Frame::kMapKey);
     frame_.load(r0, header(offsetof(Header, time)));
@@ -364,11 +442,13 @@ void ProgramWriter::write_event(Label done) {
   const Label to_send = frame_.label();
   const Label close = frame_.label();
   const bool is_paired = job_.pairs(source_);
+  const bool is_second = hook_.mechanism == Hook::Mechanism::raw_tracepoint;
   require_enabled(done);
   if (!is_paired) require_cpu(done);
   if (shop_.memory.key.is_type_alone && !job_.where && !is_paired) count_by_type(frame_, done);
 
   start_record(busy);
+  if (is_second) take_over_fields(close);
   if (is_paired) {
     take_over_entry(close);
     require_cpu(close);
@@ -390,6 +470,7 @@ void ProgramWriter::write_event(Label done) {
   }
   frame_.place(close);
   frame_.close_record();
+  if (is_second) drop_nested_fields();
   frame_.jump(done);
   frame_.place(busy);
   frame_.count(offsetof(Counts, missed));
@@ -403,7 +484,11 @@ Code ProgramWriter::write(const Map& tags) {
   frame_.find_counts(done);
   if (hook_.entry != nullptr) write_entry(entered);
   frame_.place(entered);
-  if (hook_.event != nullptr || source_.tracepoint) write_event(done);
+  if (hook_.mechanism == Hook::Mechanism::tracepoint && source_.reads_raw_arguments()) {
+    keep_fields(done);
+  } else if (hook_.event != nullptr || source_.tracepoint) {
+    write_event(done);
+  }
   frame_.place(done);
   // At a tracepoint, 0 would keep the hit from everyone else who records it.
   frame_.leave(source_.tracepoint ? 1 : 0);

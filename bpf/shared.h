@@ -24,6 +24,9 @@ struct Header {
   std::uint32_t cpu;
   std::uint32_t type;
   std::array<char, 16> comm;
+  std::uint32_t uid;
+  std::uint32_t gid;
+  std::uint64_t cgroup;
   // From here on, a call's entry is kept for its return.
   std::uint32_t size;  // Of the payload.
   std::uint32_t flags;

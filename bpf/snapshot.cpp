@@ -23,7 +23,7 @@ Code snapshot_program(const Source& source, Memory& memory, const Map& result) {
   frame.open_record(done);
   frame.clear(frame.header(), sizeof(Header) + source.payload.fixed_size);
   frame.store(frame.header(offsetof(Header, size)), source.payload.fixed_size, 4);
-  write_outputs(frame, place.words(), site.outputs, source.payload.event);
+  write_outputs(frame, place.words(), kernel, site.outputs, source.payload.event);
   frame.point_into_map(r1, result.fd());
   frame.move(r2, result.shape().value_size);
   frame.point(r3, frame.header());

@@ -226,7 +226,7 @@ void Tasks::require_followed(Frame& frame, Label other) {
 /// The kernel's preempt_count has a bit for a softirq that is being served, a count of hard
 /// interrupts, and above that a count of NMIs. A probe that traps adds one to both counts. They lie
 /// higher in a kernel that counts the nesting of NMIs apart.
-void Tasks::require_interrupt(Frame& frame, Label other) {
+void Tasks::read_context(Frame& frame) {
   constexpr int kServingSoftirq = 0x100;
   constexpr int kCountMask = 0xf;
   constexpr int kNmiMask = 0x7;  // The bit above may be the flag that asks for preemption.
@@ -244,15 +244,20 @@ void Tasks::require_interrupt(Frame& frame, Label other) {
     // A task_struct starts with its thread_info.
     evaluate_about_tasks(frame, member(running_task(), "thread_info", "preempt_count", 4));
   }
-  const Label is_in_interrupt = frame.label();
-  frame.jump_if(r0, If::any_bits, kServingSoftirq, is_in_interrupt);
-  frame.compute(Op::shr, r0, hard_shift);
+  const Label done = frame.label();
   frame.move(r1, r0);
-  frame.compute(Op::bit_and, r0, kCountMask);
-  frame.compute(Op::shr, r1, 4);
-  frame.compute(Op::bit_and, r1, kNmiMask);
-  frame.jump_if(r0, If::at_most, r1, other);
-  frame.place(is_in_interrupt);
+  frame.move(r2, r0);
+  frame.move(r3, r0);
+  frame.compute(Op::shr, r1, hard_shift);
+  frame.compute(Op::bit_and, r1, kCountMask);
+  frame.compute(Op::shr, r2, hard_shift + 4);
+  frame.compute(Op::bit_and, r2, kNmiMask);
+  frame.move(r0, kInHardirq);
+  frame.jump_if(r1, If::above, r2, done);
+  frame.move(r0, kInSoftirq);
+  frame.jump_if(r3, If::any_bits, kServingSoftirq, done);
+  frame.move(r0, kInTask);
+  frame.place(done);
 }
 
 void Tasks::require_target(Frame& frame, bool is_everywhere, bool in_program, Label other) {
@@ -273,7 +278,8 @@ void Tasks::require_target(Frame& frame, bool is_everywhere, bool in_program, La
   if (in_program) {
     frame.jump(other);
   } else {
-    require_interrupt(frame, other);
+    read_context(frame);
+    frame.jump_if(r0, If::equal, kInTask, other);
   }
   frame.place(is_wanted);
 }

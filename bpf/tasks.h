@@ -14,6 +14,11 @@ namespace bpf {
 /// nothing depends on a task's perf events, which a privileged exec takes away.
 class Tasks {
  public:
+  // What read_context() gives.
+  static constexpr int kInTask = 0;
+  static constexpr int kInSoftirq = 1;
+  static constexpr int kInHardirq = 2;
+
   /// Attaches those programs, if the target needs them. All that is passed must outlive this.
   Tasks(const Job& job, Memory& memory, Kernel& kernel);
 
@@ -23,6 +28,10 @@ class Tasks {
   /// Leaves the running task's ids in r0: the process's in the high half, and the thread's below.
   /// They are those of our PID namespace, and 0 for a task outside it.
   void read_ids(Frame& frame);
+  /// Leaves in r0 which kind of interrupt the probed code serves, if any.
+  void read_context(Frame& frame);
+  /// Runs `code` at a raw tracepoint for as long as this lives.
+  void attach(const char* tracepoint, const Code& code);
 
  private:
   void learn_namespace();
@@ -31,7 +40,6 @@ class Tasks {
   [[nodiscard]] Code on_fork();
   [[nodiscard]] Code on_rename();
   [[nodiscard]] Code on_free();
-  void attach(const char* tracepoint, const Code& code);
 
   [[nodiscard]] probe::Expr member(probe::Expr pointer, const char* type, const char* name,
                                    unsigned size = 8);
@@ -39,7 +47,6 @@ class Tasks {
                                    unsigned size);
   [[nodiscard]] probe::Expr id_of(const probe::Expr& task);
   void require_followed(Frame& frame, Label other);
-  void require_interrupt(Frame& frame, Label other);
 
   const Job& job_;
   Memory& memory_;

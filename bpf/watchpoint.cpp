@@ -87,6 +87,7 @@ void describe_write(Frame& frame, Tasks& tasks, std::size_t type) {
   frame.point(r1, frame.header(offsetof(Header, comm)));
   frame.move(r2, sizeof Header::comm);
   frame.call(BPF_FUNC_get_current_comm);
+  frame.write_owner();
   write_store_address(frame);
 }
 
@@ -134,7 +135,7 @@ Code write_program(const Workshop& shop, const Map& state, std::size_t type, uns
     frame.load(r0, leaf.number == probe::Watchpoint::kOldWord ? before : after);
   };
   Words words(frame, read_word, Words::Space::kernel);
-  write_outputs(frame, words, source.tap->plan.outputs(), source.payload.event);
+  write_outputs(frame, words, shop.kernel, source.tap->plan.outputs(), source.payload.event);
   send_write(frame, record_size);
   frame.close_record();
   frame.jump(done);

@@ -7,6 +7,7 @@ using schema::Operator;
 
 /// The two have no address in common, and the kernel's are the negative ones.
 void Words::read(bpf_func_id from_kernel, bpf_func_id from_user) {
+  if (space_ == Space::only_kernel) return frame_.call(from_kernel);
   if (space_ != Space::kernel) return frame_.call(from_user);
   const Label is_user = frame_.label();
   const Label done = frame_.label();
@@ -58,6 +59,10 @@ void Words::evaluate(const Expr& word, Label fault) {
       return frame_.move_word(r0, word.number);
     case Expr::Kind::load:
       return load(word, fault);
+    case Expr::Kind::task:
+      return frame_.call(BPF_FUNC_get_current_task);
+    case Expr::Kind::cpu:
+      return frame_.call(BPF_FUNC_get_smp_processor_id);
     case Expr::Kind::select:
       return select(word, fault);
     case Expr::Kind::bits:

@@ -13,9 +13,10 @@ class Words {
   using Leaves = std::function<void(const probe::Expr& leaf, Label fault)>;
 
   enum class Space {
-    kernel,     // Any address, as in a kprobe.
-    user,       // Those of a program, as far as its pages are in memory.
-    user_paged  // The same, from a program that may wait for pages.
+    kernel,       // Any address, as in a kprobe.
+    only_kernel,  // The kernel's own, which is less for the verifier to follow.
+    user,         // Those of a program, as far as its pages are in memory.
+    user_paged    // The same, from a program that may wait for pages.
   };
 
   /// `frame` must outlive this.

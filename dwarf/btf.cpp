@@ -266,4 +266,16 @@ std::vector<std::string_view> Btf::type_names() {
   return names_of(handle_.get(), select(handle_.get(), kFirstId, is_named_btf_type));
 }
 
+std::vector<std::string_view> Btf::enumerator_names() {
+  std::vector<std::string_view> names;
+  for (const std::uint32_t id : select(handle_.get(), kFirstId, btf_is_any_enum)) {
+    const btf_type* raw = btf__type_by_id(handle_.get(), id);
+    for (unsigned index = 0; index < btf_vlen(raw); ++index) {
+      names.push_back(text_at(handle_.get(), btf_is_enum64(raw) ? btf_enum64(raw)[index].name_off
+                                                                : btf_enum(raw)[index].name_off));
+    }
+  }
+  return names;
+}
+
 }  // namespace dwarf

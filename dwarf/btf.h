@@ -30,6 +30,7 @@ class Btf : public TypeSource {
   [[nodiscard]] std::vector<TypePtr> find_types(std::string_view name) override;
   [[nodiscard]] TypePtr find_enum_with(std::string_view enumerator) override;
   [[nodiscard]] std::vector<std::string_view> type_names() override;
+  [[nodiscard]] std::vector<std::string_view> enumerator_names() override;
 
  private:
   std::unique_ptr<btf, void (*)(btf*)> handle_;

@@ -108,4 +108,8 @@ std::vector<std::string_view> DebugInfo::type_names() {
   return index_.names(NameKind::type);
 }
 
+std::vector<std::string_view> DebugInfo::enumerator_names() {
+  return index_.names(NameKind::enumerator);
+}
+
 }  // namespace dwarf

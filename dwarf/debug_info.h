@@ -38,6 +38,7 @@ class DebugInfo : public TypeSource {
   [[nodiscard]] std::vector<TypePtr> find_types(std::string_view name) override;
   [[nodiscard]] TypePtr find_enum_with(std::string_view enumerator) override;
   [[nodiscard]] std::vector<std::string_view> type_names() override;
+  [[nodiscard]] std::vector<std::string_view> enumerator_names() override;
 
  private:
   std::shared_ptr<const elf::File> image_;

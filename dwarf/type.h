@@ -80,6 +80,7 @@ class TypeSource {
   /// The enum that has this enumerator, or null.
   [[nodiscard]] virtual TypePtr find_enum_with(std::string_view enumerator) = 0;
   [[nodiscard]] virtual std::vector<std::string_view> type_names() = 0;
+  [[nodiscard]] virtual std::vector<std::string_view> enumerator_names() = 0;
 };
 
 [[nodiscard]] TypePtr void_type();

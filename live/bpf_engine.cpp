@@ -41,7 +41,8 @@ BpfEngine::BpfEngine(const std::vector<Subject>& subjects, const Setting& settin
   }
   trace::record::Plan existing = trace::record::make_plan(options);
   drop_repeated_events(existing, [&](const Event& event) {
-    return setting.has_spans ? subject_of_requests[event.request]->word : 0;
+    const Subject& subject = *subject_of_requests[event.request];
+    return setting.has_spans || subject.added ? subject.word + 1 : 0;
   });
   plan_.tracefs = existing.tracefs ? *existing.tracefs : tracefs::Tracefs::find();
 
@@ -49,7 +50,7 @@ BpfEngine::BpfEngine(const std::vector<Subject>& subjects, const Setting& settin
     if (subject.tap) add_tap(*subject.tap);
     for (const Event& event : existing.events) {
       if (!event.is_tracker && subject_of_requests[event.request] == &subject)
-        add_tracepoint(event);
+        add_tracepoint(event, subject);
     }
     for (std::size_t type = words_.size(); type < job_.sources.size(); ++type) {
       words_.push_back(subject.word);
@@ -75,8 +76,9 @@ BpfEngine::BpfEngine(const std::vector<Subject>& subjects, const Setting& settin
   attr.ksymbol = setting.capture.sampling.stacks;
 }
 
-void BpfEngine::add_tracepoint(Event event) {
-  job_.sources.push_back({.tracepoint = describe_tracepoint(event)});
+void BpfEngine::add_tracepoint(Event event, const Subject& subject) {
+  job_.sources.push_back({.tracepoint = describe_tracepoint(event),
+                          .added = subject.added ? &*subject.added : nullptr});
   kinds_.add(event.kind, event.name);
   plan_.events.push_back(std::move(event));
 }

@@ -51,7 +51,7 @@ class BpfEngine : public Engine {
   [[nodiscard]] bpf::Workshop workshop() { return {job_, *memory_, kernel_, *tasks_}; }
 
  private:
-  void add_tracepoint(trace::record::Event event);
+  void add_tracepoint(trace::record::Event event, const Subject& subject);
   void add_tap(const probe::Tap& tap);
   void tell_name(const Deliver& deliver);
   void warn_of_misses(const std::map<std::size_t, std::uint64_t>& misses,

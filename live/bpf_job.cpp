@@ -49,8 +49,7 @@ std::optional<bpf::Matching> matching_for(const bpf::Job& job,
   const bpf::Source& first = job.sources.front();
   if (job.has_stacks || std::ranges::count(spans.begins, true) != 1 || !spans.begins.front())
     return std::nullopt;
-  if ((first.tracepoint ? first.tracepoint->fixed_size : first.payload.size) > kLargestBeginning)
-    return std::nullopt;
+  if (std::max(first.fixed_size(), first.payload.size) > kLargestBeginning) return std::nullopt;
   bpf::Matching matching{columns_named(session, spans.from_key),
                          columns_named(session, spans.to_key)};
   const auto is_number = [](const Column& column) {
@@ -165,18 +164,21 @@ void number_taps(trace::record::Plan& plan, bpf::Job& job) {
   for (const bpf::Source& source : job.sources) {
     if (!source.tracepoint) continue;
     ids.insert(source.tracepoint->id);
-    names.insert(source.tracepoint->name);
+    if (source.added == nullptr) names.insert(source.tracepoint->name);
   }
   std::uint64_t id = UINT16_MAX;  // A payload has 16 bits for it.
   for (std::size_t type = 0; type < job.sources.size(); ++type) {
     bpf::Source& source = job.sources[type];
-    if (source.tap == nullptr) continue;
+    if (source.tap == nullptr && source.added == nullptr) continue;
     if (type >= UINT16_MAX) refuse_for_bpf(fmt::format("BPF takes at most {} events", UINT16_MAX));
     while (ids.contains(id)) --id;
     ids.insert(id);
     trace::record::Event& event = plan.events[type];
     while (!names.insert(*event.tracepoint).second) event.tracepoint->name += '_';
-    source.payload = bpf::lay_out(*source.tap, event.tracepoint->name, id);
+    const std::string& name = event.tracepoint->name;
+    source.payload = source.tap != nullptr
+                         ? bpf::lay_out(*source.tap, name, id)
+                         : bpf::lay_out(*source.tracepoint, event.format, *source.added, name, id);
     event.attr.config = id;
     event.format = source.payload.format;
   }

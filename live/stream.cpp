@@ -138,6 +138,7 @@ std::optional<trace::record::Plan> Stream::attach_bpf(probe::Targets& targets, c
                                                       const Asking& asking) {
   against_bpf_ = bpf::obstacle();
   if (against_bpf_) return std::nullopt;
+  options_.session.knows_owners = true;
   name_subjects(targets, naming, {});
   const auto attempt = [&](const auto& step) {
     try {
@@ -157,7 +158,10 @@ std::optional<trace::record::Plan> Stream::attach_bpf(probe::Targets& targets, c
   engine_ = std::move(made);
   std::optional<trace::record::Plan> plan;
   ask(asking, [&](const Question& question, trace::model::Session& session) {
-    if (options_.engine == EngineChoice::automatic) {
+    // Values that are added to a tracepoint leave no choice, and a drawback is then a warning.
+    const auto adds_values = [](const Subject& subject) { return subject.added.has_value(); };
+    if (options_.engine == EngineChoice::automatic &&
+        std::ranges::none_of(subjects_->all(), adds_values)) {
       if (auto drawback = engine.drawback(question)) against_bpf_ = {.message = *drawback};
     }
     if (!against_bpf_) attempt([&] { plan = engine.attach(question, session); });
@@ -168,6 +172,7 @@ std::optional<trace::record::Plan> Stream::attach_bpf(probe::Targets& targets, c
 
 trace::record::Plan Stream::attach_perf(probe::Targets& targets, const Naming& naming,
                                         const Asking& asking) {
+  options_.session.knows_owners = false;
   try {
     name_subjects(targets, naming, tracefs::check_output);
   } catch (const base::Error& error) {
@@ -313,6 +318,8 @@ void Stream::deliver(const Record& record) {
 
 void Stream::feed(const Record& record) {
   if (recording_ && record.type != PERF_RECORD_SAMPLE) kept_ += record.bytes();
+  if (const bpf::Tallies* tallies = engine_->tallies())
+    session_->set_owner({tallies->header().uid, tallies->header().gid, tallies->header().cgroup});
   session_->feed(record, *this);
 }
 

@@ -10,6 +10,7 @@
 #include "base/text.h"
 #include "probe/query/queries.h"
 #include "probe/site/system_calls.h"
+#include "probe/site/tracepoints.h"
 #include "trace/record/counters.h"
 #include "tracefs/tracefs.h"
 
@@ -25,7 +26,7 @@ bool names_events(std::string_view text, bool in_program) {
   const std::vector<std::string_view> parts = base::split(first, ':');
   const auto counter = trace::record::find_counter(parts[0]);
   if (counter && counter->type != PERF_TYPE_RAW) return !in_program;
-  if (parts.size() < 2 || parts[1].empty()) return false;
+  if (parts.size() < 2 || parts[1].empty() || parts[0] == "tracepoint") return false;
   if (parts[0] == "mem" && parts[1].starts_with("0x")) return true;
   const std::string group(parts[0]);
   const tracefs::Tracefs tracefs = tracefs::Tracefs::find();
@@ -51,20 +52,39 @@ base::Error with_event_offered(const base::Error& error, const std::string& name
   return base::Error(std::move(said));
 }
 
+[[noreturn]] void refuse_duration(std::string_view event) {
+  throw base::Error(
+      {.message = fmt::format("'{}' is an event, which has no duration of its own", event),
+       .hint = "name a function, or two events with --from and --to"});
+}
+
 }  // namespace
+
+void Subjects::add_tracepoint(const probe::Spec& spec, bool decodes_unasked) {
+  add_events(spec.point.provider.text + ':' + spec.point.name.text);
+  if (spec.arguments.empty() && !spec.event) return;
+  // An engine with a check is one that lowers values to tracefs.
+  if (check_)
+    probe::fail(spec.arguments.empty() ? spec.span : spec.arguments[0].span,
+                "tracefs cannot add values to a tracepoint");
+  probe::Taps taps = resolve_tracepoint(spec, targets_, decodes_unasked);
+  std::ranges::move(taps.warnings, std::back_inserter(warnings_));
+  if (!taps.all[0].plan.outputs().empty()) all_.back().added = std::move(taps.all[0].plan);
+}
 
 void Subjects::add(const std::string& text, Reading reading) {
   const bool in_program = !targets_.choice().binary.empty();
   if (names_events(text, in_program)) {
-    if (reading == Reading::as_call) {
-      throw base::Error(
-          {.message = fmt::format("'{}' is an event, which has no duration of its own", text),
-           .hint = "name a function, or two events with --from and --to"});
-    }
+    if (reading == Reading::as_call) refuse_duration(text);
     return add_events(text);
   }
   probe::Spec spec = probe::parse_spec(text);
   take_as_system_call(spec.point, targets_, warnings_);
+  if (const std::optional<probe::Point> point = as_tracepoint(spec.point, targets_)) {
+    if (reading == Reading::as_call) refuse_duration(point->span.text());
+    spec.point = *point;
+    return add_tracepoint(spec, reading == Reading::for_people);
+  }
   if (reading == Reading::as_call) {
     if (spec.point.line || spec.point.pattern || spec.point.kind == probe::Point::Kind::marker) {
       probe::fail(spec.point.span, "only a whole function has a duration",
@@ -76,7 +96,7 @@ void Subjects::add(const std::string& text, Reading reading) {
       (reading == Reading::for_people && is_whole_function(spec.point)))
     add_default_values(spec, targets_, check_);
   try {
-    probe::Taps taps = resolve_taps(spec, targets_, check_);
+    probe::Taps taps = resolve_taps(spec, targets_, check_, reading == Reading::for_people);
     for (probe::Tap& tap : taps.all) all_.push_back({.word = words_, .tap = std::move(tap)});
     std::ranges::move(taps.warnings, std::back_inserter(warnings_));
     skipped_ += taps.skipped;

@@ -12,6 +12,7 @@ struct Subject {
   std::size_t word = 0;  // Which call of Subjects::add it came from.
   std::string events;    // As for `record -e`. Empty if there is a tap.
   std::optional<probe::Tap> tap;
+  std::optional<probe::Plan> added;  // The values that a spec adds to its one event.
 };
 
 /// Turns what the user typed into subjects. It changes nothing in the kernel.
@@ -42,6 +43,7 @@ class Subjects {
   [[nodiscard]] std::vector<base::Diagnostic> warnings(std::size_t refused) const;
 
  private:
+  void add_tracepoint(const probe::Spec& spec, bool decodes_unasked);
   void drop_repeats();
 
   probe::Targets& targets_;

@@ -17,6 +17,7 @@ add_folder_library(probe
     site/site.cpp
     site/source_lines.cpp
     site/system_calls.cpp
+    site/tracepoints.cpp
     snapshot.cpp
     spec/spec.cpp
     target/barriers.cpp
@@ -27,8 +28,15 @@ add_folder_library(probe
     target/targets.cpp
     target/types.cpp
     value/abi.cpp
+    value/arithmetic.cpp
+    value/at_exit.cpp
+    value/blocks.cpp
+    value/decoding.cpp
     value/evaluate.cpp
+    value/event_flags.cpp
     value/expr.cpp
+    value/flag_tables.cpp
+    value/flags.cpp
     value/formats.cpp
     value/frame.cpp
     value/globals.cpp
@@ -36,6 +44,8 @@ add_folder_library(probe
     value/location.cpp
     value/object.cpp
     value/output.cpp
+    value/per_cpu.cpp
+    value/records.cpp
     value/site_values.cpp
     value/variables.cpp
     watchpoint.cpp

@@ -8,6 +8,7 @@
 #include "base/text.h"
 #include "probe/naming.h"
 #include "probe/site/exits.h"
+#include "probe/site/tracepoints.h"
 #include "probe/target/barriers.h"
 #include "probe/value/frame.h"
 #include "probe/value/site_values.h"
@@ -26,6 +27,18 @@ bool mentions_variables(const Term& term) {
          (term.kind == Term::Kind::special &&
           (name.starts_with("arg") || name == "params" || name == "vars")) ||
          std::ranges::any_of(term.operands, mentions_variables);
+}
+
+bool mentions(const Argument& argument, bool (*test)(const Term&)) {
+  return test(argument.value) || (argument.format.count && test(*argument.format.count));
+}
+
+bool follows_pointer(const Term& term) {
+  using enum Term::Kind;
+  if (term.kind == address_of || term.kind == size_of) return false;
+  return term.kind == arrow || term.kind == index || term.kind == dereference ||
+         term.kind == load || term.kind == user_load ||
+         std::ranges::any_of(term.operands, follows_pointer);
 }
 
 /// Whether the first site of the spec can record this argument.
@@ -132,8 +145,8 @@ void separate_names(Plan& exit, const Plan& entry) {
 
 class TapMaker {
  public:
-  TapMaker(const Spec& spec, Targets& targets, const OutputCheck& check)
-      : spec_(spec), targets_(targets), check_(check) {}
+  TapMaker(const Spec& spec, Targets& targets, const OutputCheck& check, bool decodes_unasked)
+      : spec_(spec), targets_(targets), check_(check), decodes_unasked_(decodes_unasked) {}
 
   Taps make() {
     spec_.point.is_return ? add_returns() : add_places();
@@ -146,18 +159,22 @@ class TapMaker {
   void add_places();
   void add_returns();
   void add_return(Tap tap);
+  void note_entry_memory(const Spec& at_entry, const Plan& entry);
   bool move_to_exits(Tap& tap);
 
   const Spec& spec_;
   Targets& targets_;
   const OutputCheck& check_;
+  bool decodes_unasked_;
   Taps taps_;
 };
 
 std::vector<Plan> TapMaker::plans_of(const Spec& spec, bool no_inlines) {
-  Resolution result =
-      resolve({spec}, targets_,
-              {.no_inlines = no_inlines, .with_entry_values = !no_inlines, .check = check_});
+  Resolution result = resolve({spec}, targets_,
+                              {.no_inlines = no_inlines,
+                               .with_entry_values = !no_inlines,
+                               .check = check_,
+                               .decodes_unasked = decodes_unasked_});
   std::ranges::move(result.warnings, std::back_inserter(taps_.warnings));
   taps_.skipped = std::max(taps_.skipped, result.skipped.size());
   return std::move(result.plans);
@@ -187,7 +204,7 @@ void TapMaker::add_places() {
 /// Parameters are gone when a function returns, so a second probe reads them at its entry.
 bool TapMaker::is_read_at_entry(const Argument& argument, const Spec& at_entry) const {
   const Term& value = argument.value;
-  if (!mentions_variables(value) || mentions_result(value)) return false;
+  if (argument.at_exit || !mentions(argument, mentions_variables)) return false;
   // At the exit, a result without its dollar is told the cure.
   if (value.kind == Term::Kind::variable && value.name.text == "retval" &&
       !can_read(at_entry, argument, targets_, check_)) {
@@ -204,7 +221,9 @@ void TapMaker::add_returns() {
   Spec at_entry = at_exit;
   at_entry.point.is_return = false;
   bool has_entry_first = false;
-  for (const Argument& argument : spec_.arguments) {
+  for (Argument argument : spec_.arguments) {
+    // A value of both ends, such as (count - $retval), can only be had at the return.
+    if (!argument.at_exit && mentions(argument, mentions_result)) argument.at_exit = argument.span;
     const bool needs_entry = is_read_at_entry(argument, at_entry);
     if (needs_entry && at_exit.arguments.empty()) has_entry_first = true;
     (needs_entry ? at_entry : at_exit).arguments.push_back(argument);
@@ -224,6 +243,24 @@ void TapMaker::add_returns() {
     }
   }
   if (taps_.all.empty()) fail(spec_.span, "no call has all of these values and a return to probe");
+  note_entry_memory(at_entry, entries.front());
+}
+
+/// Whoever reads through a parameter at a return may be after what the call wrote there.
+void TapMaker::note_entry_memory(const Spec& at_entry, const Plan& entry) {
+  for (const Argument& argument : at_entry.arguments) {
+    const base::Span& value = argument.value.span;
+    const auto is_written = [&](const Output& output) {
+      return output.may_be_written && output.span.begin == value.begin;
+    };
+    if (!follows_pointer(argument.value) && std::ranges::none_of(entry.outputs(), is_written))
+      continue;
+    taps_.warnings.push_back(
+        {.message = "at a return, the memory behind a parameter is shown as it was at the entry",
+         .hint = fmt::format("for what the call left there, write {}{}@exit", value.text(),
+                             argument.is_user ? "@user" : "")});
+    return;
+  }
 }
 
 void TapMaker::add_return(Tap tap) {
@@ -260,7 +297,10 @@ bool TapMaker::move_to_exits(Tap& tap) {
       site.address = exit.address;
       site.is_shared_exit = exit.is_shared;
       site.call = with_return_address(call_at(outer_stack(target), target), target);
-      for (Output& output : site.outputs) output.source = before_return(output.source, target);
+      for (Output& output : site.outputs) {
+        output.source = before_return(output.source, target);
+        for (Expr& operand : output.operands) operand = before_return(operand, target);
+      }
     }
   }
   tap.may_miss_returns = !is_complete;
@@ -284,7 +324,7 @@ std::set<std::uint64_t> Tap::entry_registers() const {
   std::set<std::uint64_t> registers;
   for (const PlanSite& site : plan.sites) {
     for (const Output& output : site.outputs) {
-      (void)output.source.contains([&](const Expr& word) {
+      (void)output.contains([&](const Expr& word) {
         if (word.kind == Expr::Kind::at_entry) registers.insert(word.number);
         return false;
       });
@@ -293,8 +333,37 @@ std::set<std::uint64_t> Tap::entry_registers() const {
   return registers;
 }
 
-Taps resolve_taps(const Spec& spec, Targets& targets, const OutputCheck& check) {
-  return TapMaker(spec, targets, check).make();
+Taps resolve_taps(const Spec& spec, Targets& targets, const OutputCheck& check,
+                  bool decodes_unasked) {
+  return TapMaker(spec, targets, check, decodes_unasked).make();
+}
+
+Taps resolve_tracepoint(const Spec& spec, Targets& targets, bool decodes_unasked) {
+  if (spec.event) fail(spec.event.span, "a tracepoint keeps its name", "leave out this one");
+  Target& target = targets.of(spec.point);
+  const Site site = tracepoint_site(spec.point, target);
+  SiteValues found = values_at(site, spec.arguments, target, {.decodes_unasked = decodes_unasked});
+  PlanSite planned{.label = site.label};
+  for (SiteValue& value : found.values) {
+    const auto is_of_machine = [](const Expr& word) {
+      using enum Expr::Kind;
+      return word.kind == reg || word.kind == pc || word.kind == status || word.kind == stack ||
+             word.kind == stack_slot;
+    };
+    if (value.output.contains(is_of_machine)) {
+      fail(value.output.span, "a tracepoint has no registers and no stack to read",
+           fmt::format("'kprobe vars {}' lists its arguments", site.label));
+    }
+    planned.outputs.push_back(std::move(value.output));
+  }
+  Taps taps{.warnings = std::move(found.notes)};
+  for (const auto& [name, reason] : found.left_out)
+    taps.warnings.push_back({"left out: " + reason});
+  taps.all.push_back({.plan = {.spec = spec.span,
+                               .target = &target,
+                               .event = {spec.point.provider.text, spec.point.name.text},
+                               .sites = {std::move(planned)}}});
+  return taps;
 }
 
 void add_default_values(Spec& spec, Targets& targets, const OutputCheck& check) {

@@ -24,7 +24,7 @@ struct Tap {
   bool is_watchpoint = false;    // Its events come from no place in the code: see watchpoint.h.
 
   [[nodiscard]] bool is_at_exits() const { return is_return && !plan.is_return; }
-  /// The registers, by their numbers in DWARF, whose values at entry the outputs need.
+  /// The words of the entry that the outputs need, by their numbers for entry_word().
   [[nodiscard]] std::set<std::uint64_t> entry_registers() const;
 };
 
@@ -34,8 +34,13 @@ struct Taps {
   std::size_t skipped = 0;  // Places that a glob matched and that cannot be probed.
 };
 
-/// Like resolve(), with all that pairing allows. `check` is as in Options.
-[[nodiscard]] Taps resolve_taps(const Spec& spec, Targets& targets, const OutputCheck& check);
+/// Like resolve(), with all that pairing allows. The last two are as in Options.
+[[nodiscard]] Taps resolve_taps(const Spec& spec, Targets& targets, const OutputCheck& check,
+                                bool decodes_unasked = false);
+
+/// The values that a spec adds to a tracepoint, as a plan with one site. Its leaves of the kind
+/// `argument` are the tracepoint's.
+[[nodiscard]] Taps resolve_tracepoint(const Spec& spec, Targets& targets, bool decodes_unasked);
 
 /// Gives a spec that names no values its function's parameters and a return's result, if it has
 /// any.

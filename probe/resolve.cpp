@@ -9,6 +9,7 @@
 
 #include "base/text.h"
 #include "probe/naming.h"
+#include "probe/site/tracepoints.h"
 #include "probe/target/barriers.h"
 #include "probe/value/site_values.h"
 
@@ -93,7 +94,8 @@ std::vector<Candidate> Resolver::usable_sites(const SiteGroup& group) {
         fail(spec_.point.span,
              fmt::format("cannot probe {}: {}", target_.describe(site.address), *barrier));
       usable.push_back({&site, values_at(site, arguments, target_,
-                                         {options_.check, options_.with_entry_values})});
+                                         {options_.check, options_.with_entry_values,
+                                          options_.decodes_unasked})});
     } catch (const base::Error& error) {
       dropped[barrier.value_or(error.what())].push_back(target_.describe(site.address));
       const Relevance relevance = barrier ? Relevance::forbidden_place : relevance_of(site);
@@ -216,6 +218,8 @@ void Resolver::run(const std::vector<SiteGroup>& groups) {
     }
     keep_shared_values(candidates);
     warn_of_foreign_statics(candidates);
+    for (const base::Diagnostic& note : candidates.front().values.notes)
+      warn(note.message, note.hint);
     if (!spec_.event || !is_glob_) {
       add_plans(group, std::move(candidates));
       continue;
@@ -264,6 +268,10 @@ Resolution resolve(const std::vector<Spec>& specs, Targets& targets, const Optio
   Resolution result;
   std::map<const Target*, Barriers> barriers;
   for (const Spec& spec : specs) {
+    if (as_tracepoint(spec.point, targets)) {
+      fail(spec.point.span, "this is a tracepoint, to which tracefs cannot add values",
+           "'ktrace watch' takes this spec, and 'ktrace record -e' the event as it is");
+    }
     Target& target = targets.of(spec.point);
     const SiteSearch search{target, result.warnings, options.no_inlines, targets.choice().source,
                             targets.choice().progress};

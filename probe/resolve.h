@@ -15,6 +15,10 @@ struct Options {
   bool with_entry_values = false;
   /// A site whose values the engine refuses is left out, like one at which they are not live.
   OutputCheck check;
+  /// For people to read. Values without a type that are gfp_t, fmode_t, f_flags or vm_flags are
+  /// shown as flags, umode_t in octal, dev_t as 8:1 and in_addr as an address. A struct file *
+  /// among $params or $vars becomes its path, if the engine can follow it.
+  bool decodes_unasked = false;
 };
 
 struct Resolution {

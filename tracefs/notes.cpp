@@ -15,11 +15,10 @@ namespace tracefs {
 namespace {
 
 constexpr std::string_view kAttachment = ", \"kprobe-values ";
-constexpr std::string_view kVersion = "1";
 
 /// What a file of notes starts with.
 std::string heading(const std::vector<Definition>& sites) {
-  std::string text = fmt::format("kprobe-notes {}\n", kVersion);
+  std::string text = "kprobe-notes 1\n";
   for (const Definition& site : sites) text += fmt::format("site {}\n", to_text(site));
   return text + "spec ";
 }
@@ -29,7 +28,7 @@ std::string heading(const std::vector<Definition>& sites) {
 std::string attach_values(std::string format, const std::vector<schema::Value>& values) {
   if (std::ranges::all_of(values, &schema::Value::is_plain)) return format;
   while (format.ends_with('\n')) format.pop_back();
-  format += fmt::format("{}{}", kAttachment, kVersion);
+  format += fmt::format("{}{}", kAttachment, schema::version_for(values));
   for (const schema::Value& value : values) format += ';' + to_text(value);
   return format + "\"\n";
 }
@@ -41,7 +40,7 @@ RecordedFormat split_values(std::string_view recorded) {
   std::string_view text = recorded.substr(start + kAttachment.size());
   text.remove_suffix(1);
   const std::vector<std::string_view> items = base::split(text, ';');
-  if (items.front() != kVersion) {
+  if (!schema::is_known_version(items.front())) {
     throw base::Error({.message = "the recording's probes were made by a later kprobe",
                        .hint = "upgrade, or pass --raw to see their fields as recorded"});
   }

@@ -133,6 +133,14 @@ Passing pass_result(const ValueShape& shape) {
   return {.registers = {0, 1}};
 }
 
+constexpr auto kOwnFlags = std::to_array<AbiFlag>({{"O_DIRECTORY", 040000},
+                                                   {"O_NOFOLLOW", 0100000},
+                                                   {"O_DIRECT", 0200000},
+                                                   {"O_LARGEFILE", 0400000},
+                                                   {"O_TMPFILE", 020040000},
+                                                   {"PROT_BTI", 0x10},
+                                                   {"PROT_MTE", 0x20}});
+
 }  // namespace
 
 const Architecture& architecture() {
@@ -163,6 +171,7 @@ const Architecture& architecture() {
       .system_call_prefix = "__arm64_sys_",
       .renamed_system_calls = kOwnCallNames,
       .absent_system_calls = kAbsentCalls,
+      .own_flags = kOwnFlags,
       .text_anchor = "_stext",  // _text is the image's header, which lies before it.
       .kprobe_arguments = kArgumentCount,
       .sampled = {.user_mask = (std::uint64_t{1} << kSampledNames.size()) - 1,

@@ -155,6 +155,13 @@ Passing pass_result(const ValueShape& shape) {
   return passing;
 }
 
+constexpr auto kOwnFlags = std::to_array<AbiFlag>({{"O_DIRECT", 040000},
+                                                   {"O_LARGEFILE", 0100000},
+                                                   {"O_DIRECTORY", 0200000},
+                                                   {"O_NOFOLLOW", 0400000},
+                                                   {"O_TMPFILE", 020200000},
+                                                   {"MAP_32BIT", 0x40}});
+
 }  // namespace
 
 const Architecture& architecture() {
@@ -181,6 +188,7 @@ const Architecture& architecture() {
       .program_counter_names = kProgramCounterNames,
       .system_call_registers = kSystemCallNames,
       .system_call_prefix = "__x64_sys_",
+      .own_flags = kOwnFlags,
       .text_anchor = "_text",
       .kprobe_arguments = UINT32_MAX,  // It goes on to the stack.
       .kprobe_pc_offset = 1,           // The size of int3.

@@ -4,7 +4,9 @@
 
 #include "base/text.h"
 #include "probe/query/queries.h"
+#include "probe/site/tracepoints.h"
 #include "probe/value/evaluate.h"
+#include "probe/value/flags.h"
 #include "probe/value/formats.h"
 
 namespace probe {
@@ -48,13 +50,36 @@ NextWords complete_point(std::string_view text, Targets& targets) {
   return {start, functions(targets.of(in_module), text.substr(start))};
 }
 
-/// `spec` ends in "->*" or ".*".
-Words members(const Spec& spec, Targets& targets) {
-  const Term* term = &spec.arguments.back().value;
-  while (term->name.text != "*" && !term->operands.empty()) term = term->operands.data();
-  Target& target = targets.of(spec.point);
+/// The term within `term` that ends in "->*" or ".*". Null if there is none.
+const Term* open_member(const Term& term) {
+  const bool selects = term.kind == Term::Kind::arrow || term.kind == Term::Kind::member;
+  if (selects && term.name.text == "*") return &term;
+  for (const Term& operand : term.operands) {
+    if (const Term* found = open_member(operand)) return found;
+  }
+  return nullptr;
+}
+
+/// `head` with the brackets that it has left open.
+std::string with_closing_brackets(std::string head) {
+  std::string closing;
+  for (const char c : head) {
+    if (c == '(' || c == '[') closing.insert(0, 1, c == '(' ? ')' : ']');
+    if (c == ')' || c == ']') closing.erase(0, 1);
+  }
+  return head += closing;
+}
+
+/// `head` ends in "->" or ".".
+Words members(const std::string& head, Targets& targets) {
+  const Spec spec = parse_spec(with_closing_brackets(head + '*'));
+  const Argument& last = spec.arguments.back();
+  const Term* term = open_member(last.format.count ? *last.format.count : last.value);
+  if (term == nullptr) return {};
+  const Point point = as_tracepoint(spec.point, targets).value_or(spec.point);
+  Target& target = targets.of(point);
   Warnings ignored;
-  const auto groups = find_sites(spec.point, {target, ignored, false, targets.choice().source});
+  const auto groups = find_sites(point, {target, ignored, false, targets.choice().source});
   Words all;
   for (const dwarf::Member& member :
        visible_members(Evaluator(target, groups.at(0).sites.at(0)).record_of(*term).type)) {
@@ -84,13 +109,17 @@ NextWords complete(std::string_view text, Targets& targets) {
   const std::string head(text.begin(),
                          std::find_if_not(text.rbegin(), text.rend(), in_word).base());
   const std::string_view before = base::trim(head);
-  if (before.ends_with("->") || before.ends_with('.'))
-    return {head.size(), members(parse_spec(head + '*'), targets)};
+  if (before.ends_with("->") || before.ends_with('.')) return {head.size(), members(head, targets)};
+  if (head.ends_with('@') && !head.ends_with(" @")) return {head.size(), {"exit", "user"}};
+  if (before.ends_with("flags(")) return {head.size(), flag_families()};
   if (before.ends_with(':')) return {head.size(), {kTypeNames.begin(), kTypeNames.end()}};
   const Point point = parse_spec(text.substr(0, text.find(' '))).point;
   Words words = variables(point, targets);
   if (text.substr(head.size()).starts_with('$'))
     words.insert(words.end(), {"$comm", "$params", "$vars"});
+  // They are offered only once they are begun, so that a lone variable completes at once.
+  if (text.size() > head.size() && targets.choice().binary.empty())
+    words.insert(words.end(), {"current", "this_cpu_ptr", "per_cpu_ptr"});
   return {head.size(), words};
 }
 

@@ -7,6 +7,7 @@
 
 #include "base/text.h"
 #include "probe/site/source_lines.h"
+#include "probe/site/tracepoints.h"
 #include "probe/target/barriers.h"
 #include "probe/value/globals.h"
 #include "probe/value/site_values.h"
@@ -125,27 +126,32 @@ std::vector<Listing> list_lines(std::string_view typed, Targets& targets, Warnin
   return all;
 }
 
-std::vector<SiteVariables> list_variables(const Point& point, bool with_globals, Targets& targets,
+std::vector<SiteVariables> list_variables(const Point& typed, bool with_globals, Targets& targets,
                                           Warnings& warnings, const OutputCheck& check) {
+  const Point point = as_tracepoint(typed, targets).value_or(typed);
+  const bool is_tracepoint = point.kind == Point::Kind::tracepoint;
   Target& target = targets.of(point);
   std::vector<SiteVariables> all;
   for (const SiteGroup& group : find_sites(
            point, {target, warnings, false, targets.choice().source, targets.choice().progress})) {
     for (const Site& site : group.sites) {
-      SiteVariables& listed =
-          all.emplace_back(SiteVariables{site.label, target.describe(site.address)});
+      SiteVariables& listed = all.emplace_back(
+          SiteVariables{site.label, is_tracepoint ? site.label : target.describe(site.address)});
       Evaluator evaluator(target, site);
       Variables& variables = evaluator.variables();
       const auto add = [&](const Object& object, const char* kind) {
         const dwarf::TypePtr type =
             object.type ? object.type : dwarf::integer_type("x64", 8, false);
-        listed.variables.push_back({object.name, spell(type), spell(type, object.name), kind,
-                                    absence_of(object, evaluator, check)});
+        listed.variables.push_back(
+            {object.name, spell(type), spell(type, object.name), kind,
+             absence_of(object, evaluator, is_tracepoint ? OutputCheck() : check)});
       };
       if (site.kind == Site::Kind::return_ && variables.has_result())
         add(variables.return_value(point.span), "result");
       for (const Object& object : variables.parameters(point.span)) add(object, "parameter");
       for (const Object& object : variables.locals()) add(object, "local");
+      if (with_globals && !target.is_program() && target.types() != nullptr)
+        add(variables.running_task(point.span), "global");
       for (const dwarf::Die& global :
            with_globals ? globals_in_view(site) : std::vector<dwarf::Die>()) {
         add(global_of(global, variables.frame()), "global");

@@ -42,7 +42,7 @@ struct SiteVariables {
   std::vector<ListedVariable> variables;
 };
 
-[[nodiscard]] std::vector<SiteVariables> list_variables(const Point& point, bool with_globals,
+[[nodiscard]] std::vector<SiteVariables> list_variables(const Point& typed, bool with_globals,
                                                         Targets& targets, Warnings& warnings,
                                                         const OutputCheck& check = {});
 

@@ -9,6 +9,7 @@
 #include "probe/site/functions.h"
 #include "probe/site/markers.h"
 #include "probe/site/source_lines.h"
+#include "probe/site/tracepoints.h"
 
 namespace probe {
 namespace {
@@ -231,6 +232,8 @@ std::vector<SiteGroup> find_sites(const Point& point, const SiteSearch& search) 
     case Point::Kind::marker:
       groups = marker_sites(point, search);
       break;
+    case Point::Kind::tracepoint:
+      return {{.name = point.name.text, .sites = {tracepoint_site(point, search.target)}}};
     case Point::Kind::address:
       groups.push_back({.sites = {address_site(point, search.target)}});
       break;

@@ -34,6 +34,8 @@ struct Site {
   unsigned line = 0;                 // Of a line site.
   std::string label;                 // "vfs_read:12@fs/read_write.c"
   std::optional<elf::Marker> marker;
+  /// Set at a tracepoint, which has no address.
+  std::optional<std::vector<Object>> tracepoint_arguments;
 
   /// The innermost function or inlined call in `scopes`, or none.
   [[nodiscard]] dwarf::Die owner() const;

@@ -108,7 +108,10 @@ struct modifier : p::sor<
 struct address : p::seq<p::sor<hex, p::seq<TAO_PEGTL_STRING("ffff"), p::rep<12, p::xdigit>>>, p::not_at<word_part>>, kept {};
 struct provider : p::plus<p::sor<word_part, p::one<'-', '*', '?'>>>, kept {};
 struct marker : p::plus<p::sor<word_part, p::one<'-', '*', '?'>>>, kept {};
+struct system : p::plus<p::sor<word_part, p::one<'-'>>>, kept {};
+struct tracepoint : p::plus<word_part>, kept {};
 struct place : p::sor<
+    p::seq<TAO_PEGTL_STRING("tracepoint:"), system, colon, need<tracepoint, "the name of an event">>,
     p::seq<p::one<'%'>, p::opt<provider, colon>, need<marker, "a marker, as in %PROVIDER:NAME">>,
     p::seq<p::at<TAO_PEGTL_STRING("sdt_")>, provider, colon, p::not_at<p::digit>, marker>,
     address,
@@ -117,13 +120,20 @@ struct place : p::sor<
 struct point : p::seq<need<place, "a function, FILE:LINE or an address">, p::star<modifier>>, kept {};
 
 struct term;
+struct expression;
 struct operand : need<term, "a variable"> {};
 struct name : p::seq<word, p::star<colons, word>>, kept {};
 struct close : p::seq<gap, need<p::one<')'>, "')'">> {};
-struct type_word : p::seq<word, p::star<p::sor<p::seq<colons, word>, p::seq<p::one<'.'>, word>, balanced<'<', '>'>>>>, kept {};
+struct angles : p::seq<p::one<'<'>, p::star<p::sor<angles, p::seq<p::not_at<p::one<'-'>, p::one<'>'>>, p::not_one<'<', '>'>>>>,
+                       p::one<'>'>> {};
+struct type_word : p::seq<word, p::star<p::sor<p::seq<colons, word>, p::seq<p::one<'.'>, word>, angles>>>, kept {};
 struct type_star : p::one<'*'>, kept {};
-struct type : p::seq<type_word, p::star<gap, p::sor<type_word, type_star>>>, kept {};
 struct load_start : p::seq<p::one<'+', '-'>, p::opt<p::one<'u'>>, digits, p::one<'('>> {};
+struct qualifier : p::sor<TAO_PEGTL_KEYWORD("const"), TAO_PEGTL_KEYWORD("volatile"), TAO_PEGTL_KEYWORD("__user"),
+                          TAO_PEGTL_KEYWORD("__rcu"), TAO_PEGTL_KEYWORD("__percpu")> {};
+// No name follows a star, so "(a * b)" is a product.
+struct type : p::seq<type_word, p::star<gap, type_word>, p::star<gap, p::sor<type_star, qualifier>>>, kept {};
+struct literal : p::seq<p::sor<hex, p::plus<p::digit>>, p::star<p::one<'u', 'U', 'l', 'L'>>, p::not_at<word_part>>, kept {};
 // "(x) y" is two values, and "(u8)y" a cast.
 struct cast : p::seq<p::one<'('>, gap, p::sor<
     p::seq<p::not_at<word, p::star<p::one<'.'>, word>, gap, p::one<')'>>, type, padded<')'>>,
@@ -141,24 +151,38 @@ struct symbol : p::seq<p::one<'@'>, need<p::sor<number, p::seq<symbol_name, p::o
                                          "a symbol or an address">>, kept {};
 struct user : p::one<'u'>, kept {};
 struct load : p::seq<p::one<'+', '-'>, p::opt<user>, number, p::one<'('>, gap, operand, close>, kept {};
-struct brackets : p::seq<p::one<'('>, gap, operand, close>, kept {};
-struct primary : p::sor<container_of, name, special, machine, text, immediate, file_offset, symbol, load, brackets> {};
+struct brackets : p::seq<p::one<'('>, gap, expression, close>, kept {};
+struct size_of : p::seq<TAO_PEGTL_STRING("sizeof"), padded<'('>,
+    p::sor<p::seq<p::not_at<word, p::one<'.'>>, type, p::at<gap, p::one<')'>>>, expression>, close>, kept {};
+struct call : p::seq<name, p::one<'('>, gap, p::list<expression, padded<','>>, close>, kept {};
+struct primary : p::sor<container_of, size_of, call, name, special, machine, text, immediate, file_offset, symbol, load, brackets> {};
 struct field : p::sor<p::plus<word_part>, p::one<'*'>>, kept {};
 struct member : p::seq<p::one<'.'>, gap, need<field, "a member's name">>, kept {};
 struct arrow : p::seq<p::one<'-'>, p::one<'>'>, gap, need<field, "a member's name">>, kept {};
-struct index : p::seq<p::one<'['>, gap, need<p::sor<signed_number, term>, "an index">, gap, need<p::one<']'>, "']'">>, kept {};
+struct index : p::seq<p::one<'['>, gap, p::sor<p::seq<signed_number, p::at<gap, p::one<']'>>>, expression>, gap, need<p::one<']'>, "']'">>, kept {};
 struct dereference : p::seq<p::one<'*'>, gap, operand>, kept {};
 struct address_of : p::seq<p::one<'&'>, gap, operand>, kept {};
 struct term : p::sor<dereference, address_of, cast, p::seq<primary, p::star<gap, p::sor<member, arrow, index>>>>, kept {};
+
+// C's operators. The builder gives them their precedence, so that the parser need not recurse.
+struct prefix : p::seq<p::not_at<load_start>, p::one<'-', '+', '~', '!'>>, kept {};
+struct infix : p::sor<p::two<'<'>, p::two<'>'>, p::two<'&'>, p::two<'|'>, p::seq<p::one<'<', '>', '=', '!'>, p::one<'='>>,
+                      p::one<'+', '-', '*', '/', '%', '&', '|', '^', '<', '>'>>, kept {};
+struct literal_cast : p::seq<p::one<'('>, gap, type, gap, p::one<')'>, gap, literal>, kept {};
+struct factor : p::seq<p::star<prefix, gap>, need<p::sor<literal, literal_cast, term>, "a variable or a number">>, kept {};
+struct choice : p::seq<padded<'?'>, expression, need<padded<':'>, "':'">, expression>, kept {};
+struct expression : p::seq<factor, p::star<gap, infix, gap, factor>, p::opt<choice>>, kept {};
 
 struct label : word, kept {};
 struct format_name : p::sor<p::seq<p::one<'b'>, digits, p::one<'@'>, digits, p::one<'/'>, digits>, word>, kept {};
 struct format : p::seq<gap, colon, gap, need<format_name, "a type, such as u32 or string">,
     p::opt<p::one<'('>, gap, p::opt<TAO_PEGTL_STRING("enum ")>, need<name, "a name">, close>,
-    p::opt<p::one<'['>, gap, need<number, "a length">, gap, need<p::one<']'>, "']'">>> {};
+    p::opt<p::one<'['>, gap, p::sor<p::seq<number, p::at<gap, p::one<']'>>>, expression>, gap, need<p::one<']'>, "']'">>> {};
 struct at_user : p::seq<p::one<'@'>, p::keyword<'u', 's', 'e', 'r'>>, kept {};
+struct at_exit : p::seq<p::one<'@'>, p::keyword<'e', 'x', 'i', 't'>>, kept {};
+struct marks : p::star<p::sor<at_user, at_exit>> {};
 struct argument : p::seq<p::opt<label, padded<'='>>, need<term, "a value, such as a variable's name">,
-                         p::opt<at_user>, p::opt<format>, p::opt<at_user>>, kept {};
+                         marks, p::opt<format>, marks>, kept {};
 
 struct separator : p::plus<p::sor<p::space, p::one<','>>> {};
 struct spec : p::seq<gap, oops_start, p::opt<naming>, oops_start, point,

@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <array>
 #include <tao/pegtl/contrib/parse_tree.hpp>
 
 #include "base/text.h"
@@ -16,6 +17,16 @@ using Node = g::p::parse_tree::node;
 
 template <typename Rule>
 struct Selector : std::is_base_of<g::kept, Rule> {};
+
+/// Higher ones bind more tightly.
+int precedence_of(std::string_view infix) {
+  static constexpr auto kLevels = std::to_array<std::string_view>(
+      {"||", "&&", "|", "^", "&", "== !=", "< <= > >=", "<< >>", "+ -", "* / %"});
+  const auto has_it = [&](std::string_view level) {
+    return std::ranges::count(base::words(level), infix) > 0;
+  };
+  return static_cast<int>(std::ranges::find_if(kLevels, has_it) - kLevels.begin());
+}
 
 /// Turns the parse tree into a Spec.
 class Builder {
@@ -55,6 +66,13 @@ class Builder {
   [[nodiscard]] Argument argument(const Node& node) const;
   [[nodiscard]] Term term(const Node& node, unsigned depth) const;
   [[nodiscard]] Term primary(const Node& node, unsigned depth) const;
+  [[nodiscard]] unsigned deeper(const Node& node, unsigned depth, std::size_t steps) const;
+  [[nodiscard]] Term literal(const Node& node) const;
+  [[nodiscard]] Term factor(const Node& node, unsigned depth) const;
+  /// Takes the factor at `next` of an expression, and all operators after it down to `least`.
+  [[nodiscard]] Term operations(const Node& node, std::size_t& next, int least,
+                                unsigned depth) const;
+  [[nodiscard]] Term expression(const Node& node, unsigned depth) const;
 
   std::shared_ptr<const base::Source> source_;
 };
@@ -67,7 +85,7 @@ void Builder::modify(Point& point, const Node& part) const {
     return;
   }
   if (point.offset || point.line || point.pattern || point.is_return ||
-      point.kind == Point::Kind::marker) {
+      point.kind == Point::Kind::marker || point.kind == Point::Kind::tracepoint) {
     fail(span(part), "this does not go with what stands before it",
          "a function takes one of +OFFSET, :LINE, ;PATTERN and %return");
   }
@@ -93,8 +111,11 @@ Point Builder::point(const Node& node) const {
     } else if (part.is_type<g::address>()) {
       point.kind = Point::Kind::address;
       point.offset = number(part, 16);
-    } else if (part.is_type<g::provider>()) {
+    } else if (part.is_type<g::provider>() || part.is_type<g::system>()) {
       point.provider = word(part);
+    } else if (part.is_type<g::tracepoint>()) {
+      point.kind = Point::Kind::tracepoint;
+      point.name = word(part);
     } else if (part.is_type<g::marker>()) {
       point.kind = Point::Kind::marker;
       point.name = word(part);
@@ -119,7 +140,8 @@ TypeName Builder::type(const Node& node) const {
       ++result.pointers;
     } else if (text == "struct" || text == "union" || text == "enum" || text == "class") {
       result.keyword = text == "class" ? "struct" : text;
-    } else if (text != "const" && text != "volatile" && text != "__user" && text != "__rcu") {
+    } else if (text != "const" && text != "volatile" && text != "__user" && text != "__rcu" &&
+               text != "__percpu") {
       result.name.span = result.name ? result.name.span.through(span(*child)) : span(*child);
       result.name.text += fmt::format("{}{}", result.name ? " " : "", text);
     }
@@ -134,8 +156,20 @@ Term Builder::primary(const Node& node, unsigned depth) const {
   const auto& parts = node.children;
   Term made{.span = span(node)};
   if (node.is_type<g::brackets>()) {
-    made = term(*parts[0], depth);
+    made = expression(*parts[0], depth);
     made.span = span(node);
+  } else if (node.is_type<g::size_of>()) {
+    made.kind = Kind::size_of;
+    if (parts[0]->is_type<g::type>()) {
+      made.type = type(*parts[0]);
+    } else {
+      made.operands.push_back(expression(*parts[0], depth));
+    }
+  } else if (node.is_type<g::call>()) {
+    made.kind = Kind::call;
+    made.name = word(*parts[0]);
+    for (std::size_t at = 1; at < parts.size(); ++at)
+      made.operands.push_back(expression(*parts[at], depth));
   } else if (node.is_type<g::name>()) {
     made.name = word(node);
   } else if (node.is_type<g::special>() || node.is_type<g::machine>()) {
@@ -170,15 +204,82 @@ Term Builder::primary(const Node& node, unsigned depth) const {
   return made;
 }
 
+unsigned Builder::deeper(const Node& node, unsigned depth, std::size_t steps) const {
+  if (depth + steps > kMaxNesting)
+    fail(span(node), fmt::format("a value may have at most {} steps", kMaxNesting));
+  return depth + static_cast<unsigned>(steps);
+}
+
+/// As in C, a leading zero makes it octal.
+Term Builder::literal(const Node& node) const {
+  std::string_view digits = node.string_view();
+  digits = digits.substr(0, digits.find_first_of("uUlL"));
+  int radix = digits.starts_with('0') ? 8 : 10;
+  if (digits.find_first_of("xX") != std::string_view::npos) {
+    digits.remove_prefix(2);
+    radix = 16;
+  }
+  const auto value = base::parse_integer<std::uint64_t>(digits, radix);
+  if (!value && radix == 8 && digits.find_first_of("89") != std::string_view::npos)
+    fail(span(node), "a number that starts with 0 is octal, as in C", "leave out the 0");
+  if (!value) fail(span(node), "this number is too large");
+  return {Term::Kind::literal, span(node), word(node), static_cast<std::int64_t>(*value)};
+}
+
+Term Builder::factor(const Node& node, unsigned depth) const {
+  const auto& parts = node.children;
+  depth = deeper(node, depth, parts.size() - 1);
+  const Node& last = *parts.back();
+  Term made{.kind = Term::Kind::cast, .span = span(last)};
+  if (last.is_type<g::literal_cast>()) {
+    made.type = type(*last.children[0]);
+    made.operands.push_back(literal(*last.children[1]));
+  } else {
+    made = last.is_type<g::literal>() ? literal(last) : term(last, depth);
+  }
+  for (std::size_t at = parts.size() - 1; at-- > 0;) {
+    Term outer{Term::Kind::unary, span(*parts[at]).through(made.span), word(*parts[at])};
+    outer.operands.push_back(std::move(made));
+    made = std::move(outer);
+  }
+  return made;
+}
+
+Term Builder::operations(const Node& node, std::size_t& next, int least, unsigned depth) const {
+  const auto& parts = node.children;
+  Term made = factor(*parts[next++], depth);
+  while (next < parts.size() && parts[next]->is_type<g::infix>()) {
+    const int precedence = precedence_of(parts[next]->string_view());
+    if (precedence < least) break;
+    Term outer{.kind = Term::Kind::binary, .name = word(*parts[next++])};
+    outer.operands.push_back(std::move(made));
+    outer.operands.push_back(operations(node, next, precedence + 1, depth));
+    outer.span = outer.operands[0].span.through(outer.operands[1].span);
+    made = std::move(outer);
+  }
+  return made;
+}
+
+Term Builder::expression(const Node& node, unsigned depth) const {
+  depth = deeper(node, depth, node.children.size() / 2);
+  std::size_t next = 0;
+  Term condition = operations(node, next, 0, depth);
+  if (next == node.children.size()) return condition;
+  Term made{.kind = Term::Kind::conditional, .span = span(node)};
+  made.operands.push_back(std::move(condition));
+  for (const auto& branch : node.children[next]->children)
+    made.operands.push_back(expression(*branch, depth));
+  return made;
+}
+
 Term Builder::term(const Node& node, unsigned depth) const {
   if (node.is_type<g::signed_number>()) {
     return {.kind = Term::Kind::number,
             .span = span(node),
             .number = static_cast<std::int64_t>(number(node))};
   }
-  depth += static_cast<unsigned>(node.children.size());
-  if (depth > kMaxNesting)
-    fail(span(node), fmt::format("a value may have at most {} steps", kMaxNesting));
+  if (node.is_type<g::expression>()) return expression(node, depth);
+  depth = deeper(node, depth, node.children.size());
   Term made = primary(*node.children[0], depth);
   for (std::size_t at = 1; at < node.children.size(); ++at) {
     const Node& step = *node.children[at];
@@ -204,6 +305,8 @@ Argument Builder::argument(const Node& node) const {
     if (child->is_type<g::name>()) made.format.parameter = word(*child);
     if (child->is_type<g::number>()) made.format.length = number(*child);
     if (child->is_type<g::at_user>()) made.is_user = true;
+    if (child->is_type<g::at_exit>()) made.at_exit = span(*child);
+    if (child->is_type<g::expression>()) made.format.count = expression(*child, 0);
   }
   return made;
 }
@@ -220,8 +323,9 @@ Spec Builder::spec(const Node& root) const {
         base::trim(std::string_view(source_->text).substr(0, child->m_begin.byte));
     if ((text.starts_with("* ") || text.starts_with("& ")) && !made.arguments.empty() &&
         !before.ends_with(',')) {
-      fail(span(*child), "values cannot be multiplied or masked",
-           fmt::format("if this is a value of its own, leave out the space after '{}'", text[0]));
+      fail(span(*child), "values cannot be multiplied or masked outside parentheses",
+           fmt::format("write (a {0} b), or for a value of its own leave out the space after '{0}'",
+                       text[0]));
     }
     made.arguments.push_back(argument(*child));
   }
@@ -248,7 +352,8 @@ void check_nesting(const std::shared_ptr<const base::Source>& source) {
     if (c == '(' || c == '[' || c == '<' || c == '{') ++depth;
     const bool is_arrow = c == '>' && at > 0 && source->text[at - 1] == '-';
     if ((c == ')' || c == ']' || c == '>' || c == '}') && !is_arrow && depth > 0) --depth;
-    if (c == '*' || c == '&' || c == '(' || c == '[' || c == '<' || c == '{') ++operators;
+    if (c == '*' || c == '&' || c == '(' || c == '[' || c == '<' || c == '{' || c == '?')
+      ++operators;
     if (depth > kMaxNesting || operators > kMaxOperators) {
       fail({}, fmt::format("a spec may nest {} deep, with {} operators in all", kMaxNesting,
                            kMaxOperators));
@@ -275,6 +380,9 @@ std::unique_ptr<Node> parse(const std::shared_ptr<const base::Source>& source, c
     const auto at = static_cast<std::size_t>(error.at - source->text.data());
     if (source->text.find(';') < at)
       hint = "a pattern ends at the first space; leave its spaces out, or put it in \"quotes\"";
+    const bool is_at_operator = std::string_view("+-*/%&|^<>").find(*error.at) != std::string::npos;
+    if (is_at_operator && source->text.find(' ') < at && source->text.find('(') > at)
+      hint = "arithmetic goes in parentheses, as in (count + 1)";
     fail({source, at, at + 1}, fmt::format("expected {}", error.expected), hint);
   }
 }

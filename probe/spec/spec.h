@@ -22,13 +22,13 @@ struct Word {
 };
 
 struct Point {
-  enum class Kind { function, file, address, marker };
+  enum class Kind { function, file, address, marker, tracepoint };
 
   Kind kind = Kind::function;
   base::Span span;
   Word module;
-  Word provider;   // Of a marker.
-  Word name;       // Of a function, which may be a glob, or of a marker.
+  Word provider;   // Of a marker, or the system of a tracepoint.
+  Word name;       // Of a function, which may be a glob, of a marker or of a tracepoint.
   Word signature;  // With its parentheses.
   Word file;
   Word pattern;
@@ -68,6 +68,12 @@ struct Term {
     address_of,    // &operand
     cast,          // (type)operand
     container_of,  // container_of(operand, type, name)
+    literal,       // number, which `name` spells
+    unary,         // name operand, where the name is one of C's operators
+    binary,        // operand name operand
+    conditional,   // operand ? operand : operand
+    call,          // name(operands)
+    size_of,       // sizeof(type), or sizeof(operand)
   };
 
   Kind kind = Kind::variable;
@@ -78,11 +84,12 @@ struct Term {
   std::vector<Term> operands;
 };
 
-/// What follows the colon: "u32", "u8[16]", "enum(tcp_state)".
+/// What follows the colon: "u32", "u8[16]", "enum(tcp_state)", "bytes[count]".
 struct Format {
   Word name;
   Word parameter;
   std::optional<std::uint64_t> length;
+  std::optional<Term> count;  // A length that is no plain number.
 };
 
 struct Argument {
@@ -91,6 +98,8 @@ struct Argument {
   Term value;
   Format format;
   bool is_user = false;  // "@user": it lies in a program's memory.
+  /// "@exit": the parameters as they were at the entry, and memory as it is at the return.
+  std::optional<base::Span> at_exit;
 };
 
 struct Spec {

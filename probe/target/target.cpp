@@ -19,9 +19,12 @@ std::string with_offset(std::string_view symbol, std::uint64_t offset) {
   return distance == 0 ? std::string(symbol) : fmt::format("{}{:+}", symbol, distance);
 }
 
-Piece per_cpu() {
-  return missing("is a per-CPU variable, and a probe cannot add its CPU's base to the address",
-                 "probe a place where a local variable points to this CPU's copy");
+Piece per_cpu(Expr address) {
+  Piece piece = missing("is a per-CPU variable",
+                        "take one CPU's copy, with this_cpu_ptr(&NAME) or per_cpu_ptr(&NAME, CPU)");
+  piece.expr = std::move(address);
+  piece.is_per_cpu = true;
+  return piece;
 }
 
 }  // namespace
@@ -165,7 +168,7 @@ bool Target::is_kernel_anchor(std::string_view symbol) {
 Piece Target::storage_at(std::uint64_t address) const {
   if (is_program()) return in_memory(probe::address("", address));
   const elf::Section* section = code() == nullptr ? nullptr : code()->section_at(address);
-  if (section != nullptr && section->name == ".data..percpu") return per_cpu();
+  const bool is_in_per_cpu_section = section != nullptr && section->name == ".data..percpu";
   if (section != nullptr && section->name.starts_with(".init")) {
     return missing("is init data, which the kernel has freed");
   }
@@ -177,16 +180,20 @@ Piece Target::storage_at(std::uint64_t address) const {
           "is a variable of a loaded module, and this kernel can look up only functions",
           "add the probe before loading it, or boot a kernel built with CONFIG_KALLSYMS_ALL=y");
     }
-    return in_memory(probe::address(std::string(anchor->name), address - anchor->address));
+    const Expr place = probe::address(std::string(anchor->name), address - anchor->address);
+    return is_in_per_cpu_section ? per_cpu(place) : in_memory(place);
   }
   if (!text_start())
     return missing("has no known address", "run as root, with kernel.kptr_restrict below 2");
   const auto first = symbols_.address_of("__per_cpu_start");
   const auto end = symbols_.address_of("__per_cpu_end");
-  if (first && end && elf::Range{*first, *end}.contains(address)) return per_cpu();
-  if (address < text_start()->address) return missing("is optimized out");
-  return in_memory(
-      probe::address(std::string(text_start()->name), address - text_start()->address));
+  const Expr place =
+      probe::address(std::string(text_start()->name), address - text_start()->address);
+  const bool is_below_text = address < text_start()->address;
+  // Where per-CPU variables count from 0, KASLR does not move them.
+  if (is_in_per_cpu_section || (first && end && elf::Range{*first, *end}.contains(address)))
+    return per_cpu(is_below_text ? constant(address) : place);
+  return is_below_text ? missing("is optimized out") : in_memory(place);
 }
 
 std::optional<Expr> Target::locate(const Expr& address, std::uint64_t site, Expr probe_ip) const {

@@ -1,5 +1,6 @@
 #pragma once
 #include <functional>
+#include <map>
 #include <memory>
 #include <optional>
 #include <string>
@@ -13,6 +14,7 @@
 #include "elf/kallsyms.h"
 #include "elf/symbols.h"
 #include "probe/value/object.h"
+#include "schema/value.h"
 
 namespace probe {
 
@@ -102,6 +104,9 @@ class Target {
   /// Such an address as a number: from the address at which the probe fires, held by `probe_ip`.
   [[nodiscard]] std::optional<Expr> locate(const Expr& address, std::uint64_t site,
                                            Expr probe_ip) const;
+
+  /// The names of flags by their family, which probe/value/flags.cpp keeps here once it has them.
+  std::map<std::string, std::vector<schema::Enumerator>> known_flags;
 
  private:
   /// The architecture's text anchor. Offsets from it are the same under any KASLR.

@@ -384,6 +384,13 @@ Target& Targets::chosen() {
 }
 
 Target& Targets::of(const Point& point) {
+  if (point.kind == Point::Kind::tracepoint) {
+    if (!choice_.binary.empty()) fail(point.span, "a tracepoint is the kernel's", "leave out -x");
+    const std::string caller = "__traceiter_" + point.name.text;
+    const bool is_in_module =
+        point.provider.text != "syscalls" && chosen().symbols().named(caller).empty();
+    return is_in_module ? of({.name = {caller, point.name.span}}) : chosen();
+  }
   if (point.module) {
     if (!choice_.binary.empty()) {
       fail(point.module.span, "a program has no modules",

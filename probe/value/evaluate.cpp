@@ -9,7 +9,10 @@
 #include "base/suggest.h"
 #include "base/text.h"
 #include "probe/value/abi.h"
+#include "probe/value/arithmetic.h"
+#include "probe/value/at_exit.h"
 #include "probe/value/globals.h"
+#include "probe/value/per_cpu.h"
 
 namespace probe {
 namespace {
@@ -56,17 +59,31 @@ std::string name_of(const Term& term, bool is_long) {
       return inner;
     case Term::Kind::container_of:
       return term.type.name.text;
+    case Term::Kind::call: {
+      const Term& first = term.operands[0];
+      return first.kind == Term::Kind::address_of ? name_of(first.operands[0], is_long) : inner;
+    }
     default:
       return {};
   }
 }
 
-Object value_of(TypePtr type, Expr word) {
-  return {.type = std::move(type), .pieces = {in_word(std::move(word))}};
+Object member_object(const Object& record, const dwarf::Member& member) {
+  Object object = record.part(member.type, member.bit_offset, member.bit_size);
+  object.member_name = underlying(record.type)->name + '.' + member.name;
+  return object;
 }
 
-[[noreturn]] void fail_type(const Object& object, std::string_view expected,
-                            std::string hint = {}) {
+bool is_one_value(const TypePtr& member) {
+  const TypePtr type = underlying(member);
+  if (type->kind == TypeKind::array)
+    return underlying(type->target())->name == "char" && type->length;
+  return !type->is_record() || is_wrapper(type);
+}
+
+}  // namespace
+
+void fail_type(const Object& object, std::string_view expected, std::string hint) {
   if (!object.type) {
     const bool is_symbol = base::is_identifier(object.name);
     fail(object.span, fmt::format("{} has no type, so it is not {}", object.name, expected),
@@ -77,23 +94,6 @@ Object value_of(TypePtr type, Expr word) {
        fmt::format("{} is not {}: its type is '{}'", object.name, expected, spell(object.type)),
        std::move(hint));
 }
-
-std::vector<Wanted> scalar_members(const Object& record, const std::string& prefix) {
-  std::vector<Wanted> all;
-  for (const dwarf::Member& each : visible_members(record.type)) {
-    Object object = record.part(each.type, each.bit_offset, each.bit_size);
-    object.name = each.name;
-    const TypePtr type = underlying(each.type);
-    const bool is_text =
-        type->kind == TypeKind::array && underlying(type->target())->name == "char" && type->length;
-    if (is_text || is_wrapper(type) || (type->kind != TypeKind::array && !type->is_record())) {
-      all.push_back({object, each.name, prefix + each.name, true});
-    }
-  }
-  return all;
-}
-
-}  // namespace
 
 Expr word_of(const Object& object) {
   if (!object.type) return object.read(8);
@@ -110,22 +110,42 @@ Evaluator::Evaluator(Target& target, const Site& site)
     : target_(target),
       site_(site),
       variables_(target, site),
-      types_(target, site.scopes.empty() ? dwarf::Die() : site.owner().origin().unit()) {}
+      entry_(site),
+      entry_variables_(target, entry_),
+      types_(target, site.scopes.empty() ? dwarf::Die() : site.owner().origin().unit()) {
+  entry_.kind = Site::Kind::start;
+}
+
+Object Evaluator::carried(Object variable) const {
+  return is_at_exit_ ? kept_from_entry(std::move(variable), target_.machine())
+                     : std::move(variable);
+}
+
+std::optional<Object> Evaluator::enumerator(const Word& name) const {
+  if (target_.types() == nullptr || std::ranges::none_of(name.text, ::isupper)) return std::nullopt;
+  const TypePtr type = target_.types()->find_enum_with(name.text);
+  if (!type) return std::nullopt;
+  const std::vector<dwarf::Enumerator> all = type->enumerators();
+  const auto found = std::ranges::find(all, name.text, &dwarf::Enumerator::name);
+  if (found == all.end()) return std::nullopt;
+  return value_of(type, constant(static_cast<std::uint64_t>(found->number)));
+}
 
 Object Evaluator::variable(const Word& name) {
-  if (auto found = variables_.find(name)) {
+  if (auto found = visible().find(name)) {
     if (found->is_out_of_scope) out_of_scope_.push_back(name.text);
-    return std::move(*found);
+    return carried(std::move(*found));
   }
   // In a method, a member needs no "this->".
   const auto self = target_.is_program() && site_.function.find("::") != std::string::npos
-                        ? variables_.find({"this", name.span})
+                        ? visible().find({"this", name.span})
                         : std::nullopt;
   if (self && self->type && underlying(self->type)->kind == TypeKind::pointer) {
     const TypePtr record = types_.complete(underlying(self->type)->target(), name.span);
     if (std::ranges::count(visible_members(record), name.text, &dwarf::Member::name) > 0)
-      return member(self->target(record), name);
+      return member(carried(*self).target(record), name);
   }
+  if (auto found = enumerator(name)) return std::move(*found);
   variables_.fail_unknown(name);
 }
 
@@ -151,6 +171,11 @@ Object Evaluator::special(const Term& term) {
                       : hint);
   }
   if (site_.marker) return variable({name, term.span});
+  if (site_.tracepoint_arguments && index <= site_.tracepoint_arguments->size())
+    return (*site_.tracepoint_arguments)[index - 1];
+  if (is_at_exit_)
+    return carried(
+        {.pieces = {in_word(word_of({.pieces = {passed_word(index - 1, target_.machine())}}))}});
   if (!site_.is_entry || site_.kind == Site::Kind::return_) {
     fail(term.span,
          fmt::format("${} is known only at the entry of a call that is not inlined", name),
@@ -254,7 +279,7 @@ Object Evaluator::member(const Object& record, const Word& name) const {
       fail(name.span, fmt::format("'{}' inherits '{}' twice", spell(record.type), name.text));
     found = &each;
   }
-  if (found != nullptr) return record.part(found->type, found->bit_offset, found->bit_size);
+  if (found != nullptr) return member_object(record, *found);
   std::string hint = base::did_you_mean(name.text, names);
   for (const dwarf::Member& each : members) {
     if (!underlying(each.type)->is_record() || !hint.empty()) continue;
@@ -328,6 +353,50 @@ Object Evaluator::container(const Term& term) {
   return value_of(dwarf::pointer_to(type), plus(pointer, -(part.bit_offset / 8)));
 }
 
+Object Evaluator::size(const Term& term) {
+  const TypeName& name = term.type;
+  std::optional<Object> object;
+  if (!term.operands.empty()) {
+    object = evaluate(term.operands[0]);
+  } else if (name.keyword.empty() && name.pointers == 0) {
+    object = visible().find(name.name);
+  }
+  const TypePtr type = object ? object->type : types_.find(name);
+  const std::uint64_t bytes = type ? size_of(types_.complete(type, term.span)) : 0;
+  if (bytes == 0) fail(term.span, "this has no size that is known");
+  return value_of(dwarf::integer_type("size_t", 8, false), constant(bytes));
+}
+
+Object Evaluator::call(const Term& term) {
+  static const std::vector<std::string_view> kKnown = {
+      "container_of", "this_cpu_ptr", "this_cpu_read", "per_cpu_ptr", "per_cpu", "ntohs", "ntohl"};
+  const std::string& name = term.name.text;
+  if (std::ranges::count(kKnown, name) == 0) {
+    const std::string hint = base::did_you_mean(name, kKnown);
+    fail(term.name.span, fmt::format("a probe cannot call {}", name),
+         hint.empty() ? fmt::format("it knows {}", fmt::join(kKnown, ", ")) : hint);
+  }
+  const bool takes_cpu = name.starts_with("per_cpu");
+  if (term.operands.size() != (takes_cpu ? 2 : 1))
+    fail(term.span, fmt::format("{} takes {}", name, base::counted(takes_cpu ? 2 : 1, "argument")));
+  const Term& first = term.operands[0];
+  if (name.starts_with("ntoh")) return in_host_order(evaluate(first), name == "ntohs" ? 2 : 4);
+
+  if (target_.is_program()) fail(term.name.span, "only the kernel has per-CPU variables");
+  const std::optional<Object> cpu =
+      takes_cpu ? std::optional(evaluate(term.operands[1])) : std::nullopt;
+  const Expr base = per_cpu_base(cpu, target_, term.name.span);
+  if (!name.ends_with("_ptr")) return copy_on_cpu(evaluate(first), base);
+  if (first.kind == Term::Kind::address_of) {
+    const Object copy = copy_on_cpu(evaluate(first.operands[0]), base);
+    return value_of(dwarf::pointer_to(copy.type ? copy.type : dwarf::void_type()), copy.address());
+  }
+  const Object pointer = evaluate(first);
+  if (pointer.type && underlying(pointer.type)->kind != TypeKind::pointer)
+    fail_type(pointer, "a pointer", fmt::format("write {}(&{})", name, pointer.name));
+  return value_of(pointer.type, per_cpu_address(word_of(pointer), base));
+}
+
 Object Evaluator::step(const Term& term) {
   switch (term.kind) {
     case Term::Kind::variable:
@@ -363,6 +432,21 @@ Object Evaluator::step(const Term& term) {
       return cast(term);
     case Term::Kind::container_of:
       return container(term);
+    case Term::Kind::literal:
+      return literal_value(term);
+    case Term::Kind::unary:
+      return calculate(term.name, evaluate(term.operands[0]));
+    case Term::Kind::binary: {
+      const Object left = evaluate(term.operands[0]);
+      return calculate(term.name, left, evaluate(term.operands[1]), types_);
+    }
+    case Term::Kind::conditional:
+      return choose_between(evaluate(term.operands[0]), evaluate(term.operands[1]),
+                            evaluate(term.operands[2]));
+    case Term::Kind::call:
+      return call(term);
+    case Term::Kind::size_of:
+      return size(term);
     default:
       return raw(term);
   }
@@ -377,32 +461,89 @@ Object Evaluator::evaluate(const Term& term) {
   return object;
 }
 
+std::vector<Wanted> Evaluator::all_members(const Term& term) {
+  Object record = record_of(term);
+  record.span = term.span;
+  const std::string prefix = name_of(term.operands[0], true) + '_';
+  std::vector<Wanted> all;
+  std::vector<std::string> others;
+  for (const dwarf::Member& each : visible_members(record.type)) {
+    Object object = member_object(record, each);
+    object.name = each.name;
+    if (is_one_value(each.type)) {
+      all.push_back({object, each.name, prefix + each.name, true});
+    } else if (size_of(each.type) != 0) {
+      others.push_back(each.name);
+    }
+  }
+  if (all.empty()) fail(term.span, fmt::format("'{}' has no scalar members", spell(record.type)));
+  if (!others.empty()) {
+    notes_.push_back({.message = fmt::format("'{}' leaves out the structs and arrays: {}",
+                                             term.span.text(), fmt::join(others, ", ")),
+                      .hint = fmt::format("name one of them, or take the whole as {}{}",
+                                          term.kind == Term::Kind::arrow ? "*" : "",
+                                          term.operands[0].span.text())});
+  }
+  return all;
+}
+
+std::vector<Wanted> Evaluator::all_variables(const Term& term) {
+  std::vector<Object> objects =
+      term.name.text == "locals" ? std::vector<Object>() : visible().parameters(term.span);
+  if (term.name.text != "params") {
+    for (Object& local : variables_.locals()) {
+      std::erase_if(objects, [&](const Object& hidden) { return hidden.name == local.name; });
+      objects.push_back(std::move(local));
+    }
+  }
+  std::vector<Wanted> all;
+  for (Object& object : objects) {
+    object.span = term.span;
+    if (!object.name.empty()) all.push_back({carried(object), object.name, object.name, true});
+  }
+  return all;
+}
+
+/// Nothing ends a socket's path but its length, which functions take as the next parameter.
+std::optional<Object> Evaluator::count_of(const Argument& argument) {
+  if (argument.format.count) return evaluate(*argument.format.count);
+  const Term& value = argument.value;
+  if (argument.format.name.text != "sockaddr" || value.kind != Term::Kind::variable) return {};
+  try {
+    const std::vector<Object> parameters = visible().parameters(value.span);
+    const auto own = std::ranges::find(parameters, value.name.text, &Object::name);
+    if (parameters.end() - own < 2 || !own[1].name.ends_with("len") || !own[1].type ||
+        underlying(own[1].type)->kind != TypeKind::integer) {
+      return std::nullopt;
+    }
+    if (word_of(own[1]).needs_entry()) return std::nullopt;
+    return carried(own[1]);
+  } catch (const base::Error&) {
+    return std::nullopt;  // It is not live here.
+  }
+}
+
 std::vector<Wanted> Evaluator::expand(const Argument& argument) {
+  is_at_exit_ = argument.at_exit.has_value();
+  if (is_at_exit_ && site_.kind != Site::Kind::return_) {
+    const bool has_return = !site_.marker && !site_.tracepoint_arguments;
+    fail(*argument.at_exit, "@exit is for a function's return",
+         has_return ? fmt::format("probe {}%return, or leave it out", site_.function)
+                    : "leave it out");
+  }
   const Term& term = argument.value;
   std::vector<Wanted> all;
   if (selects_all(term)) {
-    Object record = record_of(term);
-    record.span = term.span;
-    all = scalar_members(record, name_of(term.operands[0], true) + '_');
-    if (all.empty()) fail(term.span, fmt::format("'{}' has no scalar members", spell(record.type)));
+    all = all_members(term);
   } else if (is_list(term)) {
-    std::vector<Object> objects =
-        term.name.text == "locals" ? std::vector<Object>() : variables_.parameters(term.span);
-    if (term.name.text != "params") {
-      for (Object& local : variables_.locals()) {
-        std::erase_if(objects, [&](const Object& hidden) { return hidden.name == local.name; });
-        objects.push_back(std::move(local));
-      }
-    }
-    for (Object& object : objects) {
-      object.span = term.span;
-      if (!object.name.empty()) all.push_back({object, object.name, object.name, true});
-    }
+    all = all_variables(term);
   } else {
     all.push_back({evaluate(term), name_of(term, false), name_of(term, true)});
   }
+  const std::optional<Object> count = count_of(argument);
   for (Wanted& wanted : all) {
     wanted.object.is_user = wanted.object.is_user || (argument.is_user && !target_.is_program());
+    wanted.count = count;
     if (!argument.name) continue;
     wanted.name = wanted.long_name =
         wanted.is_optional ? argument.name.text + '_' + wanted.name : argument.name.text;

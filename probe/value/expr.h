@@ -15,13 +15,15 @@ struct Expr {
   enum class Kind : std::uint8_t {
     constant,    // number
     reg,         // The general register with this `number` in DWARF.
-    at_entry,    // What that register held when the function was entered.
+    at_entry,    // What that register held when the function was entered; see at_exit.h.
     pc,          // The instruction pointer.
     status,      // Another register that the kernel saves, by its name `text`: "flags".
     argument,    // The function's argument with this `number`, from 0, if all are words.
     result,      // The first register of a result.
     stack,       // The stack pointer, as the user's "$stack".
     stack_slot,  // The word with this `number` above it.
+    task,        // The kernel's `current`.
+    cpu,         // The number of the CPU.
     task_name,   // This and the next are no words, and can only be read as strings.
     text,        // The string `text`.
     address,     // Of the symbol `text` plus number. Without a symbol, a program's link address.

@@ -6,6 +6,10 @@
 
 #include "base/suggest.h"
 #include "base/text.h"
+#include "probe/value/blocks.h"
+#include "probe/value/decoding.h"
+#include "probe/value/flags.h"
+#include "probe/value/records.h"
 
 namespace probe {
 namespace {
@@ -13,8 +17,6 @@ namespace {
 using dwarf::TypePtr;
 using schema::Display;
 using Kind = dwarf::Type::Kind;
-
-constexpr std::size_t kMaxEnumerators = 4096;
 
 /// An integer type as a spec writes it: 'u', 's' or 'x', and its size.
 struct Integer {
@@ -30,27 +32,6 @@ struct Integer {
 };
 
 /// A size of 0 stands for "u", "s" and "x".
-/// Only its name tells a char array of any bytes from a string, which would end at their first NUL.
-std::optional<std::uint64_t> length_if_binary(std::string_view path,
-                                              std::optional<std::uint64_t> length) {
-  constexpr std::uint64_t kSocketData =
-      14;  // Of a struct sockaddr; some kernels declare no length.
-  constexpr std::uint64_t kMacAddress = 6;
-  constexpr std::uint64_t kUuid = 16;
-  const std::string_view name = path.substr(path.find_last_of(".>") + 1);
-  if (name == "sa_data") return kSocketData;
-  if (length.value_or(0) <= 1 || length > kMaxArrayLength) return std::nullopt;
-  const std::vector<std::string_view> words = base::split(name, '_');
-  const auto has_any = [&](std::initializer_list<std::string_view> wanted) {
-    return std::ranges::find_first_of(words, wanted) != words.end();
-  };
-  const bool is_binary =
-      has_any({"blob", "bytes", "cb", "data", "pad", "padding", "payload", "raw", "reserved"}) ||
-      (length == kMacAddress && has_any({"addr", "hwaddr", "mac"})) ||
-      (length == kUuid && has_any({"guid", "uuid"}));
-  return is_binary ? length : std::nullopt;
-}
-
 std::optional<Integer> parse_integer_type(std::string_view name) {
   if (name.empty() || std::string_view("usx").find(name[0]) == std::string_view::npos)
     return std::nullopt;
@@ -60,11 +41,18 @@ std::optional<Integer> parse_integer_type(std::string_view name) {
   return Integer{name[0], *width / 8};
 }
 
+bool is_constant_type(const TypePtr& type) {
+  return type->kind == Kind::qualified && type->name == "const";
+}
+
 class OutputMaker {
  public:
-  OutputMaker(const Object& object, const Format& format, Evaluator& evaluator)
-      : object_(object),
+  OutputMaker(const Wanted& wanted, const Format& format, Evaluator& evaluator,
+              bool decodes_unasked)
+      : wanted_(wanted),
+        object_(wanted.object),
         format_(format),
+        decodes_unasked_(decodes_unasked),
         evaluator_(evaluator),
         target_(evaluator.variables().frame().target()) {
     // An atomic_t or a kuid_t is the number in it.
@@ -72,7 +60,7 @@ class OutputMaker {
       object_.type = underlying(object_.type)->members()[0].type;
     if (object_.type) type_ = underlying(object_.type);
     if (type_ && type_->kind == Kind::enumeration)
-      type_ = evaluator.types().complete(type_, object.span);
+      type_ = evaluator.types().complete(type_, object_.span);
   }
 
   Output make();
@@ -91,10 +79,17 @@ class OutputMaker {
   void array_as_written(const std::optional<Integer>& element);
   void number(const Integer& type, const Expr& word);
   void decoded();
-  void name_numbers(const TypePtr& enumeration);
+  void show_as(Decoding decoding);
+  void characters();
+  void flags();
+  void block();
+  void check_format() const;
+  void by_name();
 
+  const Wanted& wanted_;
   Object object_;
   const Format& format_;
+  bool decodes_unasked_;
   Evaluator& evaluator_;
   Target& target_;
   TypePtr type_;
@@ -137,12 +132,9 @@ Expr OutputMaker::start() const {
   return pointer.target(nullptr).address();
 }
 
-void OutputMaker::name_numbers(const TypePtr& enumeration) {
-  output_.display = Display::enumeration;
-  for (const dwarf::Enumerator& each : enumeration->enumerators()) {
-    if (base::is_identifier(each.name) && output_.enumerators.size() < kMaxEnumerators)
-      output_.enumerators.push_back({each.name, each.number});
-  }
+void OutputMaker::show_as(Decoding decoding) {
+  output_.display = decoding.display;
+  output_.enumerators = std::move(decoding.enumerators);
 }
 
 void OutputMaker::number(const Integer& type, const Expr& word) {
@@ -234,6 +226,18 @@ void OutputMaker::array_as_written(const std::optional<Integer>& element) {
   array(sized.shape(), *format_.length);
 }
 
+/// A char array is a string, which the user is told if its name suggests otherwise.
+void OutputMaker::characters() {
+  const std::optional<std::uint64_t> bytes = length_if_binary(object_.member_name, type_->length);
+  if (object_.member_name.ends_with(".sa_data")) return array(Integer{'u', 1}.shape(), *bytes);
+  if (bytes && !wanted_.is_optional) {
+    evaluator_.notes().push_back(
+        {.message = fmt::format("'{}' is taken for a string, which ends at a NUL", object_.name),
+         .hint = "add :bytes for all of it, or :string to say that it is one"});
+  }
+  string();
+}
+
 void OutputMaker::by_type() {
   const Piece& first = object_.pieces.front();
   if (!type_ && first.expr.is_text()) return string();
@@ -241,25 +245,55 @@ void OutputMaker::by_type() {
     refuse("is a symbol whose type is unknown",
            fmt::format("give it one, as in {}:u64", object_.name));
   }
+  if (type_ && has_parts(type_) && !wanted_.is_optional) {
+    output_ = record_output(object_, evaluator_, decodes_unasked_);
+    return;
+  }
   if (type_ && type_->kind == Kind::array) {
     const TypePtr element = underlying(type_->target());
-    if (element->name != "char") return array(natural(element).shape(), type_->length.value_or(0));
-    const std::optional<std::uint64_t> bytes = length_if_binary(object_.name, type_->length);
-    return bytes ? array(Integer{'u', 1}.shape(), *bytes) : string();
+    if (element->name == "char") return characters();
+    return array(natural(element).shape(), type_->length.value_or(0));
   }
   const Integer own = natural(type_);
   integer(own);
   if (!type_) return;
-  const bool is_code =
-      type_->kind == Kind::pointer && underlying(type_->target())->kind == Kind::function;
-  const bool may_be_errno =
-      type_->kind == Kind::pointer || (object_.name == "$retval" && type_->kind == Kind::integer &&
-                                       (own.style == 's' || own.size == 8));
-  if (!target_.is_program() && may_be_errno) output_.display = Display::error;
-  if (is_code) output_.display = Display::symbol;
-  if (type_->kind == Kind::boolean) output_.display = Display::boolean;
-  if (type_->kind == Kind::enumeration) name_numbers(type_);
+  show_as(decoding_of(wanted_.object, evaluator_, decodes_unasked_));
+  const bool may_be_errno = object_.name == "$retval" && type_->kind == Kind::integer &&
+                            (own.style == 's' || own.size == 8);
+  if (!target_.is_program() && may_be_errno && output_.display == Display::plain)
+    output_.display = Display::error;
   if (is_big_endian(object_.type) && object_.bit_size == 0) output_.swapped_bytes = own.size;
+}
+
+void OutputMaker::flags() {
+  const Integer own = natural(type_);
+  if (type_ && type_->kind == Kind::pointer)
+    refuse("is a pointer", fmt::format("write *{}:flags(...)", object_.name));
+  integer({'u', own.size});
+  if (format_.parameter)
+    return show_as({Display::flags, flag_names(format_.parameter, target_, evaluator_.types())});
+  if (type_ && type_->kind == Kind::enumeration)
+    return show_as({Display::flags, flags_of_enum(type_, format_.name.span)});
+  show_as(decoding_of(wanted_.object, evaluator_, true));
+  if (output_.display == Display::flags) return;
+  fail(format_.name.span,
+       fmt::format("the type of '{}' does not say which flags it holds", object_.name),
+       "give their prefix or their enum, as in flags(O_)");
+}
+
+void OutputMaker::block() {
+  const std::string& name = format_.name.text;
+  std::optional<Object> count = wanted_.count;
+  if (format_.length) count = value_of(nullptr, constant(*format_.length));
+  if (name == "path") {
+    output_ = path_output(object_, evaluator_);
+  } else if (name == "packet") {
+    output_ = packet_output(object_, evaluator_);
+  } else if (name == "sockaddr") {
+    output_ = socket_address_output(object_, start(), count);
+  } else {
+    output_ = bytes_output(object_, start(), count, format_.name.span);
+  }
 }
 
 void OutputMaker::decoded() {
@@ -295,19 +329,34 @@ void OutputMaker::decoded() {
            "write enum(NAME), with the enum's name or that of one of its values");
     const TypePtr enumeration = evaluator_.types().find_enum(format_.parameter);
     integer(type_ ? own : natural(enumeration));
-    name_numbers(enumeration);
+    show_as(names_of_enum(enumeration));
   }
 }
 
-Output OutputMaker::make() {
+void OutputMaker::check_format() const {
+  const std::string& name = format_.name.text;
+  const bool takes_count = name == "bytes" || name == "sockaddr";
+  if (format_.parameter && name != "enum" && name != "flags")
+    fail(format_.parameter.span, "only enum and flags take a name");
+  if (format_.count && !takes_count) {
+    fail(format_.count->span, "the length of an array must be a number",
+         "only bytes[COUNT] and sockaddr[COUNT] take a value");
+  }
+  if (format_.length && !takes_count && name != "string" && name != "ustring" &&
+      !parse_integer_type(name)) {
+    fail(format_.name.span, "only integers and strings make arrays");
+  }
+}
+
+void OutputMaker::by_name() {
   const std::string& name = format_.name.text;
   const auto number = parse_integer_type(name);
   const bool is_string = name == "string" || name == "ustring";
-  if (format_.parameter && name != "enum") fail(format_.parameter.span, "only enum takes a name");
-  if (object_.pieces.empty()) refuse("is optimized out here");
-  if (format_.length && !is_string && !number)
-    fail(format_.name.span, "only integers and strings make arrays");
-  if (format_.length) {
+  if (name == "path" || name == "packet" || name == "sockaddr" || name == "bytes") {
+    block();
+  } else if (name == "flags") {
+    flags();
+  } else if (format_.length) {
     array_as_written(number);
   } else if (name.empty()) {
     by_type();
@@ -332,17 +381,27 @@ Output OutputMaker::make() {
     fail(format_.name.span, fmt::format("there is no type '{}'", name),
          hint.empty() ? fmt::format("there are {}", fmt::join(known, " ")) : hint);
   }
+}
+
+Output OutputMaker::make() {
+  check_format();
+  if (object_.pieces.empty()) refuse("is optimized out here");
+  by_name();
   const auto is_behind_null = [](const Expr& word) {
     constexpr std::uint64_t kFirstPage = 4096;
     return word.is_constant() && word.number < kFirstPage;
   };
-  const bool is_block = output_.shape.kind != Shape::Kind::number;
+  const bool is_block =
+      output_.shape.kind != Shape::Kind::number && output_.shape.kind != Shape::Kind::words;
   if ((is_block && is_behind_null(output_.source)) ||
       output_.source.contains([&](const Expr& word) {
         return word.kind == Expr::Kind::load && is_behind_null(word.operands[0]);
       })) {
     refuse("lies behind a pointer that is always NULL here");
   }
+  output_.may_be_written = is_block && type_ && type_->kind == Kind::pointer &&
+                           output_.display != Display::path && output_.display != Display::packet &&
+                           !is_constant_type(type_->target());
   output_.span = object_.span;
   output_.title = object_.name;
   return output_;
@@ -350,8 +409,9 @@ Output OutputMaker::make() {
 
 }  // namespace
 
-Output make_output(const Object& object, const Format& format, Evaluator& evaluator) {
-  return OutputMaker(object, format, evaluator).make();
+Output make_output(const Wanted& wanted, const Format& format, Evaluator& evaluator,
+                   bool decodes_unasked) {
+  return OutputMaker(wanted, format, evaluator, decodes_unasked).make();
 }
 
 }  // namespace probe

@@ -102,6 +102,14 @@ Object global_of(const dwarf::Die& variable, Frame& frame) {
   object.pieces = storage
                       ? std::vector{*storage}
                       : locate(variable, frame).value_or(std::vector{missing("is optimized out")});
+  // A location cannot be per-CPU, so a static variable of that kind is found by its symbol.
+  const bool is_missing =
+      object.pieces.size() == 1 && object.pieces[0].kind == Piece::Kind::missing;
+  if (!storage && is_missing && !target.is_program()) {
+    const std::vector<elf::Symbol> symbols = target.symbols().named(symbol);
+    const Piece piece = symbols.size() == 1 ? target.storage_at(symbols[0].address) : Piece();
+    if (piece.is_per_cpu) object.pieces = {piece};
+  }
   return object;
 }
 

@@ -86,6 +86,7 @@ Object Object::part(dwarf::TypePtr part_type, std::uint64_t at_bit, unsigned bit
   made.type = std::move(part_type);
   made.bit_offset += at_bit;
   made.bit_size = bits;
+  made.member_name.clear();
   return made;
 }
 
@@ -137,7 +138,12 @@ Object Object::target(dwarf::TypePtr target_type) const {
   }
   made.type = std::move(target_type);
   made.bit_size = 0;
+  made.member_name.clear();
   return made;
+}
+
+Object value_of(dwarf::TypePtr type, Expr word) {
+  return {.type = std::move(type), .pieces = {in_word(std::move(word))}};
 }
 
 }  // namespace probe

@@ -39,7 +39,8 @@ struct Piece {
   std::uint64_t bit_size = kAll;
   unsigned first_bit = 0;
   std::function<Absence()> explain;  // Called only if the user must be told, as it may be slow.
-  bool is_dead = false;  // It is missing only at this site, and `explain` looks for others.
+  bool is_dead = false;     // It is missing only at this site, and `explain` looks for others.
+  bool is_per_cpu = false;  // It is missing until a CPU's base is added to the address `expr`.
   std::shared_ptr<const Object> referent;
 };
 
@@ -58,6 +59,7 @@ struct Object {
   base::Span span;               // What the user wrote for it.
   std::string name;              // What messages call it.
   bool is_out_of_scope = false;  // It is static in another file, so the user may mean another.
+  std::string member_name;       // Of a member, with its struct's: "file.f_flags".
 
   /// A member or an element.
   [[nodiscard]] Object part(dwarf::TypePtr part_type, std::uint64_t at_bit,
@@ -72,5 +74,8 @@ struct Object {
 
   [[nodiscard]] bool is_in_memory() const;
 };
+
+/// An object that is computed, and so lies nowhere.
+[[nodiscard]] Object value_of(dwarf::TypePtr type, Expr word);
 
 }  // namespace probe

@@ -14,7 +14,19 @@ class Target;
 
 /// What a value looks like in a sample.
 struct Shape {
-  enum class Kind : std::uint8_t { number, string, array, string_array };
+  enum class Kind : std::uint8_t {
+    number,
+    string,
+    array,  // If there is an operand, only that many of its bytes need be read.
+    string_array,
+    buffer,  // As many bytes as the operand says.
+    words,   // An array of the operands themselves.
+    path,    // Text, from a dentry. The operands are named below.
+    packet,  // A schema::Packet, from an sk_buff.
+  };
+  static constexpr std::size_t kMountOperand = 0;  // A vfsmount, or 0.
+  static constexpr std::size_t kPointerOperand =
+      1;  // If there is one and it is 0, the text is NULL.
   enum class Style : std::uint8_t {
     unsigned_decimal,
     signed_decimal,
@@ -42,21 +54,32 @@ struct Output {
   Shape shape;
   /// A word whose low bytes are the number, or else where the string or the array starts.
   Expr source;
+  std::vector<Expr> operands;      // What else its kind of shape takes.
   bool is_in_user_memory = false;  // Of an array.
   bool is_short_text = false;      // A string in a char array, which bounds it.
   unsigned swapped_bytes = 0;      // If it is big-endian, its size.
   schema::Display display = schema::Display::plain;
   std::vector<schema::Enumerator> enumerators;
-  base::Span span;    // What the user wrote for it.
-  std::string title;  // What messages call it.
+  std::vector<schema::Value> members;  // Of a struct.
+  bool may_be_written = false;         // It lies behind a pointer that is not to const.
+  base::Span span;                     // What the user wrote for it.
+  std::string title;                   // What messages call it.
 
   /// Whether both can be the same field of one event.
   [[nodiscard]] bool looks_like(const Output& other) const {
     return name == other.name && shape == other.shape && swapped_bytes == other.swapped_bytes &&
-           display == other.display && enumerators == other.enumerators;
+           display == other.display && enumerators == other.enumerators && members == other.members;
+  }
+  /// Whether a part of the source or of an operand passes `test`.
+  [[nodiscard]] bool contains(const std::function<bool(const Expr&)>& test) const;
+  /// What a reader must know of it, wherever it is stored.
+  [[nodiscard]] schema::Value description() const {
+    return {.name = name, .display = display, .enumerators = enumerators, .members = members};
   }
   /// Whether both give the same field the same value.
-  bool operator==(const Output& other) const { return looks_like(other) && source == other.source; }
+  bool operator==(const Output& other) const {
+    return looks_like(other) && source == other.source && operands == other.operands;
+  }
 };
 
 /// Where an output is read.

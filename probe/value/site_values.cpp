@@ -20,25 +20,54 @@ void check_label(const Word& name) {
     fail(name.span, fmt::format("the name '{}' is reserved", name.text), "choose another");
 }
 
-}  // namespace
-
-Output output_for(const Object& object, const Format& format, Evaluator& evaluator,
-                  const Reach& reach) {
-  Output output = make_output(object, format, evaluator);
+Output checked(Output output, Evaluator& evaluator, const Reach& reach) {
   const Frame& frame = evaluator.variables().frame();
   if (reach.check)
     reach.check(output,
                 {frame.target(), frame.site().address, frame.site().kind == Site::Kind::return_});
   const auto refuse_entry_value = [&](const Expr& word) {
     if (word.kind != Expr::Kind::at_entry) return false;
-    fail(object.span,
+    fail(output.span,
          fmt::format("'{}' is no longer live here: it is known only from what %{} held at the "
                      "function's entry",
-                     object.name, frame.target().architecture().register_name(word.number)),
+                     output.title, frame.target().architecture().register_name(word.number)),
          "probe the entry, or let 'ktrace watch' join the two");
   };
-  if (!reach.with_entry_values) (void)output.source.contains(refuse_entry_value);
+  // Whether a return can have its entry's values is for the engine to say.
+  if (!reach.with_entry_values && frame.site().kind != Site::Kind::return_)
+    (void)output.contains(refuse_entry_value);
   return output;
+}
+
+/// The path of a struct file * that was not named. Nothing for other values, or if the engine
+/// cannot follow it.
+std::optional<Output> unasked_path(const Wanted& wanted, Evaluator& evaluator, const Reach& reach) {
+  const dwarf::TypePtr type = wanted.object.type ? underlying(wanted.object.type) : nullptr;
+  const bool is_file = type && type->kind == dwarf::Type::Kind::pointer &&
+                       underlying(type->target())->name == "file";
+  if (!is_file || !wanted.is_optional || !wanted.object.member_name.empty()) return std::nullopt;
+  try {
+    Output output = make_output(wanted, {.name = {"path", {}}}, evaluator, true);
+    output.operands.push_back(word_of(wanted.object));
+    return checked(std::move(output), evaluator, reach);
+  } catch (const base::Error&) {
+    return std::nullopt;
+  }
+}
+
+Output output_of(const Wanted& wanted, const Format& format, Evaluator& evaluator,
+                 const Reach& reach) {
+  if (reach.decodes_unasked && !format.name) {
+    if (auto path = unasked_path(wanted, evaluator, reach)) return std::move(*path);
+  }
+  return checked(make_output(wanted, format, evaluator, reach.decodes_unasked), evaluator, reach);
+}
+
+}  // namespace
+
+Output output_for(const Object& object, const Format& format, Evaluator& evaluator,
+                  const Reach& reach) {
+  return output_of({object}, format, evaluator, reach);
 }
 
 SiteValues values_at(const Site& site, const std::vector<Argument>& arguments, Target& target,
@@ -83,13 +112,13 @@ SiteValues values_at(const Site& site, const std::vector<Argument>& arguments, T
             return std::ranges::count(taken, each) > 0;
           }));
     }
-    Object object = wanted.object;
-    for (Piece& piece :
-         object.pieces) {  // The nearest lines are slow to find, and would not be shown.
+    Wanted quick = wanted;
+    // The nearest lines are slow to find, and would not be shown.
+    for (Piece& piece : quick.object.pieces) {
       if (wanted.is_optional && piece.is_dead) piece.explain = missing("is not live here").explain;
     }
     try {
-      Output output = output_for(object, argument->format, evaluator, reach);
+      Output output = output_of(quick, argument->format, evaluator, reach);
       output.name = name;
       result.values.push_back({std::move(output), wanted.is_optional});
     } catch (const base::Error& error) {
@@ -98,6 +127,7 @@ SiteValues values_at(const Site& site, const std::vector<Argument>& arguments, T
     }
   }
   result.out_of_scope = evaluator.out_of_scope();
+  result.notes = std::move(evaluator.notes());
   return result;
 }
 

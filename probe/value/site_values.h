@@ -18,12 +18,14 @@ struct SiteValues {
   /// Why each of the others that $vars, $params and ->* stand for is not among them.
   std::map<std::string, std::string> left_out;
   std::vector<std::string> out_of_scope;  // See Evaluator::out_of_scope.
+  std::vector<base::Diagnostic> notes;
 };
 
 /// What the engine can record.
 struct Reach {
   OutputCheck check;               // May be empty.
-  bool with_entry_values = false;  // See Options.
+  bool with_entry_values = false;  // See Options, as for the next.
+  bool decodes_unasked = false;
 };
 
 /// Throws if an argument that names one value cannot be recorded at the site.

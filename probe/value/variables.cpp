@@ -10,6 +10,8 @@
 #include "arch/callers.h"
 #include "base/suggest.h"
 #include "probe/site/markers.h"
+#include "probe/site/tracepoints.h"
+#include "probe/target/types.h"
 #include "probe/value/abi.h"
 #include "probe/value/globals.h"
 #include "probe/value/liveness.h"
@@ -23,11 +25,10 @@ bool is_parameter(const dwarf::Die& variable) {
 }
 
 Piece after_return(std::string_view name) {
-  return missing(
-      "is gone when the function returns",
-      name == "retval"
-          ? "did you mean '$retval'?"
-          : "probe the entry for it, or let 'ktrace watch' pair each return with its entry");
+  return missing("is gone when the function returns",
+                 name == "retval" ? "did you mean '$retval'?"
+                                  : "probe the entry for it, add @exit, or let 'ktrace watch' pair "
+                                    "each return with its entry");
 }
 
 /// "openat" for the wrapper that takes the saved registers of that system call.
@@ -171,6 +172,7 @@ std::vector<Object> Variables::other_parameters() {
   const Site& site = frame_.site();
   const Target& target = frame_.target();
   if (site.marker) return marker_arguments(*site.marker, target);
+  if (site.tracepoint_arguments) return *site.tracepoint_arguments;
   std::vector<Object> all = system_call_arguments();
   if (const dwarf::TypePtr function = site.scopes.empty() ? prototype() : nullptr) {
     all = passed_parameters(function, target.machine());
@@ -214,14 +216,30 @@ std::optional<Object> Variables::find(const Word& name) {
   others = other_parameters();
   if (const auto found = std::ranges::find(others, name.text, &Object::name); found != others.end())
     return *found;
+  if (name.text == "current" && !frame_.target().is_program()) return running_task(name.span);
   if (auto found = out_of_scope(name)) return found;
   return find_global(name, frame_);
+}
+
+Object Variables::running_task(const base::Span& span) {
+  const dwarf::Die unit =
+      frame_.site().scopes.empty() ? dwarf::Die() : frame_.site().scopes[0].unit();
+  Object task = value_of(Types(frame_.target(), unit).find({"struct", {"task_struct", span}, 1}),
+                         leaf(Expr::Kind::task));
+  task.name = "current";
+  return task;
 }
 
 void Variables::fail_unknown(const Word& name) {
   const Site& site = frame_.site();
   const Target& target = frame_.target();
   if (site.address == 0 && site.label.empty()) fail_unknown_global(name, target);
+  if (name.text == "current") {
+    fail(name.span, fmt::format("{} has no variable 'current' here", target.title()),
+         "only the kernel's probes know the running task by that name; every event has pid and "
+         "comm, and --where and --by take uid, gid and cgroup");
+  }
+  if (site.tracepoint_arguments) fail_unknown_argument(name, site);
   const std::string_view call = system_call_of(site.function, target);
   if (site.scopes.empty() && !call.empty()) {
     fail(name.span, fmt::format("without debuginfo, {} has only 'regs'", site.function),
@@ -247,11 +265,7 @@ void Variables::fail_unknown(const Word& name) {
     }
     hint = base::did_you_mean(name.text, further);
   }
-  if (name.text == "current" && !target.is_program()) {
-    hint =
-        "it is a macro that reads per-CPU data; every event has the task's pid and name, and $comm "
-        "adds a field";
-  } else if (name.text == "retval" && site.kind == Site::Kind::return_) {
+  if (name.text == "retval" && site.kind == Site::Kind::return_) {
     hint = "did you mean '$retval'?";
   } else if (hint.empty() && target.debug_info() == nullptr && !site.marker) {
     hint = "BTF knows only parameters; for other variables " + target.no_debuginfo_hint();
@@ -272,7 +286,7 @@ void Variables::fail_unknown(const Word& name) {
 std::vector<Object> Variables::parameters(const base::Span& span) {
   const Site& site = frame_.site();
   std::vector<Object> all = other_parameters();
-  if (!all.empty() || site.marker) return all;
+  if (!all.empty() || site.marker || site.tracepoint_arguments) return all;
   if (site.scopes.empty()) {
     if (prototype()) return all;
     frame_.target().require_debug_info(span, "a list of variables");

@@ -24,6 +24,8 @@ class Variables {
   [[nodiscard]] std::vector<Object> parameters(const base::Span& span);
   /// Those of the function that are in scope, without its parameters.
   [[nodiscard]] std::vector<Object> locals();
+  /// The kernel's `current`.
+  [[nodiscard]] Object running_task(const base::Span& span);
   [[nodiscard]] bool has_result() const;
   [[nodiscard]] Object return_value(const base::Span& span);
 

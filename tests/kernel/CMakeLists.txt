@@ -9,6 +9,7 @@ add_executable(kernel_tests
   harness.cpp
   hist_test.cpp
   hostile_test.cpp
+  kernel_values_test.cpp
   names_test.cpp
   live.cpp
   meaning_test.cpp
@@ -47,6 +48,7 @@ function(add_workload name)
 endfunction()
 
 add_workload(app)
+add_workload(chosen)
 add_workload(corners)
 add_workload(dealer)
 add_workload(fail)

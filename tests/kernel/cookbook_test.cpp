@@ -49,6 +49,8 @@ std::string without_varying(std::string text) {
       {std::regex(R"(\b[0-9.]+(ns|us|ms|s)\b)"), "TIME"},
       {std::regex(R"(TIME \d+ \|[# ]*\|)"), "TIME COUNT BAR"},
       {std::regex(R"(\d+ \+ 128 )"), "SECTOR + 128 "},
+      {std::regex(R"(\b0xffff[0-9a-f]{12}\b)"), "ADDRESS"},
+      {std::regex(R"(:\d+ > )"), ":PORT > "},
       // The size of the C library, the files that a shell opens, and the folders of /sys/module.
       {std::regex(R"(len=\d{7} )"), "len=MEGABYTES "},
       {std::regex(R"(count 1[1-9]\d,)"), "count HUNDRED-ODD,"},
@@ -62,7 +64,7 @@ std::string without_varying(std::string text) {
 bool holds_on_any_kernel(const std::string& line) {
   static const std::regex kResult(
       R"(PID \[CPU\] TIME:|returned -|missed|^ok |^removed|^count|^vfs_read@)");
-  static const std::regex kChanged("block:|do_mmap");  // Their fields and flags.
+  static const std::regex kChanged("block:|do_mmap|kfree_skb");  // Their fields and flags.
   // Linux 5.10 counts it as a miss when a probe faults on a name.
   if (kernel_is("5.10") && line.starts_with("count HUNDRED-ODD")) return false;
   return std::regex_search(line, kResult) && !std::regex_search(line, kChanged);

@@ -1,5 +1,5 @@
 add_unit_tests(probe
-  SOURCES commands_test.cpp gdb_test.cpp machines_test.cpp offline.cpp places_test.cpp spec_test.cpp values_test.cpp
+  SOURCES commands_test.cpp gdb_test.cpp machines_test.cpp offline.cpp places_test.cpp spec_test.cpp types_test.cpp values_test.cpp
   USES tracefs_probes)
 add_dependencies(probe_tests fixtures kprobe)
 set_tests_properties(probe PROPERTIES

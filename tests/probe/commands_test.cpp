@@ -111,7 +111,7 @@ TEST_CASE("version 1 of the saved format is read") {
   CHECK(probes[0].values.at(0).formula == "$path__2 1 lt $path__1 $path__1 16 add select");
   CHECK(probes[1].sites[0].label == "vfs_read%return@fs/read_write.c");
   CHECK(probes[1].values.at(0).display == schema::Display::error);
-  CHECK_THAT(error_of([] { return tracefs::parse_saved("kprobe-probes 2\n", "saved"); }),
+  CHECK_THAT(error_of([] { return tracefs::parse_saved("kprobe-probes 3\n", "saved"); }),
              Contains("upgrade"));
   CHECK_THAT(error_of([] { return tracefs::parse_saved("vfs_read count\n", "saved"); }),
              Contains("kprobe add --file"));

@@ -79,9 +79,8 @@ TEST_CASE("BTF places arm64's arguments by its calling convention") {
 TEST_CASE("a value that cannot be fetched truly is refused with the reason") {
   const auto [spec, reason] = GENERATE(values<Pairs>({
       {"globals per_thread", "thread-local"},
-      {"send_packet p->at", "fetch them all with p->at.*"},
-      {"send_packet *p", "fetch them all with (*p).*"},
-      {"send_packet p->grid", "array of arrays"},
+      {"send_packet p->at:x", "fetch them all with p->at.*"},
+      {"by_value p", "not in memory here"},
       {"send_packet p->grid[2][0]", "has only 2 elements"},
       {"send_packet &p->low", "has no address"},
       {"send_packet &p", "not in memory"},
@@ -163,7 +162,7 @@ TEST_CASE("the kernel's values come out right on each kernel") {
   CHECK_THAT(kernel.fields("vfs_read jiffies"),
              Catch::Matchers::Matches("jiffies=@_text\\+[0-9]+:u64"));
   CHECK_THAT(kernel.fields("vfs_read file->f_count"), Catch::Matchers::EndsWith("(%di):s64"));
-  CHECK_THAT(kernel.error("vfs_read file->f_path"), Contains("file->f_path.*"));
+  CHECK_THAT(kernel.fields("vfs_read file->f_path"), Catch::Matchers::EndsWith("(%di):x64[2]"));
   CHECK_THAT(kernel.error("schedule runqueues.nr_running"), Contains("per-CPU"));
   CHECK_THAT(kernel.error("vfs_read ret"),
              Contains("not yet live") && Contains("it is live at vfs_read:"));

@@ -79,7 +79,7 @@ TEST_CASE("version 1 of the values in a recording is read") {
   CHECK(recorded.values.at(0).formula == "$y__1 5 add");
   CHECK(recorded.values.at(1).enumerators.at(1) == schema::Enumerator{"BUSY", 1});
   CHECK_THAT(
-      error_of([] { return tracefs::split_values("print fmt: \"\", \"kprobe-values 2;y\""); }),
+      error_of([] { return tracefs::split_values("print fmt: \"\", \"kprobe-values 3;y\""); }),
       Contains("upgrade"));
 }
 

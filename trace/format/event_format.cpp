@@ -123,18 +123,26 @@ EventFormat::EventFormat(std::string system, std::string_view text, const Traced
   Declaration declaration = read_declaration(parts.format, kernel.order, kernel.long_size);
   name_ = std::move(declaration.name);
   recorded_ = std::move(declaration.fields);
+  const bool are_added = !parts.values.empty() && !parts.values.front().field.empty();
+  const bool shows_recorded = parts.values.empty() || are_added;
   for (const Field& field : recorded_) {
     fixed_size_ = std::max<std::size_t>(fixed_size_, field.offset + field.size);
     if (declaration.is_probe && field.name.starts_with("__probe_")) {
       site_fields_.push_back(field);
-    } else if (parts.values.empty() && !is_common(field) && !is_for_pairing(field)) {
+    } else if (shows_recorded && !is_common(field) && !is_for_pairing(field) &&
+               !field.name.starts_with(kAddedFieldPrefix)) {
       fields_.push_back(field);
     }
   }
-  for (const schema::Value& value : parts.values) fields_.push_back(field_for(value, recorded_));
-  if (parts.values.empty() && !declaration.prints_as_fields && (!is_parsable || is_parsable())) {
-    compile(text, decoding);
+  if (shows_recorded && !declaration.prints_as_fields && (!is_parsable || is_parsable()))
+    compile(are_added ? parts.format : text, decoding);
+  for (const schema::Value& value : parts.values) {
+    // The event's own text would show the field that is replaced.
+    const auto is_replaced = [&](const Field& field) { return field.name == value.name; };
+    if (are_added && std::erase_if(fields_, is_replaced) > 0) printer_ = Printer::fields;
+    fields_.push_back(field_for(value, recorded_));
   }
+  if (are_added) added_ = std::min(parts.values.size(), fields_.size());
   field_printer_ = FieldPrinter(site_fields_, fields_, fixed_size_, kernel_);
 }
 
@@ -195,12 +203,19 @@ void EventFormat::print(std::string_view payload, Buffer& out) const {
   if (printer_ == Printer::fields || payload.size() < fixed_size_)
     return field_printer_.print(payload, out);
   if (printer_ == Printer::library) {
-    return suits_library(payload) ? library_->print(payload, out)
-                                  : field_printer_.print(payload, out);
+    if (!suits_library(payload)) return field_printer_.print(payload, out);
+    library_->print(payload, out);
+  } else {
+    for (const Step& step : steps_) {
+      out.add(step.before);
+      if (step.print) step.print(payload, out);
+    }
   }
-  for (const Step& step : steps_) {
-    out.add(step.before);
-    if (step.print) step.print(payload, out);
+  for (const Field& field : std::span(fields_).last(added_)) {
+    out.add(' ');
+    out.add(field.name);
+    out.add('=');
+    add_field(out, field, payload, kernel_);
   }
 }
 

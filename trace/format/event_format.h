@@ -76,6 +76,7 @@ class EventFormat {
   FieldPrinter field_printer_;
   std::vector<Labels> labels_;
   std::size_t fixed_size_ = 0;
+  std::size_t added_ = 0;  // How many of the last fields a spec has added to a tracepoint.
   Printer printer_ = Printer::fields;
   std::vector<ArgumentCompiler::Limit> library_limits_;
   std::vector<Step> steps_;

@@ -18,7 +18,8 @@ template <typename Rule>
 struct Token : peg::seq<Rule, Blanks> {};
 
 struct Number : peg::seq<peg::digit, peg::star<peg::identifier_other>> {};
-struct Name : peg::seq<peg::opt<peg::one<'$'>>, peg::identifier> {};
+struct Member : peg::seq<peg::one<'.'>, peg::plus<peg::identifier_other>> {};
+struct Name : peg::seq<peg::opt<peg::one<'$'>>, peg::identifier, peg::star<Member>> {};
 template <char Quote>
 struct Closing : peg::one<Quote> {};
 template <char Quote>

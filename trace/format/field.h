@@ -1,4 +1,5 @@
 #pragma once
+#include <array>
 #include <bit>
 #include <cstdint>
 #include <memory>
@@ -27,8 +28,11 @@ struct Value {
     list,  // Field::element reads the elements.
   };
 
+  static constexpr std::uint64_t kLacksEnd = 1;
+  static constexpr std::uint64_t kLacksBeginning = 2;  // As a path can.
+
   Kind kind = Kind::fault;
-  /// A number, sign-extended and in our byte order; a list's length; or 1 for text that was cut.
+  /// A number, sign-extended and in our byte order; a list's length; or how text was cut.
   std::uint64_t bits = 0;
   std::string_view bytes;  // Text without its NUL, or a list's storage. Points into the sample.
 
@@ -41,7 +45,7 @@ struct Value {
   [[nodiscard]] static Value of_text(std::string_view text) { return {Kind::text, 0, text}; }
 
   [[nodiscard]] bool is_number() const { return kind > Kind::fault && kind < Kind::text; }
-  /// Whether the text goes on past what was recorded.
+  /// Whether there is more to the text than was recorded.
   [[nodiscard]] bool is_cut() const { return kind == Kind::text && bits != 0; }
   [[nodiscard]] Wide number() const {
     return kind == Kind::signed_integer ? Wide{static_cast<std::int64_t>(bits)} : Wide{bits};
@@ -72,6 +76,9 @@ constexpr const char* kFrameBiasField = "__frame_bias";
 /// 0 if the entry is unknown.
 constexpr const char* kEntryTimeField = "__entry_time";
 
+/// Starts the name of each field that holds what a spec has added to a tracepoint.
+constexpr std::string_view kAddedFieldPrefix = "__added_";
+
 /// The most that a probe records of one string, with its NUL.
 constexpr std::uint32_t kMaxProbeString = 4096;
 
@@ -87,6 +94,13 @@ struct Field {
   };
   /// How text shows a number, unless `display` has a better way.
   enum class Notation : std::uint8_t { decimal, hex, character };
+  /// A member that exists only while the 16 bits at `offset` are one of these.
+  struct Variant {
+    std::uint32_t offset = 0;
+    std::array<std::uint16_t, 2> tags{};
+  };
+  /// Gives the text that a field's bytes stand for, or nothing.
+  using Speller = std::optional<std::string> (*)(std::string_view bytes);
 
   std::string name;
   Value::Kind kind = Value::Kind::unsigned_integer;  // Of each element, if this is a list.
@@ -100,11 +114,27 @@ struct Field {
   std::uint32_t offset = 0;
   std::uint32_t size = 0;
   std::uint32_t uprobe_end = 0;  // The offset at which a uprobe would have to cut a string.
-  /// If not 0, the text is any bytes, NULs too, and the word at this offset says how many there
-  /// were.
+  /// If not 0, the text or the list is any bytes, NULs too, and the word at this offset says how
+  /// many there were.
   std::uint32_t length_offset = 0;
-  std::shared_ptr<const Computation> computation;  // Set if it has a formula or guards.
+  std::shared_ptr<const Computation> computation;  // Set if it has a formula or guards, and in members.
   std::vector<schema::Enumerator> enumerators;
+
+  /// Of a struct, a socket's address or a packet, which is also a list of its bytes. Each is a field
+  /// of the same payload, with a name such as "h.protocol".
+  std::vector<Field> members;
+  std::uint8_t first_bit = 0;  // As in schema::Position.
+  std::uint8_t bit_count = 0;
+  std::optional<Variant> variant;
+  Speller speller = nullptr;  // The text that read() gives then lasts until the next read().
+
+  [[nodiscard]] bool has_members() const { return display > schema::Display::bytes; }
+  /// "protocol" for "h.protocol".
+  [[nodiscard]] std::string_view own_name() const {
+    return std::string_view(name).substr(name.rfind('.') + 1);
+  }
+  /// Whether a text or a buffer had more than `payload` holds of it.
+  [[nodiscard]] bool is_cut(std::string_view payload) const;
 
   /// Never reads outside `payload`, whatever that holds: what is not there is a fault.
   [[nodiscard]] Value read(std::string_view payload) const {
@@ -134,12 +164,14 @@ struct Field {
   }
 
  private:
+  [[nodiscard]] bool is_absent(std::string_view payload) const;
+  [[nodiscard]] Value bit_field(std::string_view stored) const;
   [[nodiscard]] Value counted_text(std::string_view payload, std::string_view stored) const;
   [[nodiscard]] Value read_indirect(std::string_view payload) const;
   [[nodiscard]] Value text(std::string_view payload, std::optional<std::string_view> stored) const;
 };
 
-/// The field of that name, or null.
+/// The field or the member of that name, or null.
 [[nodiscard]] const Field* find_field(const std::vector<Field>& fields, std::string_view name);
 
 /// The field that shows one of kprobe's values. Throws if it needs a field that is not `recorded`.

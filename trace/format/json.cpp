@@ -55,6 +55,20 @@ std::size_t add_character(Buffer& out, std::string_view text) {
   return character.size();
 }
 
+void add_json_members(Buffer& out, const Field& field, std::string_view payload) {
+  const bool is_array = field.display == schema::Display::elements;
+  out.add(is_array ? '[' : '{');
+  for (const Field& member : field.members) {
+    if (&member != field.members.data()) out.add(',');
+    if (!is_array) {
+      add_json_text(out, member.own_name());
+      out.add(':');
+    }
+    add_json_field(out, member, payload);
+  }
+  out.add(is_array ? ']' : '}');
+}
+
 }  // namespace
 
 void add_json_text(Buffer& out, std::string_view text) {
@@ -91,8 +105,9 @@ void add_json_value(Buffer& out, const Value& value) {
 void add_json_field(Buffer& out, const Field& field, std::string_view payload) {
   const Value value = field.read(payload);
   if (value.kind != Value::Kind::list) return add_json_value(out, value);
+  if (field.has_members()) return add_json_members(out, field, payload);
   out.add('"');
-  if (add_if_ipv6(out, value, field)) return out.add('"');
+  if (add_if_spelled(out, value, field)) return out.add('"');
   out.truncate(out.size() - 1);
   out.add('[');
   for (std::uint64_t index = 0; index < value.bits; ++index) {

@@ -16,6 +16,8 @@ bool is_site_field(const Field& field) {
 }
 
 std::string declarator_of(const Field& field) {
+  if (field.storage == Field::Storage::located && field.kind != Value::Kind::text)
+    return "__data_loc u8[] " + field.name;
   const std::string count = field.is_list ? fmt::format("[{}]", field.size / field.width) : "";
   if (is_site_field(field)) return "unsigned long " + field.name;
   if (field.kind == Value::Kind::text)
@@ -37,7 +39,19 @@ std::string argument_of(const Field& field, std::string_view index) {
   return fmt::format(", REC->{}{}", field.name, index);
 }
 
+std::string hex_argument_of(const Field& field) {
+  if (field.storage == Field::Storage::fixed)
+    return fmt::format(", __print_hex_str(REC->{}, {})", field.name, field.size);
+  return fmt::format(", __print_hex_str(__get_dynamic_array({0}), __get_dynamic_array_len({0}))",
+                     field.name);
+}
+
 }  // namespace
+
+std::string declare_field(const Field& field) {
+  return fmt::format("\tfield:{};\toffset:{};\tsize:{};\tsigned:{:d};\n", declarator_of(field),
+                     field.offset, field.size, field.kind == Value::Kind::signed_integer);
+}
 
 Field word_field(std::string name, std::uint32_t offset) {
   return {.name = std::move(name),
@@ -57,11 +71,14 @@ std::string probe_format(std::string_view name, std::uint64_t id,
       is_return ? fmt::format(", REC->{}, REC->{}", kProbeFunctionField, kProbeCallerField)
                 : fmt::format(", REC->{}", kProbeIpField);
   for (const Field& field : fields) {
-    declarations +=
-        fmt::format("\tfield:{};\toffset:{};\tsize:{};\tsigned:{:d};\n", declarator_of(field),
-                    field.offset, field.size, field.kind == Value::Kind::signed_integer);
+    declarations += declare_field(field);
     if (is_site_field(field) || field.name == kEntryTimeField) continue;
     conversions += fmt::format(" {}=", field.name);
+    if (is_block(field.display)) {
+      conversions += "%s";
+      arguments += hex_argument_of(field);
+      continue;
+    }
     if (!field.is_list) {
       conversions += conversion_of(field);
       arguments += argument_of(field, "");

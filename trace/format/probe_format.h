@@ -19,6 +19,9 @@ constexpr std::uint32_t kCommonSize = 8;
 /// A number of 64 bits that is shown in hex.
 [[nodiscard]] Field word_field(std::string name, std::uint32_t offset);
 
+/// The field's line in a format file.
+[[nodiscard]] std::string declare_field(const Field& field);
+
 /// The format file that the kernel would have for a probe with these fields, so that every reader
 /// can decode an event that we put together. `fields` are without the common ones.
 [[nodiscard]] std::string probe_format(std::string_view name, std::uint64_t id,

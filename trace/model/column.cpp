@@ -6,6 +6,7 @@
 #include <array>
 
 #include "base/suggest.h"
+#include "trace/model/cgroups.h"
 
 namespace trace::model {
 namespace {
@@ -13,7 +14,7 @@ namespace {
 using format::Value;
 
 constexpr auto kBuiltins = std::to_array<std::string_view>(
-    {"comm", "pid", "tid", "cpu", "time", "event", "period", "ip", "sym", "dso", "duration"});
+    {"comm", "pid", "tid", "cpu", "time", "event", "period", "ip", "sym", "dso", "duration", "uid", "gid", "cgroup"});
 
 std::optional<Column::Builtin> builtin_named(std::string_view name) {
   const auto* found = std::ranges::find(kBuiltins, name.substr(name.starts_with('$') ? 1 : 0));
@@ -26,17 +27,33 @@ const format::Field* field_named(const EventType& type, std::string_view name) {
   return type.format != nullptr ? type.format->find(name == "$retval" ? "retval" : name) : nullptr;
 }
 
+std::optional<Column::Builtin> builtin_in(const Session& session, std::string_view name) {
+  const std::optional<Column::Builtin> builtin = builtin_named(name);
+  return builtin >= Column::Builtin::uid && !session.knows_owners() ? std::nullopt : builtin;
+}
+
+/// For "h.protocl", the members of h.
+const std::vector<format::Field>& siblings_of(const EventType& type, std::string_view name) {
+  const format::Field* parent = type.format->find(name.substr(0, name.rfind('.')));
+  return parent != nullptr && parent->has_members() ? parent->members : type.format->fields();
+}
+
 std::string suggest(const Session& session, std::string_view name) {
+  if (builtin_named(name)) {
+    return "a task's uid, gid and cgroup are known only to a live command with --engine bpf; to "
+           "record one, add a value such as current->cred->uid to a spec";
+  }
   constexpr std::size_t kMaxListed = 20;
   std::vector<std::string_view> names;
   for (const EventType& type : session.types()) {
     if (type.format == nullptr) continue;
-    for (const format::Field& field : type.format->fields()) {
+    for (const format::Field& field : siblings_of(type, name)) {
       if (std::ranges::count(names, field.name) == 0) names.emplace_back(field.name);
     }
   }
   for (const std::string_view builtin : kBuiltins) {
-    if (std::ranges::count(names, builtin) == 0) names.push_back(builtin);
+    if (builtin_in(session, builtin) && std::ranges::count(names, builtin) == 0)
+      names.push_back(builtin);
   }
   std::string hint = base::did_you_mean(name, names);
   if (!hint.empty()) return hint;
@@ -55,19 +72,22 @@ Value known(std::int32_t id) {
 }  // namespace
 
 bool Column::exists(const Session& session, std::string_view name) {
-  return builtin_named(name) || std::ranges::any_of(session.types(), [&](const EventType& type) {
+  return builtin_in(session, name) || std::ranges::any_of(session.types(), [&](const EventType& type) {
            return field_named(type, name) != nullptr;
          });
 }
 
 Column::Column(Session& session, std::string_view name, const base::Span& where)
-    : session_(&session), builtin_(builtin_named(name)) {
+    : session_(&session), builtin_(builtin_in(session, name)) {
   if (!exists(session, name)) {
     throw base::Error({.message = fmt::format("no event has a field '{}'", name),
                        .span = where,
                        .hint = suggest(session, name)});
   }
   for (const EventType& type : session.types()) fields_.push_back(field_named(type, name));
+  if (builtin_ != Builtin::cgroup) return;
+  cgroups_ = std::make_shared<Cgroups>();
+  if (fields().empty()) cgroups_->require(where);
 }
 
 std::vector<const format::Field*> Column::fields() const {
@@ -101,6 +121,14 @@ Value Column::read_builtin(const Event& event) const {
       return Value::of_text(session_->frame_of(event).image_name());
     case Builtin::duration:
       return event.duration ? Value::of_unsigned(*event.duration) : Value();
+    case Builtin::uid:
+      return Value::of_unsigned(event.owner.uid);
+    case Builtin::gid:
+      return Value::of_unsigned(event.owner.gid);
+    case Builtin::cgroup: {
+      const std::string& path = cgroups_->path_of(event.owner.cgroup);
+      return path.empty() ? Value() : Value::of_text(path);
+    }
   }
   return {};
 }

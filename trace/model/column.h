@@ -1,5 +1,6 @@
 #pragma once
 #include <cstdint>
+#include <memory>
 #include <optional>
 #include <string>
 #include <string_view>
@@ -10,6 +11,8 @@
 #include "trace/model/session.h"
 
 namespace trace::model {
+
+class Cgroups;
 
 /// What a user can name in a condition or a key: a field, or something that all samples have.
 ///
@@ -27,7 +30,11 @@ class Column {
     ip,
     sym,
     dso,
-    duration
+    duration,
+    // These are known only if Session::knows_owners.
+    uid,
+    gid,
+    cgroup,
   };
 
   /// Throws, with a suggestion, if no event of the session has `name`. `session` must have begun,
@@ -37,7 +44,7 @@ class Column {
 
   [[nodiscard]] static bool is_text(Builtin builtin) {
     return builtin == Builtin::comm || builtin == Builtin::event || builtin == Builtin::sym ||
-           builtin == Builtin::dso;
+           builtin == Builtin::dso || builtin == Builtin::cgroup;
   }
 
   /// A fault for an event that does not have it.
@@ -61,6 +68,7 @@ class Column {
   Session* session_;
   std::vector<const format::Field*> fields_;  // By the type's index.
   std::optional<Builtin> builtin_;
+  std::shared_ptr<Cgroups> cgroups_;
 };
 
 }  // namespace trace::model

@@ -11,7 +11,7 @@ bool add_column_text(format::Buffer& out, const Column& column, const Event& eve
   const format::Field* field = column.field(*event.type);
   if (value.kind == Kind::text) {
     out.add_escaped(value.bytes);
-    if (value.is_cut()) out.add("...(cut)");
+    if (value.bits == format::Value::kLacksEnd) out.add("...(cut)");
   } else if (field != nullptr) {
     format::add_field(out, *field, event.raw, event.type->format->kernel());
   } else if (value.kind == Kind::pointer) {

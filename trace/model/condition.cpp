@@ -25,12 +25,23 @@ std::optional<format::Wide> number_in(const Test& test, const Event& event) {
   return field == nullptr ? value.number() : true_number(value, *field);
 }
 
+/// Of a path that lacks its beginning, only a pattern that starts with a star can be known to match.
+std::optional<format::Wide> compare_end(const Test& test, std::string_view path) {
+  const std::string& pattern = test.operands[1].text;
+  path.remove_prefix(std::min(path.size(), schema::kCutPath.size()));
+  if (test.is_comparison() || !pattern.starts_with('*') || !base::glob_match(pattern, path))
+    return std::nullopt;
+  return test.kind == Test::Kind::matches;
+}
+
 /// A text that was cut can be judged only where its beginning decides.
 std::optional<format::Wide> compare_texts(const Test& test, const Event& event) {
   const format::Value left = value_in(test.operands[0], event);
   const format::Value right = value_in(test.operands[1], event);
   if (left.kind != format::Value::Kind::text || right.kind != format::Value::Kind::text)
     return std::nullopt;
+  if (left.bits == format::Value::kLacksBeginning || right.bits == format::Value::kLacksBeginning)
+    return compare_end(test, left.bytes);
   if (test.is_comparison()) {
     if ((left.is_cut() && right.bytes.starts_with(left.bytes)) ||
         (right.is_cut() && left.bytes.starts_with(right.bytes))) {

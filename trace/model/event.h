@@ -22,6 +22,13 @@ struct EventType {
   const format::Field* entry_time = nullptr;  // When a paired return's entry was.
 };
 
+/// Whose the task was when it made a hit. No sample holds this, so only a live engine can tell it.
+struct Owner {
+  std::uint32_t uid = 0;
+  std::uint32_t gid = 0;
+  std::uint64_t cgroup = 0;  // Its id in the unified hierarchy.
+};
+
 /// A sample, with its thread. Valid only during the call that delivers it.
 struct Event : data::Sample {
   const EventType* type = nullptr;
@@ -29,6 +36,7 @@ struct Event : data::Sample {
   data::Record record;
   /// In nanoseconds, for a return that was paired with its entry.
   std::optional<std::uint64_t> duration;
+  Owner owner;
 
   [[nodiscard]] const std::string& comm() const { return *thread->comm; }
   [[nodiscard]] bool has_stack() const { return type->attr->samples(PERF_SAMPLE_CALLCHAIN); }

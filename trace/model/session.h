@@ -18,6 +18,7 @@ struct SessionOptions {
   SymbolSources symbols;
   format::Decoding decoding = format::Decoding::full;
   StackOptions stacks;
+  bool knows_owners = false;  // Session::set_owner comes before each sample.
 };
 
 /// Turns records in time order into events for a consumer, and answers its questions about them.
@@ -41,6 +42,8 @@ class Session {
   void deliver_also(std::initializer_list<perf_event_type> types) {
     noticed_.insert(noticed_.end(), types.begin(), types.end());
   }
+  void set_owner(const Owner& owner) { event_.owner = owner; }
+  [[nodiscard]] bool knows_owners() const { return knows_owners_; }
   /// A damaged record is skipped, and noted.
   void feed(const data::Record& record, Consumer& consumer);
   /// Delivers the losses that only the recorder's final count shows, and the end.
@@ -81,6 +84,7 @@ class Session {
   std::optional<Notice> notice_of(const data::Record& record);
 
   const data::Metadata& metadata_;
+  bool knows_owners_;
   Machine machine_;
   Stacks stacks_;
   format::Catalog catalog_;

@@ -69,6 +69,14 @@ std::optional<Wide> enumerator_of(const Field* field, const std::string& name) {
   return field->number(found->number).number();
 }
 
+void gather_enumerators(const std::vector<Field>& fields, const std::string& name,
+                        std::set<Wide>& values) {
+  for (const Field& field : fields) {
+    if (const auto value = enumerator_of(&field, name)) values.insert(*value);
+    gather_enumerators(field.members, name, values);
+  }
+}
+
 std::optional<Wide> well_known_number(const std::string& name) {
   if (name == "true" || name == "false" || name == "NULL") return name == "true";
   for (int signal = 1; signal < NSIG && name.starts_with("SIG"); ++signal) {
@@ -117,10 +125,7 @@ class Binder {
   [[nodiscard]] std::set<Wide> enumerators_named(const std::string& name) const {
     std::set<Wide> values;
     for (const EventType& type : session_.types()) {
-      if (type.format == nullptr) continue;
-      for (const Field& field : type.format->fields()) {
-        if (const auto value = enumerator_of(&field, name)) values.insert(*value);
-      }
+      if (type.format != nullptr) gather_enumerators(type.format->fields(), name, values);
     }
     return values;
   }
@@ -169,6 +174,11 @@ class Binder {
         node.kind == Test::Kind::element || (node.kind == Test::Kind::name && !is_constant(node));
     if (!is_column) return text == (node.kind == Test::Kind::text);
     const Column named = column(node);
+    for (const Field* field : named.fields()) {
+      if (node.kind != Test::Kind::name || field->members.empty()) continue;
+      refuse(node, "has several parts",
+             fmt::format("pick one, as in {}", field->members.back().name));
+    }
     if (named.builtin() && text == Column::is_text(*named.builtin())) return true;
     return std::ranges::any_of(named.fields(), [&](const Field* field) {
       return text == (field->kind == format::Value::Kind::text);

@@ -10,6 +10,22 @@ namespace trace::script {
 
 using format::Value;
 
+namespace {
+
+/// Each member of a struct gets a column.
+void add_column_names(const std::vector<format::Field>& fields,
+                      std::vector<std::string_view>& names) {
+  for (const format::Field& field : fields) {
+    if (field.has_members()) {
+      add_column_names(field.members, names);
+    } else if (std::ranges::count(names, field.name) == 0) {
+      names.emplace_back(field.name);
+    }
+  }
+}
+
+}  // namespace
+
 void CsvPrinter::begin() {
   if (!columns_.empty()) {
     throw base::Error({.message = "the recording gains events midway, which CSV has no columns for",
@@ -22,10 +38,7 @@ void CsvPrinter::begin() {
     has_counters_ =
         has_counters_ || (type.attr->attr.type != PERF_TYPE_TRACEPOINT && !type.attr->is_dummy());
     has_durations_ = has_durations_ || type.has_duration;
-    if (type.format == nullptr) continue;
-    for (const format::Field& field : type.format->fields()) {
-      if (std::ranges::count(names, field.name) == 0) names.emplace_back(field.name);
-    }
+    if (type.format != nullptr) add_column_names(type.format->fields(), names);
   }
   show_stacks_ = show_stacks_ && has_stacks;
   for (const model::EventType& type : session_.types()) {
@@ -73,7 +86,7 @@ void CsvPrinter::add_field(const format::Field& field, const model::Event& event
     out_.add_hex(value.bits);
   } else if (value.is_number()) {
     format::add_json_value(out_, value);
-  } else if (value.kind == Value::Kind::list && !format::add_if_ipv6(out_, value, field)) {
+  } else if (value.kind == Value::Kind::list && !format::add_if_spelled(out_, value, field)) {
     cell_.clear();
     format::add_json_field(cell_, field, event.raw);
     add_text(cell_.view());

@@ -42,12 +42,8 @@ constexpr std::size_t kLeastCutPayload = 256;
 void add_cut_names(Buffer& out, const format::EventFormat& event, std::string_view payload) {
   bool has_any = false;
   for (const format::Field& field : event.fields()) {
-    if (field.kind != format::Value::Kind::text) continue;
-    const format::Value value = field.read(payload);
-    bool is_cut = value.is_cut();
-    for (std::uint64_t index = 0; field.is_list && index < value.bits; ++index)
-      is_cut = is_cut || field.element(payload, value, index).is_cut();
-    if (!is_cut) continue;
+    const bool has_length = field.kind == format::Value::Kind::text || field.length_offset != 0;
+    if (!has_length || !field.is_cut(payload)) continue;
     out.add(std::exchange(has_any, true) ? "," : ",\"cut\":[");
     format::add_json_text(out, field.name);
   }
@@ -65,7 +61,8 @@ const EventJson::Keys& EventJson::keys_of(const model::EventType& type) {
     for (const format::Field& field : next.format->fields()) {
       keys.fields.emplace_back(
           fmt::format("{}{}:", keys.fields.empty() ? "" : ",", format::json_text(field.name)));
-      if (field.length_offset != 0) keys.has_counted_text = true;
+      if (field.length_offset != 0 || field.display == schema::Display::path)
+        keys.may_cut_short_text = true;
     }
   }
   return keys_[type.index];
@@ -87,7 +84,7 @@ void EventJson::add(Buffer& out, const model::Event& event) {
     format::add_json_field(out, type.format->fields()[index], event.raw);
   }
   out.add('}');
-  if ((keys.has_counted_text || event.raw.size() >= kLeastCutPayload) && type.format != nullptr)
+  if ((keys.may_cut_short_text || event.raw.size() >= kLeastCutPayload) && type.format != nullptr)
     add_cut_names(out, *type.format, event.raw);
   if (event.duration) {
     out.add(",\"duration\":");

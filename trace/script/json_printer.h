@@ -24,7 +24,7 @@ class EventJson {
   struct Keys {
     format::Snippet name;
     std::vector<format::Snippet> fields;
-    bool has_counted_text = false;  // It may be cut even in a small event.
+    bool may_cut_short_text = false;  // It may be cut even in a small event.
   };
 
   const Keys& keys_of(const model::EventType& type);

@@ -3,6 +3,7 @@
 #include <fmt/ranges.h>
 
 #include "trace/data/encode.h"
+#include "trace/format/json.h"
 #include "trace/format/json_writer.h"
 #include "trace/model/column_text.h"
 
@@ -28,6 +29,14 @@ void append_value(std::string& bytes, const Value& value) {
   bytes += value.bytes;
 }
 
+/// By what it says, since padding and what follows an address or a string may hold anything.
+void append_block(std::string& bytes, const format::Field& field, std::string_view payload) {
+  format::Buffer meaning;
+  format::add_json_field(meaning, field, payload);
+  append_value(bytes, {Value::Kind::text, field.is_cut(payload) ? Value::kLacksEnd : 0, meaning.view()});
+  if (field.display == schema::Display::packet) bytes += field.read(payload).bytes;
+}
+
 }  // namespace
 
 bool Key::read(const Event& event, std::string& bytes) {
@@ -40,9 +49,14 @@ bool Key::read(const Event& event, std::string& bytes) {
       append_value(bytes, value);
       continue;
     }
+    const format::Field& field = *column.field(*event.type);
+    if (is_block(field.display)) {
+      append_block(bytes, field, event.raw);
+      continue;
+    }
     // The fault past its end closes it.
     for (std::uint64_t index = 0; index <= value.bits; ++index) {
-      append_value(bytes, column.field(*event.type)->element(event.raw, value, index));
+      append_value(bytes, field.element(event.raw, value, index));
     }
   }
   if (has_stack_) {
@@ -88,7 +102,8 @@ std::string Key::json(const Event& event, const std::vector<std::string>& frames
   json.begin_object();
   for (std::size_t index = 0; index < columns_.size(); ++index) {
     add_column_json(json.key(names_[index]).next_value(), columns_[index], event);
-    if (columns_[index].read(event).is_cut()) cut.push_back(names_[index]);
+    const format::Field* field = columns_[index].field(*event.type);
+    if (field != nullptr && field->is_cut(event.raw)) cut.push_back(names_[index]);
   }
   const auto add_list = [&](std::string_view key, const std::vector<std::string>& texts) {
     json.key(key).begin_array();

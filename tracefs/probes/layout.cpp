@@ -113,8 +113,7 @@ std::string LayoutBuilder::compute(const Column& column) {
 void LayoutBuilder::add_value(const Column& column) {
   using Style = probe::Shape::Style;
   const probe::Output& output = column.output;
-  schema::Value value{
-      .name = output.name, .display = output.display, .enumerators = output.enumerators};
+  schema::Value value = output.description();
   const auto is_direct = [&](const Recipe& each) {
     return each.formula.empty() && each.operands[0].type == column.recipes[0].operands[0].type;
   };

@@ -44,6 +44,8 @@ class RecipeWriter {
   Recipe write();
 
  private:
+  [[nodiscard]] std::optional<std::string> kept_argument(const Expr& at_entry) const;
+  void require_fetchable() const;
   [[nodiscard]] std::optional<std::string> leaf_fetch(const Expr& word) const;
   [[nodiscard]] std::optional<std::string> word_fetch(const Expr& word);
   [[nodiscard]] std::optional<std::string> memory_fetch(const Expr& address, bool is_user);
@@ -69,6 +71,45 @@ class RecipeWriter {
   Recipe recipe_;
 };
 
+/// Since Linux 6.9, a kretprobe keeps the arguments of its call.
+std::optional<std::string> RecipeWriter::kept_argument(const Expr& at_entry) const {
+  if (!placement_.is_return || target_.is_program()) return std::nullopt;
+  const probe::Target& kernel = target_.is_module() ? target_.kernel() : target_;
+  const auto registers = target_.architecture().argument_registers;
+  const auto found = std::ranges::find(registers, at_entry.number);
+  if (found == registers.end() || kernel.symbols().named("store_trace_entry_data").empty())
+    return std::nullopt;
+  return fmt::format("$arg{}", found - registers.begin() + 1);
+}
+
+/// Refuses what no fetch and no formula can give.
+void RecipeWriter::require_fetchable() const {
+  using Kind = probe::Shape::Kind;
+  const probe::Shape& shape = output_.shape;
+  const char* cure = "'ktrace watch' reads it with BPF";
+  if (shape.kind == Kind::path) refuse("has a path, which tracefs cannot walk", cure);
+  if (shape.kind == Kind::packet) refuse("has headers that tracefs cannot find", cure);
+  if (shape.kind == Kind::words)
+    refuse("is not in memory here, so tracefs cannot record it whole", "name its members");
+  if (shape.kind == Kind::buffer)
+    refuse("has a length that varies, and tracefs records only a fixed one",
+           "give a number, as in bytes[64]");
+  if (shape.length > kMaxArrayLength) {
+    refuse(fmt::format("has {} bytes, and tracefs records at most {} numbers of 1, 2, 4 or 8",
+                       shape.size * shape.length, kMaxArrayLength),
+           "take a part of it");
+  }
+  (void)output_.source.contains([&](const Expr& word) {
+    if (word.kind == Expr::Kind::task)
+      refuse("needs the running task, which tracefs cannot fetch", cure);
+    if (word.kind == Expr::Kind::cpu)
+      refuse("needs this CPU's base, which tracefs cannot add to a per-CPU address", cure);
+    if (word.kind == Expr::Kind::at_entry && placement_.is_return && !kept_argument(word))
+      refuse("needs a parameter that tracefs does not keep until the return", cure);
+    return false;
+  });
+}
+
 std::optional<std::string> RecipeWriter::leaf_fetch(const Expr& word) const {
   const auto number = static_cast<unsigned>(word.number);
   switch (word.kind) {
@@ -82,6 +123,8 @@ std::optional<std::string> RecipeWriter::leaf_fetch(const Expr& word) const {
       return '%' + word.text;
     case Expr::Kind::argument:
       return fmt::format("$arg{}", number + 1);
+    case Expr::Kind::at_entry:
+      return kept_argument(word);
     case Expr::Kind::result:
       return "$retval";
     case Expr::Kind::stack:
@@ -205,6 +248,7 @@ void RecipeWriter::push_formula(const Expr& word) {
     case Expr::Kind::constant:
       return push(decimal(word.number));
     case Expr::Kind::at_entry:
+      if (placement_.is_return) return push_operand({kept_argument(word).value(), "x64"});
       return push('$' + entry_field(target_.machine(), word.number));
     case Expr::Kind::address:
       return push_address(word);
@@ -260,6 +304,7 @@ std::optional<Operand> RecipeWriter::direct(const Expr& word) {
 }
 
 Recipe RecipeWriter::write() {
+  require_fetchable();
   const Expr& source = output_.source;
   if (output_.shape.kind == probe::Shape::Kind::number) {
     if (const auto operand = direct(source)) {

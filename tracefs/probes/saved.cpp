@@ -16,7 +16,6 @@ namespace tracefs {
 namespace {
 
 constexpr std::string_view kMagic = "kprobe-probes";
-constexpr std::string_view kVersion = "1";
 constexpr std::array<std::string_view, 3> kKinds = {"kernel", "module", "program"};
 
 std::string to_line(const probe::Image& image) {
@@ -83,7 +82,9 @@ std::string present_build_id(const probe::Image& image) {
 }  // namespace
 
 std::string to_saved(const std::vector<Probe>& probes) {
-  std::string text = fmt::format("{} {}\n", kMagic, kVersion);
+  unsigned version = 1;  // Only the values differ between the versions.
+  for (const Probe& probe : probes) version = std::max(version, schema::version_for(probe.values));
+  std::string text = fmt::format("{} {}\n", kMagic, version);
   for (const Probe& probe : probes) {
     if (probe.image.build_id.empty()) {
       probe::fail(probe.spec,
@@ -126,7 +127,7 @@ std::vector<Probe> parse_saved(std::string_view text, std::string_view name) {
       if (key != kMagic)
         probe::fail({}, fmt::format("{} was not made by 'kprobe save'", name),
                     "for a file of specs, use 'kprobe add --file'");
-      if (rest != kVersion)
+      if (!schema::is_known_version(rest))
         probe::fail(
             {},
             fmt::format("{} has version {:.20} of the format, which this kprobe does not know",

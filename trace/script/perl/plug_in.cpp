@@ -32,9 +32,26 @@ SV* new_scalar(const Value& value) {
   return value.kind == Value::Kind::fault ? newSV(0) : new_text(value.bytes);
 }
 
-/// An array of numbers is its bytes, for unpack; an array of strings is a reference.
+SV* new_value(const format::Field& field, std::string_view payload);
+
+SV* new_members(const format::Field& field, std::string_view payload) {
+  if (field.display == schema::Display::elements) {
+    AV* elements = newAV();
+    for (const format::Field& each : field.members) av_push(elements, new_value(each, payload));
+    return newRV_noinc(MUTABLE_SV(elements));
+  }
+  HV* hash = newHV();
+  for (const format::Field& member : field.members) {
+    const std::string_view key = member.own_name();
+    hv_store(hash, key.data(), static_cast<I32>(key.size()), new_value(member, payload), 0);
+  }
+  return newRV_noinc(MUTABLE_SV(hash));
+}
+
+/// An array of numbers is its bytes, for unpack. A struct and any other array are references.
 SV* new_value(const format::Field& field, std::string_view payload) {
   const Value value = field.read(payload);
+  if (value.kind == Value::Kind::list && field.has_members()) return new_members(field, payload);
   if (value.kind != Value::Kind::list || field.kind != Value::Kind::text) return new_scalar(value);
   AV* strings = newAV();
   for (std::uint64_t index = 0; index < value.bits; ++index)

@@ -46,6 +46,17 @@ py::object scalar(const Value& value) {
 py::object value_of(const format::Field& field, std::string_view payload) {
   const Value value = field.read(payload);
   if (value.kind != Value::Kind::list) return scalar(value);
+  if (field.display == schema::Display::elements) {
+    py::list elements;
+    for (const format::Field& element : field.members) elements.append(value_of(element, payload));
+    return elements;
+  }
+  if (field.has_members()) {
+    py::dict members;
+    for (const format::Field& member : field.members)
+      members[text(member.own_name())] = value_of(member, payload);
+    return members;
+  }
   if (field.kind != Value::Kind::text) return py::bytearray(value.bytes.data(), value.bytes.size());
   py::list strings;
   for (std::uint64_t index = 0; index < value.bits; ++index)
