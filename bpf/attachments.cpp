@@ -287,6 +287,10 @@ void Attachments::attach_probes(const std::vector<Batch>& batches) {
     set.probes.push_back(bare_probe(batch, set.probes.size()));
     batch_of[set.probes.back().event()] = &batch;
   }
+  // The probe that is defined last runs first, so an entry still sees the true return address.
+  std::ranges::stable_partition(set.probes, [&](const tracefs::Probe& probe) {
+    return batch_of.at(probe.event())->hooks.front()->is_return_probe();
+  });
   install(set);
   for (const tracefs::Probe& probe : set.probes) {
     const Batch& batch = *batch_of.at(probe.event());

@@ -5,6 +5,7 @@
 #include <algorithm>
 
 #include "bpf/features.h"
+#include "trace/record/system.h"
 
 namespace bpf {
 
@@ -161,6 +162,21 @@ void Place::read_trampoline_caller() {
   frame_.place(found);
 }
 
+/// A kernel that still has a function of this name shows a return probe's program that address, in
+/// place of the caller's. None that lets uprobes sleep does, which spares most the search.
+bool Place::return_lacks_caller() const {
+  if (hook_.mechanism != Hook::Mechanism::probe || hook_.in_program()) return false;
+  static const bool kIsHidden =
+      !has_sleeping_uprobes() && trace::record::kernel_has_function("kretprobe_trampoline");
+  return kIsHidden;
+}
+
+void Place::keep_caller() {
+  if (!hook_.source->tap->is_return || !return_lacks_caller()) return;
+  read_or_zero(probe::return_address(machine().machine));
+  frame_.store(frame_.payload(kCallerOffset), r0);
+}
+
 void Place::write_return() {
   const Address function = frame_.payload(kSiteOffset);
   if (hook_.is_at_exit()) {
@@ -189,7 +205,13 @@ void Place::write_return() {
   }
   frame_.store(function, r0);
   frame_.place(is_known);
+  const Label has_caller = frame_.label();
+  if (return_lacks_caller()) {
+    frame_.load(r0, frame_.payload(kCallerOffset));
+    frame_.jump_if(r0, If::not_equal, 0, has_caller);
+  }
   read_saved(machine().program_counter_name());
+  frame_.place(has_caller);
 }
 
 void Place::write_site() {

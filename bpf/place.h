@@ -17,6 +17,8 @@ class Place {
   void read_call(const probe::PlanSite& site, Label fault);
   /// Leaves in r0 the address of the probe's instruction.
   void read_address();
+  /// At a call's entry: keeps the caller for the return, if that will not be told of it.
+  void keep_caller();
   /// Fills Header::ip, and a tap's fields that say where it was hit.
   void write_site();
 
@@ -25,6 +27,7 @@ class Place {
   [[nodiscard]] bool is_trampoline() const {
     return hook_.mechanism == Hook::Mechanism::trampoline;
   }
+  [[nodiscard]] bool return_lacks_caller() const;
   void read_leaf(const probe::Expr& leaf, Label fault);
   void read_saved(std::string_view name);
   void read_register(std::uint64_t number);

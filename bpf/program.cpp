@@ -162,6 +162,7 @@ void ProgramWriter::write_entry(Label done) {
     place_.read_address();
     frame_.store(frame_.payload(kSiteOffset), r0);
   }
+  place_.keep_caller();
   find_call(*hook_.entry, close);
   frame_.call(BPF_FUNC_ktime_get_ns);
   frame_.store(frame_.payload(payload.entry_time), r0);

@@ -34,6 +34,7 @@ Expr traced_task() {
 void evaluate_about_tasks(Frame& frame, const Expr& word) {
   const auto leaves = [&](const Expr& leaf, Label /*fault*/) {
     if (leaf == running_task()) return frame.call(BPF_FUNC_get_current_task);
+    if (leaf.kind == Expr::Kind::cpu) return frame.call(BPF_FUNC_get_smp_processor_id);
     frame.load(r0, {kContext});
   };
   const Label fault = frame.label();
@@ -43,6 +44,19 @@ void evaluate_about_tasks(Frame& frame, const Expr& word) {
   frame.place(fault);
   frame.move(r0, 0);
   frame.place(done);
+}
+
+/// For a kernel whose BTF has no variables.
+Expr per_cpu_by_kallsyms(Kernel& kernel, const char* name, unsigned size) {
+  using schema::Operator;
+  const std::optional<std::uint64_t> variable = kernel.address_of(name, "");
+  const std::optional<std::uint64_t> table = kernel.address_of("__per_cpu_offset", "");
+  if (!variable || !table) {
+    throw base::Error({.message = fmt::format("neither BTF nor kallsyms says where {} lies", name),
+                       .hint = "it takes CONFIG_KALLSYMS_ALL, and kernel.kptr_restrict below 2"});
+  }
+  const Expr slot = binary(Operator::mul, probe::leaf(Expr::Kind::cpu), probe::constant(8));
+  return probe::load(plus(probe::load(plus(slot, *table), 8), *variable), size);
 }
 
 base::Fd load_task_program(const Code& code) {
@@ -240,6 +254,8 @@ void Tasks::read_context(Frame& frame) {
     load_per_cpu(*count, 0);
   } else if (const auto hot = kernel_.variable("pcpu_hot")) {
     load_per_cpu(*hot, kernel_.offset_of("pcpu_hot", "preempt_count"));
+  } else if (!kernel_.has_member("thread_info", "preempt_count")) {
+    evaluate_about_tasks(frame, per_cpu_by_kallsyms(kernel_, "__preempt_count", 4));
   } else {
     // A task_struct starts with its thread_info.
     evaluate_about_tasks(frame, member(running_task(), "thread_info", "preempt_count", 4));

@@ -12,6 +12,7 @@
 #include "trace/data/encode.h"
 #include "trace/format/probe_format.h"
 #include "trace/record/features.h"
+#include "trace/record/probe_misses.h"
 
 namespace live {
 namespace {
@@ -205,12 +206,15 @@ void BpfEngine::warn_of_misses(const std::map<std::size_t, std::uint64_t>& misse
   }
   accounts.missed += total;
   if (total > 0) {
+    std::string hint =
+        "the kernel skips a hit while its CPU handles another, and a return while too many calls "
+        "are in flight";
+    if (kinds_.kprobes) hint += trace::record::hint_on_faults();
     accounts.warnings.push_back(
         {.message = fmt::format("{} missed {} (in all tasks, traced or not)",
                                 job_.sources.size() == 1 ? plan_.events[worst].name : "the events",
                                 base::counted(total, "hit")),
-         .hint = "the kernel skips a hit while its CPU handles another, and a return while too "
-                 "many calls are in flight"});
+         .hint = std::move(hint)});
   }
   // A system call never begins within another hit, and a kprobe counts its own nested hits.
   const auto may_nest = [](const bpf::Source& source) {

@@ -95,7 +95,9 @@ KERNEL_CASE("the tracing's own calls are not the program's", "[live][bpf]") {
   // One call is the program's start-up code's, and the other is that of its command.
   CHECK_THAT(outcome.out, !Contains("perf_event_mmap"));
   CHECK_THAT(outcome.err,
-             Contains("ktrace: 2 events, lost 0\n") || Contains("ktrace: 1 event, lost 0\n"));
+             Contains("ktrace: 2 events, lost 0") || Contains("ktrace: 1 event, lost 0"));
+  // Linux 5.10 counts a miss for the fault that ends the walk of a user stack.
+  if (!kernel_is("5.10") || stacks != "-g") CHECK_THAT(outcome.err, !Contains("missed"));
   CHECK_THAT(must({"ktrace", "hist", "__task_pid_nr_ns", "--", "seek", "1"}).err,
              !Contains("missed"));
 }

@@ -6,15 +6,14 @@
 #include "trace/record/system.h"
 
 namespace trace::record {
-namespace {
 
 /// Kernels in which a kprobe can have a handler for faults count each fault as a miss.
-bool counts_faults_as_misses() {
+std::string hint_on_faults() {
   static const bool kCounts = kernel_has_function("aggr_fault_handler");
-  return kCounts;
+  if (!kCounts) return {};
+  return "\nthis kernel also counts each fault in reading a value or a stack, though that hit is "
+         "taken";
 }
-
-}  // namespace
 
 std::map<tracefs::EventName, tracefs::Counts> ProbeMisses::totals() const {
   try {
@@ -49,11 +48,7 @@ base::Diagnostic ProbeMisses::warning(const tracefs::EventName& probe, const std
         "--max-active {}' follows the most\n{}",
         kLargestMaxActive, hint);
   }
-  if (counts_faults_as_misses()) {
-    hint +=
-        "\nthis kernel also counts each fault in reading a value or a stack, though that hit is "
-        "taken";
-  }
+  hint += hint_on_faults();
   return {.message = fmt::format("{} missed {} (in all tasks, traced or not)", name,
                                  base::counted(missed, "hit")),
           .hint = std::move(hint)};

@@ -28,4 +28,7 @@ class ProbeMisses {
   std::map<tracefs::EventName, tracefs::Counts> before_;
 };
 
+/// A further line for the hint about a kprobe's misses, on a kernel that counts faults among them.
+[[nodiscard]] std::string hint_on_faults();
+
 }  // namespace trace::record
