@@ -22,6 +22,17 @@ void set_sizes(std::vector<Symbol>& symbols) {
   }
 }
 
+/// Some builds mark their data as executable, and kallsyms then gives variables the letter of code.
+void mark_variables(std::vector<Symbol>& kernel) {
+  const auto start = std::ranges::find(kernel, "_sdata", &Symbol::name);
+  const auto end = std::ranges::find(kernel, "_edata", &Symbol::name);
+  if (start == kernel.end() || end == kernel.end()) return;
+  for (Symbol& symbol : kernel) {
+    if (symbol.address >= start->address && symbol.address < end->address)
+      symbol.kind = Symbol::Kind::object;
+  }
+}
+
 }  // namespace
 
 Kallsyms::Kallsyms(std::string text) : text_(std::move(text)) {
@@ -48,6 +59,7 @@ Kallsyms::Kallsyms(std::string text) : text_(std::move(text)) {
     (module.empty() ? own : modules_[module]).push_back(symbol);
     has_addresses_ = has_addresses_ || *address != 0;
   }
+  mark_variables(own);
   if (own.empty()) modules_.erase("");
   for (auto& [module, symbols] : modules_) set_sizes(symbols);
 }
