@@ -198,8 +198,8 @@ void Writes::WatchingEngine::settle(trace::record::Accounts& accounts,
 }
 
 Writes::Writes(StreamOptions options, probe::Targets& targets, std::string_view expression,
-               const std::optional<std::string>& at)
-    : watchpoint_(plan_watchpoint(expression, at, targets)) {
+               const std::optional<std::string>& at, bool decodes_unasked)
+    : watchpoint_(plan_watchpoint(expression, at, targets, decodes_unasked)) {
   const arch::Architecture& machine = arch::running();
   if (!machine.traps_after_store) {
     throw base::Error(

@@ -14,7 +14,7 @@ class Writes {
  public:
   /// The arguments are those of probe::plan_watchpoint. `targets` must outlive this.
   Writes(StreamOptions options, probe::Targets& targets, std::string_view expression,
-         const std::optional<std::string>& at);
+         const std::optional<std::string>& at, bool decodes_unasked);
 
   [[nodiscard]] Stream& stream() { return *stream_; }
   [[nodiscard]] const probe::Watchpoint& watchpoint() const { return watchpoint_; }

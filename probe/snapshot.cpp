@@ -61,7 +61,7 @@ Tap tap_without_place(std::vector<Output> outputs, Target& target) {
                    .sites = {{.outputs = std::move(outputs)}}}};
 }
 
-Tap plan_snapshot(const std::vector<Argument>& arguments, Targets& targets) {
+Tap plan_snapshot(const std::vector<Argument>& arguments, Targets& targets, bool decodes_unasked) {
   std::vector<Word> variables;
   for (const Argument& argument : arguments) check_and_list(argument.value, variables);
   Target& target = holder_of(variables, targets);
@@ -69,7 +69,7 @@ Tap plan_snapshot(const std::vector<Argument>& arguments, Targets& targets) {
     fail({}, fmt::format("{} is not loaded, so it has no memory", target.title()), "load it first");
 
   const Site nowhere;
-  SiteValues found = values_at(nowhere, arguments, target, {});
+  SiteValues found = values_at(nowhere, arguments, target, {.decodes_unasked = decodes_unasked});
   if (found.values.empty())
     fail(arguments.front().span, "this stands for no value that can be read");
   std::vector<Output> outputs;

@@ -10,8 +10,9 @@ namespace probe {
 
 /// A tap with one site that is nowhere, whose outputs are the arguments' values. Its target is the
 /// chosen one, or the loaded module that has one of the variables. Throws for a value that only a
-/// probe has.
-[[nodiscard]] Tap plan_snapshot(const std::vector<Argument>& arguments, Targets& targets);
+/// probe has. `decodes_unasked` is as in Options.
+[[nodiscard]] Tap plan_snapshot(const std::vector<Argument>& arguments, Targets& targets,
+                                bool decodes_unasked);
 
 /// A tap for outputs that no probe reads.
 [[nodiscard]] Tap tap_without_place(std::vector<Output> outputs, Target& target);

@@ -66,7 +66,7 @@ void ask_for_address(Plan& plan) {
 }
 
 /// A function's locals are not yet set at its start. Nothing if no line can read the value either.
-std::optional<Taps> at_first_live_line(Spec spec, Targets& targets) {
+std::optional<Taps> at_first_live_line(Spec spec, Targets& targets, bool decodes_unasked) {
   const Point point = spec.point;
   Target& target = targets.of(point);
   const bool is_start = point.kind == Point::Kind::function && !point.is_return && !point.line &&
@@ -81,7 +81,7 @@ std::optional<Taps> at_first_live_line(Spec spec, Targets& targets) {
     if (line <= sources[0].first_line()) continue;
     spec.point.line = line - sources[0].first_line();
     try {
-      return resolve_taps(spec, targets, {});
+      return resolve_taps(spec, targets, {}, decodes_unasked);
     } catch (const base::Error&) {
       // A later line may have it.
     }
@@ -90,7 +90,7 @@ std::optional<Taps> at_first_live_line(Spec spec, Targets& targets) {
 }
 
 Tap finder_at(const std::string& at, const Argument& argument, Targets& targets,
-              Warnings& warnings) {
+              bool decodes_unasked, Warnings& warnings) {
   Spec spec = parse_spec(at);
   if (!spec.arguments.empty()) {
     fail(spec.arguments[0].span, "--at takes a place, and no values",
@@ -100,9 +100,9 @@ Tap finder_at(const std::string& at, const Argument& argument, Targets& targets,
   spec.arguments = {argument};
   std::optional<Taps> taps;
   try {
-    taps = resolve_taps(spec, targets, {});
+    taps = resolve_taps(spec, targets, {}, decodes_unasked);
   } catch (const base::Error&) {
-    taps = at_first_live_line(spec, targets);
+    taps = at_first_live_line(spec, targets, decodes_unasked);
     if (!taps) throw;
   }
   if (taps->all.size() != 1) {
@@ -116,13 +116,13 @@ Tap finder_at(const std::string& at, const Argument& argument, Targets& targets,
 }  // namespace
 
 Watchpoint plan_watchpoint(std::string_view expression, const std::optional<std::string>& at,
-                           Targets& targets) {
+                           Targets& targets, bool decodes_unasked) {
   const std::vector<Argument> arguments = parse_arguments(expression);
   if (arguments.size() > 1)
     fail(arguments[1].span, "one value is watched at a time", "start a run for each");
   Watchpoint made{.span = arguments[0].value.span, .needs_hit = at.has_value()};
-  made.finder =
-      at ? finder_at(*at, arguments[0], targets, made.warnings) : plan_snapshot(arguments, targets);
+  made.finder = at ? finder_at(*at, arguments[0], targets, decodes_unasked, made.warnings)
+                   : plan_snapshot(arguments, targets, decodes_unasked);
 
   // A return reads its function's parameters at the entry.
   Tap& finder = made.finder;

@@ -30,8 +30,9 @@ struct Watchpoint {
 
 /// `expression` is over globals, or over the variables at the point `at`. If it cannot be read at a
 /// function's start, the first line is taken at which it can. Throws unless it is one number in
-/// memory.
+/// memory. `decodes_unasked` is as in Options.
 [[nodiscard]] Watchpoint plan_watchpoint(std::string_view expression,
-                                         const std::optional<std::string>& at, Targets& targets);
+                                         const std::optional<std::string>& at, Targets& targets,
+                                         bool decodes_unasked);
 
 }  // namespace probe

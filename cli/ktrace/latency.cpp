@@ -17,9 +17,6 @@
 namespace cli::ktrace {
 namespace {
 
-/// In the order of their names in latency().
-enum class LatencyFormat { pretty, text, json };
-
 struct LatencyFlags {
   LiveFlags live;
   std::optional<std::string> from;
@@ -42,13 +39,13 @@ void check_usage(const LatencyFlags& flags) {
     throw UsageError({.message = "--key needs --from and --to"});
 }
 
-void print_timing(live::Timing& timing, LatencyFormat format,
+void print_timing(live::Timing& timing, ShownAs format,
                   const trace::script::PrettyOptions& pretty) {
   trace::model::Session& session = timing.stream().session();
   trace::format::Output out;
-  if (format == LatencyFormat::json) {
+  if (format == ShownAs::json) {
     print_latency_json(timing.latency(), timing.missed(), session, out);
-  } else if (format == LatencyFormat::pretty) {
+  } else if (format == ShownAs::pretty) {
     trace::script::PrettyPrinter printer(session, out, pretty);
     print_latency_text(timing.latency(), timing.missed(), session, out, printer);
   } else {
@@ -61,11 +58,9 @@ void print_timing(live::Timing& timing, LatencyFormat format,
 int latency(LatencyFlags& flags) {
   check_usage(flags);
   LiveFlags& live = flags.live;
-  if (live.format.empty()) live.format = usual_format();
-  const auto format =
-      static_cast<LatencyFormat>(choose("--format", live.format, {"pretty", "text", "json"}));
+  const ShownAs format = settle_format(live.format);
   live.settle();
-  live.stream.session.stacks.inlined = format == LatencyFormat::pretty;
+  live.stream.session.stacks.inlined = format == ShownAs::pretty;
   ReportingTargets targets(live.choice, false);
   live::Timing timing(live.stream, targets,
                       {.from = flags.from ? *flags.from : live.subjects.front(),
@@ -106,7 +101,7 @@ Command latency_command() {
               "  ktrace latency --from block:block_rq_issue --to block:block_rq_complete --key "
               "dev,sector",
           .options = join_options({own, flags->live.subject_options(),
-                                   flags->live.options("pretty|text|json", kUsualFormat)}),
+                                   flags->live.options(kShownAsNames, kUsualFormat)}),
           .operands = flags->live.operands("[SPEC]", false),
           .run = [flags] { return latency(*flags); }};
 }

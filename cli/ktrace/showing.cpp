@@ -41,6 +41,11 @@ std::string usual_format() {
   return ::isatty(STDOUT_FILENO) != 0 ? "pretty" : "text";
 }
 
+ShownAs settle_format(std::string& format) {
+  if (format.empty()) format = usual_format();
+  return static_cast<ShownAs>(choose("--format", format, {"pretty", "text", "json"}));
+}
+
 std::vector<Option> ShowingFlags::options(LiveFlags& live) {
   return {{"-g", "", "Show call stacks", &live.stream.setting.capture.sampling.stacks},
           {"-n,--count", "N", "Stop after N events, and end the command",

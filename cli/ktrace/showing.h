@@ -12,6 +12,11 @@ constexpr std::string_view kUsualFormat = "pretty on a terminal, and else text";
 /// The one of those two that standard output gets.
 [[nodiscard]] std::string usual_format();
 
+enum class ShownAs { pretty, text, json };
+constexpr const char* kShownAsNames = "pretty|text|json";
+/// What --format asks for. An empty `format` is the usual one, and is set to that.
+[[nodiscard]] ShownAs settle_format(std::string& format);
+
 struct ShowingFlags {
   std::uint64_t limit = UINT64_MAX;
   bool nanoseconds = false;

@@ -25,14 +25,16 @@ int show_writes(WritesFlags& flags) {
     throw UsageError({.message = "writes takes one expression",
                       .hint = "a function goes after --at, and a command after --"});
   }
-  const bool is_json = live.wants_json();
+  const ShownAs format = settle_format(live.format);
+  const bool is_json = format == ShownAs::json;
   live.settle();
   live.stream.session.stacks.inlined = !is_json;
   live.stream.setting.needs_user_maps = live.stream.setting.capture.sampling.stacks;
   hide_readers(live);
 
   ReportingTargets targets(live.choice, false);
-  live::Writes writes(live.stream, targets, live.subjects.front(), flags.at);
+  live::Writes writes(live.stream, targets, live.subjects.front(), flags.at,
+                      format == ShownAs::pretty);
   live.warn_of(writes.watchpoint().warnings);
   trace::format::Output out;
   trace::script::WritePrinter printer(writes.stream().session(), out,
@@ -50,6 +52,7 @@ int show_writes(WritesFlags& flags) {
 Command writes_command() {
   const auto flags = std::make_shared<WritesFlags>();
   LiveFlags& live = flags->live;
+  live.format.clear();
   const std::vector<Option> own = {
       {"--at", "SPEC", "Take EXPR's object from the first hit of this function or line",
        &flags->at},
@@ -60,8 +63,8 @@ Command writes_command() {
               "  ktrace writes sysctl_overcommit_ratio\n"
               "  ktrace writes 'inode->i_mode' --at chmod_common -g -- ./install.sh\n"
               "  ktrace writes nr_threads --where 'new > old' -n 10",
-          .options =
-              join_options({own, flags->showing.options(live), without_programs(live.options())}),
+          .options = join_options({own, flags->showing.options(live),
+                                   without_programs(live.options(kShownAsNames, kUsualFormat))}),
           .operands = live.operands("EXPR"),
           .run = [flags] { return show_writes(*flags); }};
 }

@@ -55,10 +55,27 @@ std::optional<Output> unasked_path(const Wanted& wanted, Evaluator& evaluator, c
   }
 }
 
+/// Whether a value that was not asked for by name is a system call's string, such as a path. In
+/// other functions a name may have a length and no end, as it has in the calls for the host's name.
+bool is_name_for_system_call(const Wanted& wanted, const Frame& frame) {
+  const std::string& function = frame.site().function;
+  const std::string& name = wanted.name;
+  if (!wanted.is_optional || !wanted.object.type || !wanted.object.member_name.empty() ||
+      !function.starts_with(frame.target().architecture().system_call_prefix) ||
+      function.ends_with("hostname") || function.ends_with("domainname")) {
+    return false;
+  }
+  const dwarf::TypePtr type = underlying(wanted.object.type);
+  return type->kind == dwarf::Type::Kind::pointer && underlying(type->target())->name == "char" &&
+         (name.ends_with("name") || name.ends_with("path"));
+}
+
 Output output_of(const Wanted& wanted, const Format& format, Evaluator& evaluator,
                  const Reach& reach) {
   if (reach.decodes_unasked && !format.name) {
     if (auto path = unasked_path(wanted, evaluator, reach)) return std::move(*path);
+    if (is_name_for_system_call(wanted, evaluator.variables().frame()))
+      return output_of(wanted, {.name = {"ustring", {}}}, evaluator, reach);
   }
   return checked(make_output(wanted, format, evaluator, reach.decodes_unasked), evaluator, reach);
 }

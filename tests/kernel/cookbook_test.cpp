@@ -42,6 +42,7 @@ std::string without_varying(std::string text) {
       {std::regex(R"([ \t]+)"), " "},
       {std::regex(R"(\n )"), "\n"},
       {std::regex(R"( \d+ \[\d+\] \d+\.\d+:)"), " PID [CPU] TIME:"},
+      {std::regex(R"(\n\d+\.\d{6} (\S+) \d+ )"), "\nSECONDS $1 PID "},
       {std::regex(R"((first in \S+ |pid=)\d+)"), "$1PID"},
       {std::regex(R"(\b(ffff|7f)[0-9a-f]{8,12}\b)"), "ADDRESS"},
       {std::regex(R"(\+0x[0-9a-f]+( \(/\S*\))?)"), "+OFFSET"},
@@ -63,7 +64,7 @@ std::string without_varying(std::string text) {
 /// Another kernel has other source lines and stacks, but the same events and results.
 bool holds_on_any_kernel(const std::string& line) {
   static const std::regex kResult(
-      R"(PID \[CPU\] TIME:|returned -|missed|^ok |^removed|^count|^vfs_read@)");
+      R"(PID \[CPU\] TIME:|^SECONDS|returned -|missed|^ok |^removed|^count|^vfs_read@)");
   static const std::regex kChanged("block:|do_mmap|kfree_skb");  // Their fields and flags.
   // Linux 5.10 counts it as a miss when a probe faults on a name.
   if (kernel_is("5.10") && line.starts_with("count HUNDRED-ODD")) return false;
@@ -87,6 +88,8 @@ ktrace() { noted ktrace "$@"; }
 KERNEL_CASE("the manual's commands print what it shows", "[cookbook]") {
   const Job job = GENERATE(from_range(read_jobs()));
   SKIP_IF(kIsArm64 && job.commands.find("ktrace why") != std::string::npos, kWhyIsOnlyForX86);
+  SKIP_IF(kIsArm64 && job.commands.find("ktrace writes") != std::string::npos,
+          "arm64 traps before the store");
   const Outcome outcome = run({"bash", "-c", kNoteStatuses + job.commands});
   run({"rmmod", "tun"});  // Other cases expect it not to be loaded.
   INFO(job.commands << outcome.out << outcome.err);

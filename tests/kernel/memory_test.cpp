@@ -53,6 +53,25 @@ KERNEL_CASE("print finds a module's variable, and takes a cast with BTF alone", 
         "sysname = \"Linux\"\n");
 }
 
+KERNEL_CASE("print takes whole structs, paths and per-CPU variables, and decodes for people",
+            "[memory]") {
+  const Json values = Json::parse(
+      must({"ktrace", "print", "--format=json", "init_uts_ns.name", "current->fs->root:path",
+            "per_cpu_ptr(&runqueues, 1)->cpu", "current->comm"})
+          .out);
+  CHECK(values.at("name").at("sysname") == "Linux");
+  CHECK(values.at("root") == "/");
+  CHECK(values.at("cpu") == 1);
+  CHECK(values.at("comm") == "ktrace");
+
+  const std::string mode = "current->fs->root.dentry->d_inode->i_mode";
+  struct stat root {};
+  ::stat("/", &root);
+  CHECK(must({"ktrace", "print", mode}).out == fmt::format("i_mode = {}\n", root.st_mode));
+  CHECK(must({"ktrace", "print", "--format=pretty", mode}).out ==
+        fmt::format("i_mode = {:#o}\n", root.st_mode));
+}
+
 KERNEL_CASE("print refuses what has no value outside a probe", "[memory]") {
   CHECK_THAT(refusal_of({"print", "nr_thraeds"}),
              Contains("no global variable") && Contains("^~~") && Contains("'nr_threads'"));

@@ -29,12 +29,18 @@ LIVE_CASE("the pretty layout shows a call with its parameters, result and caller
              Matches(system_call("lseek") + R"(\(fd=99, offset=-5, whence=0\))"));
 }
 
+LIVE_CASE("the pretty layout shows the names that a system call is given", "[pretty]") {
+  const Words lines = pretty_lines({"chdir%return", "--", "sh", "-c", "cd /nosuch 2>&-; true"});
+  REQUIRE(lines.size() == 1);
+  CHECK_THAT(lines[0], Contains(system_call("chdir") + R"((filename="/nosuch") = -2 ENOENT)"));
+}
+
 LIVE_CASE("the pretty layout names a system call's errno, and keeps a tracepoint's words",
           "[pretty]") {
   const Words lines = pretty_lines({"syscalls:sys_exit_mkdirat", "syscalls:sys_exit_chdir",
                                     "signal:signal_generate", "--", "sh", "-c",
                                     "cd /nosuch 2>/dev/null; cd /; kill -WINCH $$"});
-  REQUIRE(lines.size() == 3);
+  REQUIRE(lines.size() >= 3);  // BPF also sees the SIGCHLD with which the shell ends.
   CHECK(lines[0] == "sys_exit_chdir = -2 ENOENT");
   CHECK(lines[1] == "sys_exit_chdir = 0");
   CHECK_THAT(lines[2], Catch::Matchers::StartsWith("signal_generate: sig=28 errno=0"));
@@ -56,9 +62,10 @@ KERNEL_CASE("latency shows its slowest calls and spans in the pretty layout", "[
 
 KERNEL_CASE("a pretty stack has lines and inlined frames, and no image's path", "[pretty]") {
   const std::string text =
-      must({"ktrace", "watch", "--format=pretty", "-g", seek_spec(""), "--", "seek", "1"}).out;
+      must({"ktrace", "watch", "--format=pretty", "-g", "null_lseek", "--", "seek", "1"}).out;
   INFO(text);
-  CHECK(std::regex_search(text, std::regex(R"(\n    \w*sys_lseek +fs/read_write.c:\d+\n)")));
+  CHECK(std::regex_search(
+      text, std::regex(R"(\n    \w*sys_lseek( \(inlined\))? +fs/read_write.c:\d+\n)")));
   CHECK(std::regex_search(text, std::regex(R"(\n    \w+ \(inlined\) +\S+:\d+\n)")));
   CHECK_THAT(text, !Contains("vmlinux") && Contains("[seek]\n"));
   CHECK(text.find("[seek]") == text.rfind("[seek]"));

@@ -72,6 +72,7 @@ std::string PrettyLines::stack_text(const model::Stack& stack) {
   std::string text;
   const model::Image* image = nullptr;
   for (const model::Frame& frame : stack.frames) {
+    if (frame.ip == 0) continue;  // Code without frame pointers has ended the walk.
     const model::SourceLine* line =
         frame.image != nullptr ? session_.machine().line_of(frame) : nullptr;
     std::string place = line != nullptr ? short_place(*line) : "";
