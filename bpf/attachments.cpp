@@ -288,7 +288,7 @@ void Attachments::attach_probes(const std::vector<Batch>& batches) {
     batch_of[set.probes.back().event()] = &batch;
   }
   // The probe that is defined last runs first, so an entry still sees the true return address.
-  std::ranges::stable_partition(set.probes, [&](const tracefs::Probe& probe) {
+  std::stable_partition(set.probes.begin(), set.probes.end(), [&](const tracefs::Probe& probe) {
     return batch_of.at(probe.event())->hooks.front()->is_return_probe();
   });
   install(set);
