@@ -35,6 +35,8 @@ KERNEL_CASE("a failed read is a fault, whatever the pointer", "[live][bpf]") {
 }
 
 KERNEL_CASE("a number behind a per-CPU pointer is a fault or refused", "[live][bpf][rows]") {
+  SKIP_IF(!base::read_file("/proc/kallsyms").starts_with("00000000"),
+          "its per-CPU variables do not start at 0, so such a pointer can lead to other memory");
   const Outcome outcome =
       run({"ktrace", "watch", "vfs_write n=*file->f_inode->i_sb->s_writers.rw_sem[0].read_count",
            "--", "sh", "-c", "echo >written"});
