@@ -94,7 +94,7 @@ struct Architecture {
   std::span<const Renaming> renamed_system_calls;  // Beyond those of every architecture.
   /// Those that others have. Its kernel may have their functions, which no 64-bit program reaches.
   std::span<const std::string_view> absent_system_calls;
-  std::span<const AbiFlag> own_flags;   // Those that differ between architectures.
+  std::span<const AbiFlag> own_flags;  // Those that differ between architectures.
   /// The kernel's first symbol that kallsyms can look up.
   std::string_view text_anchor;
   /// How many arguments a kprobe's $argN reaches.

@@ -107,7 +107,6 @@ Output socket_address_output(const Object& object, const Expr& start,
   return {.shape = block_shape(schema::kSocketAddressSize),
           .source = start,
           .operands = {std::move(size)},
-          .is_in_user_memory = object.is_user,
           .display = Display::sockaddr};
 }
 
@@ -119,7 +118,7 @@ Output bytes_output(const Object& object, const Expr& start, const std::optional
     fail(type_span, fmt::format("there is no telling how many bytes '{}' has", object.name),
          "give a number or a value, as in bytes[16] or bytes[count]");
   }
-  Output output{.source = start, .is_in_user_memory = object.is_user, .display = Display::bytes};
+  Output output{.source = start, .display = Display::bytes};
   const Expr size = count ? byte_count(*count) : constant(size_of(object.type));
   if (!size.is_constant()) {
     output.shape = {.kind = Shape::Kind::buffer, .size = 1};

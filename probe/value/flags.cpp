@@ -148,7 +148,8 @@ Flags flags_of_enum(const TypePtr& enumeration, const base::Span& span) {
   }
   // A name for several bits, such as a mask of all, is shown only if they have no names of their
   // own.
-  std::ranges::stable_partition(flags, is_single_bit, &schema::Enumerator::number);
+  std::stable_partition(flags.begin(), flags.end(),
+                        [](const schema::Enumerator& flag) { return is_single_bit(flag.number); });
   return flags;
 }
 

@@ -209,7 +209,6 @@ void OutputMaker::array(Shape element, std::uint64_t length) {
   output_.shape.length = static_cast<unsigned>(length);
   const bool is_wide_number = type_ && type_->kind == Kind::integer && type_->size > 8;
   output_.source = is_wide_number ? object_.address() : start();
-  output_.is_in_user_memory = object_.is_user;
 }
 
 /// ":u8[16]", ":string[4]", or ":x[16]" with the size of the object's own elements.

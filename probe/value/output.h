@@ -54,10 +54,9 @@ struct Output {
   Shape shape;
   /// A word whose low bytes are the number, or else where the string or the array starts.
   Expr source;
-  std::vector<Expr> operands;      // What else its kind of shape takes.
-  bool is_in_user_memory = false;  // Of an array.
-  bool is_short_text = false;      // A string in a char array, which bounds it.
-  unsigned swapped_bytes = 0;      // If it is big-endian, its size.
+  std::vector<Expr> operands;  // What else its kind of shape takes.
+  bool is_short_text = false;  // A string in a char array, which bounds it.
+  unsigned swapped_bytes = 0;  // If it is big-endian, its size.
   schema::Display display = schema::Display::plain;
   std::vector<schema::Enumerator> enumerators;
   std::vector<schema::Value> members;  // Of a struct.

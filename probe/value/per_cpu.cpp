@@ -21,7 +21,7 @@ Expr kernel_variable(const char* name, Target& target, const base::Span& span) {
 
 /// The table has entries for CPUs that cannot exist, which lead to no copy.
 Expr possible_cpu(const Object& cpu, Target& target, const base::Span& span) {
-  const Expr number = word_of(cpu);
+  Expr number = word_of(cpu);
   if (number.is_constant() && target.is_running()) {
     const auto count = static_cast<std::uint64_t>(::sysconf(_SC_NPROCESSORS_CONF));
     if (number.number >= count)

@@ -148,9 +148,7 @@ Output record_output(const Object& object, Evaluator& evaluator, bool decodes_un
   schema::Value described;
   describer.add_parts(described, {.type = type, .span = object.span}, 1);
 
-  Output output{.is_in_user_memory = object.is_user,
-                .display = described.display,
-                .members = std::move(described.members)};
+  Output output{.display = described.display, .members = std::move(described.members)};
   if (object.is_in_memory()) {
     output.shape = block_shape(size);
     output.source = object.address();

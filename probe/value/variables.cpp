@@ -224,8 +224,14 @@ std::optional<Object> Variables::find(const Word& name) {
 Object Variables::running_task(const base::Span& span) {
   const dwarf::Die unit =
       frame_.site().scopes.empty() ? dwarf::Die() : frame_.site().scopes[0].unit();
-  Object task = value_of(Types(frame_.target(), unit).find({"struct", {"task_struct", span}, 1}),
-                         leaf(Expr::Kind::task));
+  const std::vector<dwarf::TypePtr> types =
+      Types(frame_.target(), unit).find_all({"struct", {"task_struct", span}});
+  // Some files of a kernel see another struct of that name. The first task has the true one.
+  const std::optional<Object> first =
+      types.size() > 1 ? find_global({"init_task", span}, frame_) : std::nullopt;
+  if (types.size() > 1 && (!first || !first->type))
+    fail(span, "several different types are called 'task_struct'", "'kprobe type' shows them");
+  Object task = value_of(dwarf::pointer_to(first ? first->type : types[0]), leaf(Expr::Kind::task));
   task.name = "current";
   return task;
 }

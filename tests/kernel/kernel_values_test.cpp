@@ -90,6 +90,10 @@ TYPES_CASE("a per-CPU variable is that of the CPU that is named", "[words]") {
     CHECK_THAT(run({"ktrace", "watch", spec, "--", "true"}).err, Contains("CONFIG_KALLSYMS_ALL"));
     return;
   }
+  if (is_btf_ && kernel_is("5.10")) {  // Its BTF has no variables.
+    CHECK_THAT(run({"ktrace", "watch", spec, "--", "true"}).err, Contains("cast it"));
+    return;
+  }
   const auto events = json_lines(
       watch_chosen({spec, "--where", "offset == 7001", "--format", "json"}, "owner").out);
   CHECK(column(events, "/fields/own") == column(events, "/cpu"));
@@ -179,8 +183,9 @@ TYPES_CASE("a socket's address is shown by its family", "[words]") {
         Json::array({{{"family", 10}, {"addr", "::1"}, {"port", 80}}}));
 }
 
+// These two watch all tasks, since a busy kernel leaves packets to ksoftirqd.
 TYPES_CASE("a packet has its protocol, its addresses and its ports", "[words]") {
-  const std::string text = watch_chosen({"net:netif_receive_skb skb:packet",
+  const std::string text = watch_chosen({"-a", "net:netif_receive_skb skb:packet",
                                          "__tcp_transmit_skb skb:packet", "ip_send_skb skb:packet"},
                                         "packets")
                                .out;
@@ -197,7 +202,7 @@ TYPES_CASE("arithmetic finds a header, which is a whole struct", "[words]") {
   const auto seen = fields_seen(
       {"udp_rcv ((struct udphdr *)(skb->head + skb->transport_header))->dest "
        "h=*(struct iphdr *)(skb->head + skb->network_header) skb:packet",
-       "--where", "h.protocol == 17 && h.ihl == 5 && h.tot_len == 39 && skb.dport == 53"},
+       "-a", "--where", "h.protocol == 17 && h.ihl == 5 && h.tot_len == 39 && skb.dport == 53"},
       "packets");
   REQUIRE(seen.size() == 1);
   CHECK(seen[0]["dest"] == 53);

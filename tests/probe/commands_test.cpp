@@ -117,6 +117,20 @@ TEST_CASE("version 1 of the saved format is read") {
              Contains("kprobe add --file"));
 }
 
+TEST_CASE("version 2 of the saved format is read, and written only where it is needed") {
+  const std::string text = base::read_file(fixture_source("version-2.probes"));
+  const std::vector<tracefs::Probe> probes = tracefs::parse_saved(text, "saved");
+  REQUIRE(probes.size() == 2);
+  const schema::Value& version = probes[0].values.at(0).members.at(1);
+  CHECK(version.name == "version");
+  CHECK(version.position.first_bit == 4);
+  CHECK(probes[0].values[0].members.back().members.at(1).position.offset == 16);
+  CHECK(probes[1].values.at(1).display == schema::Display::bytes);
+  CHECK(tracefs::to_saved(probes) == text);
+  const std::string first = base::read_file(fixture_source("version-1.probes"));
+  CHECK(tracefs::to_saved(tracefs::parse_saved(first, "saved")) == first);
+}
+
 TEST_CASE("saved files can be joined, whatever an editor did to their ends") {
   const std::string first = kprobe({"save", "-x", kValues, "scale n"}).out;
   const std::string second = kprobe({"save", "-x", kValues, "loop"}).out;

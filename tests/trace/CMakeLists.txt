@@ -10,7 +10,7 @@ target_compile_options(hot_moved PRIVATE -fdebug-prefix-map=${CMAKE_CURRENT_SOUR
 add_unit_tests(trace
   SOURCES
     analysis_test.cpp format_test.cpp printer_check.cpp profile_test.cpp reader_test.cpp
-    recent_perf_test.cpp recording.cpp script_test.cpp
+    recent_perf_test.cpp recording.cpp script_test.cpp stored_values_test.cpp
   USES elf trace_format PkgConfig::zstd)
 target_compile_definitions(trace_tests PRIVATE
   "KTRACE=\"$<TARGET_FILE:ktrace>\"" "HOT_PROGRAM=\"$<TARGET_FILE:hot>\""

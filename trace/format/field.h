@@ -117,11 +117,12 @@ struct Field {
   /// If not 0, the text or the list is any bytes, NULs too, and the word at this offset says how
   /// many there were.
   std::uint32_t length_offset = 0;
-  std::shared_ptr<const Computation> computation;  // Set if it has a formula or guards, and in members.
+  std::shared_ptr<const Computation>
+      computation;  // Set if it has a formula or guards, and in members.
   std::vector<schema::Enumerator> enumerators;
 
-  /// Of a struct, a socket's address or a packet, which is also a list of its bytes. Each is a field
-  /// of the same payload, with a name such as "h.protocol".
+  /// Of a struct, a socket's address or a packet, which is also a list of its bytes. Each is a
+  /// field of the same payload, with a name such as "h.protocol".
   std::vector<Field> members;
   std::uint8_t first_bit = 0;  // As in schema::Position.
   std::uint8_t bit_count = 0;

@@ -24,11 +24,12 @@ void add_function(Buffer& out, std::uint64_t address, bool with_offset, const Tr
 /// A value of `field` that is no list: -22 (EINVAL), 0x1f, "passwd" with its quotes, (fault).
 void add_value(Buffer& out, const Value& value, const Field& field, const TracedKernel& kernel);
 
-/// Adds `list` as "fe80::1" or "47455400" if `field` is an IPv6 address or a buffer, and says whether
-/// it is.
+/// Adds `list` as "fe80::1" or "47455400" if `field` is an IPv6 address or a buffer, and says
+/// whether it is.
 bool add_if_spelled(Buffer& out, const Value& list, const Field& field);
 
-/// What `field` holds in `payload`. A list is {1,2,3}, and a struct {a=1, b={c=2}} without its zeros.
+/// What `field` holds in `payload`. A list is {1,2,3}, and a struct {a=1, b={c=2}} without its
+/// zeros.
 void add_field(Buffer& out, const Field& field, std::string_view payload,
                const TracedKernel& kernel);
 

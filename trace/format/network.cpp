@@ -52,10 +52,18 @@ std::string mapped_text(const Packet::Address& address) {
 }
 
 std::string protocol_name(std::uint8_t number) {
-  static constexpr auto kNames = std::to_array<std::pair<int, const char*>>(
-      {{IPPROTO_ICMP, "icmp"}, {IPPROTO_IGMP, "igmp"}, {IPPROTO_IPIP, "ipip"}, {IPPROTO_TCP, "tcp"},
-       {IPPROTO_UDP, "udp"}, {IPPROTO_IPV6, "ipv6"}, {IPPROTO_GRE, "gre"}, {IPPROTO_ESP, "esp"},
-       {IPPROTO_AH, "ah"}, {IPPROTO_ICMPV6, "icmp6"}, {IPPROTO_SCTP, "sctp"}});
+  static constexpr auto kNames =
+      std::to_array<std::pair<int, const char*>>({{IPPROTO_ICMP, "icmp"},
+                                                  {IPPROTO_IGMP, "igmp"},
+                                                  {IPPROTO_IPIP, "ipip"},
+                                                  {IPPROTO_TCP, "tcp"},
+                                                  {IPPROTO_UDP, "udp"},
+                                                  {IPPROTO_IPV6, "ipv6"},
+                                                  {IPPROTO_GRE, "gre"},
+                                                  {IPPROTO_ESP, "esp"},
+                                                  {IPPROTO_AH, "ah"},
+                                                  {IPPROTO_ICMPV6, "icmp6"},
+                                                  {IPPROTO_SCTP, "sctp"}});
   for (const auto& [known, name] : kNames) {
     if (known == number) return name;
   }
@@ -150,7 +158,8 @@ void add_socket_address(Buffer& out, std::string_view bytes) {
   const std::optional<std::string> address = spell_socket_address(bytes);
   if (family == AF_UNIX) return out.add_escaped(address->empty() ? "(unnamed)" : *address);
   if (address)
-    return out.add(with_port(*address, base::load<in_port_t>(&bytes[offsetof(sockaddr_in, sin_port)])));
+    return out.add(
+        with_port(*address, base::load<in_port_t>(&bytes[offsetof(sockaddr_in, sin_port)])));
   const auto known = std::ranges::find(family_names(), family, &schema::Enumerator::number);
   out.add(known != family_names().end() ? known->name : fmt::format("(family {})", family));
 }

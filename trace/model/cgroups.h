@@ -14,8 +14,8 @@ class Cgroups {
 
   /// Throws if that hierarchy is not mounted.
   void require(const base::Span& where) const;
-  /// "/system.slice/cron.service". Empty for one that was gone before it could be looked at, or that
-  /// lies outside what is mounted. It lives as long as this object.
+  /// "/system.slice/cron.service". Empty for one that was gone before it could be looked at, or
+  /// that lies outside what is mounted. It lives as long as this object.
   [[nodiscard]] const std::string& path_of(std::uint64_t id);
 
  private:

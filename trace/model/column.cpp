@@ -13,8 +13,9 @@ namespace {
 
 using format::Value;
 
-constexpr auto kBuiltins = std::to_array<std::string_view>(
-    {"comm", "pid", "tid", "cpu", "time", "event", "period", "ip", "sym", "dso", "duration", "uid", "gid", "cgroup"});
+constexpr auto kBuiltins =
+    std::to_array<std::string_view>({"comm", "pid", "tid", "cpu", "time", "event", "period", "ip",
+                                     "sym", "dso", "duration", "uid", "gid", "cgroup"});
 
 std::optional<Column::Builtin> builtin_named(std::string_view name) {
   const auto* found = std::ranges::find(kBuiltins, name.substr(name.starts_with('$') ? 1 : 0));
@@ -72,7 +73,8 @@ Value known(std::int32_t id) {
 }  // namespace
 
 bool Column::exists(const Session& session, std::string_view name) {
-  return builtin_in(session, name) || std::ranges::any_of(session.types(), [&](const EventType& type) {
+  return builtin_in(session, name) ||
+         std::ranges::any_of(session.types(), [&](const EventType& type) {
            return field_named(type, name) != nullptr;
          });
 }

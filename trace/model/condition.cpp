@@ -25,7 +25,8 @@ std::optional<format::Wide> number_in(const Test& test, const Event& event) {
   return field == nullptr ? value.number() : true_number(value, *field);
 }
 
-/// Of a path that lacks its beginning, only a pattern that starts with a star can be known to match.
+/// Of a path that lacks its beginning, only a pattern that starts with a star can be known to
+/// match.
 std::optional<format::Wide> compare_end(const Test& test, std::string_view path) {
   const std::string& pattern = test.operands[1].text;
   path.remove_prefix(std::min(path.size(), schema::kCutPath.size()));

@@ -64,7 +64,8 @@ struct CounterLayout {
 }  // namespace
 
 Session::Session(const data::Metadata& metadata, const SessionOptions& options)
-    : metadata_(metadata), knows_owners_(options.knows_owners),
+    : metadata_(metadata),
+      knows_owners_(options.knows_owners),
       machine_(metadata, options.symbols),
       stacks_(machine_, options.stacks),
       catalog_(kernel_of(machine_, event_), options.decoding) {}

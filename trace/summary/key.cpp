@@ -33,7 +33,8 @@ void append_value(std::string& bytes, const Value& value) {
 void append_block(std::string& bytes, const format::Field& field, std::string_view payload) {
   format::Buffer meaning;
   format::add_json_field(meaning, field, payload);
-  append_value(bytes, {Value::Kind::text, field.is_cut(payload) ? Value::kLacksEnd : 0, meaning.view()});
+  append_value(bytes,
+               {Value::Kind::text, field.is_cut(payload) ? Value::kLacksEnd : 0, meaning.view()});
   if (field.display == schema::Display::packet) bytes += field.read(payload).bytes;
 }
 

@@ -49,6 +49,10 @@ class RecipeWriter {
   [[nodiscard]] std::optional<std::string> leaf_fetch(const Expr& word) const;
   [[nodiscard]] std::optional<std::string> word_fetch(const Expr& word);
   [[nodiscard]] std::optional<std::string> memory_fetch(const Expr& address, bool is_user);
+  /// The kernel refuses +u() for an array. It tells a program's memory by the address all the same.
+  [[nodiscard]] std::optional<std::string> block_fetch(const Expr& address) {
+    return memory_fetch(address, false);
+  }
   [[nodiscard]] std::string static_fetch(const Expr& address) const;
   [[nodiscard]] std::optional<Expr> locate(const Expr& address) const;
   [[nodiscard]] std::optional<Operand> bit_field(const Expr& word);
@@ -207,7 +211,7 @@ void RecipeWriter::push_window(const Expr& loaded) {
   for (std::size_t side = 0; side < 2 && is_binary(sum, Operator::add); ++side) {
     const auto index = unscaled(sum.operands[1 - side], loaded.size);
     if (!index) continue;
-    const auto start = memory_fetch(plus(sum.operands[side], offset), loaded.is_user);
+    const auto start = block_fetch(plus(sum.operands[side], offset));
     if (!start) continue;
     recipe_.has_window = true;
     push_formula(*index);
@@ -314,8 +318,7 @@ Recipe RecipeWriter::write() {
     }
     return recipe_;
   }
-  const auto block =
-      source.is_text() ? leaf_fetch(source) : memory_fetch(source, output_.is_in_user_memory);
+  const auto block = source.is_text() ? leaf_fetch(source) : block_fetch(source);
   if (!block) refuse_address(source);
   add({*block, output_.shape.spelling()});
   return recipe_;
