@@ -37,6 +37,7 @@ add_subdirectory(trace)
 add_subdirectory(bpf)
 add_subdirectory(live)
 add_subdirectory(why)
+add_subdirectory(graph)
 add_subdirectory(cli)
 include(cmake/package.cmake)
 

@@ -5,10 +5,13 @@ add_folder_library(arch
     architecture.cpp
     arm64/architecture.cpp
     arm64/instruction_set.cpp
+    arm64/operations.cpp
     callers.cpp
+    conditions.cpp
     disassembler.cpp
     instructions.cpp
     listing.cpp
+    operations.cpp
     prologue.cpp
     prologue_state.cpp
     x86_64/architecture.cpp

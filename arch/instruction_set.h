@@ -6,15 +6,16 @@
 #include <string_view>
 #include <vector>
 
-#include "arch/instructions.h"
+#include "arch/operations.h"
+#include "arch/system_calls.h"
 
 namespace arch {
 
 class Disassembler;
 class PrologueState;
 
-/// What one architecture's instructions mean. For this folder's own use: instructions.h, callers.h
-/// and prologue.h offer it to the others, and describe the functions that have no comment here.
+/// What one architecture's instructions mean. For this folder's own use: the other headers here
+/// offer it to other folders, and describe the functions that have no comment.
 class InstructionSet {
  public:
   virtual ~InstructionSet() = default;
@@ -35,6 +36,15 @@ class InstructionSet {
   [[nodiscard]] virtual bool is_zeroing(const cs_insn& instruction) const = 0;
   /// Does to `state` what the instruction does.
   virtual void run_in_prologue(const cs_insn& instruction, PrologueState& state) const = 0;
+
+  /// Adds the effects of the instruction that `operation` is so far.
+  virtual void describe(const elf::File& file, Disassembler& disassembler,
+                        Operation& operation) const = 0;
+  [[nodiscard]] virtual std::string_view status_register() const = 0;
+  [[nodiscard]] virtual Flags flags_in(std::uint64_t status) const = 0;
+  /// Whether the kernel tests a feature of the CPU by an alternative that is a jump.
+  [[nodiscard]] virtual bool has_alternative_jumps() const = 0;
+  [[nodiscard]] virtual SystemCallFrame system_call_frame() const = 0;
 
   [[nodiscard]] virtual unsigned landing_pad_size(const elf::File& file,
                                                   std::uint64_t address) const = 0;

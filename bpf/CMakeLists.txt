@@ -27,6 +27,7 @@ add_folder_library(bpf_engine
     place.cpp
     program.cpp
     rings.cpp
+    scope.cpp
     snapshot.cpp
     summaries.cpp
     tallies.cpp

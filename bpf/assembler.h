@@ -24,7 +24,7 @@ struct Address {
   Reg base = r10;
   std::int32_t offset = 0;
 
-  [[nodiscard]] Address operator+(std::size_t more) const {
+  [[nodiscard]] constexpr Address operator+(std::size_t more) const {
     return {base, offset + static_cast<std::int32_t>(more)};
   }
 };

@@ -27,7 +27,11 @@ ProgramKind kind_for(const Hook& hook) {
     case Mechanism::tracepoint:
       return {.type = BPF_PROG_TYPE_TRACEPOINT};
     case Mechanism::raw_tracepoint:
+    case Mechanism::system_call_exit:
       return {.type = BPF_PROG_TYPE_RAW_TRACEPOINT};
+    case Mechanism::breakpoint:
+      return {.type = BPF_PROG_TYPE_PERF_EVENT};
+    case Mechanism::sweep:
     case Mechanism::many:
       return {.attach_type =
                   hook.in_program() ? kUprobeMulti : std::uint32_t{BPF_TRACE_KPROBE_MULTI}};
@@ -43,9 +47,14 @@ std::string mechanism_name(const Hook& hook) {
   const bool is_return = hook.is_return_probe();
   switch (hook.mechanism) {
     case Mechanism::tracepoint:
+    case Mechanism::system_call_exit:
       return "tracepoint";
     case Mechanism::raw_tracepoint:
       return "raw tracepoint";
+    case Mechanism::breakpoint:
+      return "breakpoint";
+    case Mechanism::sweep:
+      return is_return ? "kretprobe_multi" : "kprobe_multi";
     case Mechanism::trampoline:
       return is_return ? "fexit" : "fentry";
     default:
@@ -58,7 +67,9 @@ std::string mechanism_name(const Hook& hook) {
 std::optional<std::size_t> event_type(const Hook& hook) {
   // The raw tracepoint's program counts the hits whose fields it does not get.
   if (hook.mechanism == Mechanism::tracepoint && hook.source->reads_raw_arguments()) return {};
-  const bool makes_events = hook.event != nullptr || hook.source->tracepoint;
+  // Nearly all that a sweep skips are the calls of its own program.
+  if (hook.mechanism == Mechanism::sweep) return {};
+  const bool makes_events = hook.event != nullptr || hook.source->tracepoint || hook.bounds_scope;
   return makes_events ? std::optional(hook.type) : std::nullopt;
 }
 
@@ -89,10 +100,43 @@ Attachments::Attachments(const Workshop& shop, const std::function<void(std::siz
   attach_probes(batches);
   for (const Hook* hook : tracepoints)
     attach_to_event(hook->source->tracepoint->id, program_for(*hook), *hook);
-  // A tracepoint calls its handlers in the order in which they came, so these run after the above.
   for (const Hook& hook : hooks_) {
+    // A tracepoint calls its handlers in the order in which they came, so these run after the
+    // above.
     if (hook.mechanism == Mechanism::raw_tracepoint) attach_raw_tracepoint(hook);
+    if (hook.mechanism == Mechanism::breakpoint) attach_breakpoint(hook);
+    if (hook.mechanism == Mechanism::system_call_exit) attach_system_call_exit(hook);
+    if (hook.mechanism == Mechanism::sweep) attach_sweep(hook);
   }
+}
+
+void Attachments::attach_breakpoint(const Hook& hook) {
+  const std::string name = "a breakpoint at " + hook.site().label;
+  const perf_event_attr attr =
+      breakpoint_attr(hook.running_address(shop_.kernel).value_or(hook.site().address));
+  for (const int cpu : trace::record::online_cpus()) {
+    const trace::record::Placement placement{.thread = -1, .cpu = cpu};
+    const int event = events_.emplace_back(trace::record::open_event(attr, placement)).get();
+    if (event < 0) throw trace::record::open_error(errno, name, attr, placement);
+    if (::ioctl(event, PERF_EVENT_IOC_SET_BPF, program_for(hook).fd.get()) != 0 ||
+        ::ioctl(event, PERF_EVENT_IOC_ENABLE, 0) != 0) {
+      throw base::system_error(errno, "cannot attach a BPF program to " + name);
+    }
+  }
+}
+
+void Attachments::attach_system_call_exit(const Hook& hook) {
+  if (!links_.emplace_back(Link{link_directly(program_for(hook).fd.get(), "sys_exit")}).fd)
+    throw base::system_error(errno, "cannot attach to sys_exit");
+}
+
+void Attachments::attach_sweep(const Hook& hook) {
+  const Places places{.addresses = hook.source->hooking.functions,
+                      .are_returns = hook.is_return_probe()};
+  if (links_.emplace_back(Link{link_to_many(program_for(hook).fd.get(), places)}).fd) return;
+  throw base::system_error(
+      errno, fmt::format("cannot attach to {}", base::counted(places.addresses.size(), "function")),
+      "if a module has just been unloaded, try again");
 }
 
 void Attachments::attach_raw_tracepoint(const Hook& hook) {
@@ -112,8 +156,7 @@ const Attachments::Program& Attachments::load(const ProgramKind& kind, const Cod
   const int error = errno;
   std::string log;
   if (shop_.job.shows_log) (void)load_program(kind, code, &log);
-  throw base::system_error(error,
-                           "the kernel refuses the BPF program for " + hook.source->type->name,
+  throw base::system_error(error, "the kernel refuses the BPF program for " + hook.source->name(),
                            log.empty() ? "-v shows its reasons" : last_lines(log));
 }
 
@@ -256,8 +299,9 @@ tracefs::Probe Attachments::bare_probe(const Batch& batch, std::size_t number) {
                    .is_return = first.is_return_probe()};
   for (const Hook* hook : batch.hooks) plan.sites.emplace_back(hook->site()).outputs.clear();
   std::set<std::string> no_fields;
-  return tracefs::lower(plan, {.max_active = plan.is_from_glob ? 0 : tracefs::kMostActiveCalls},
-                        no_fields, warnings_);
+  const unsigned calls = first.source->hooking.calls_in_flight.value_or(
+      plan.is_from_glob ? 0 : tracefs::kMostActiveCalls);
+  return tracefs::lower(plan, {.max_active = calls}, no_fields, warnings_);
 }
 
 /// It is no failure if the kernel refuses all that a link has left over of a glob.
@@ -272,7 +316,7 @@ void Attachments::install(tracefs::ProbeSet& set) {
     if (!is_left_over || set.skipped.size() != sites) throw;
     set.probes.clear();
   }
-  refused_ = set.skipped.size();
+  refused_ = std::move(set.skipped);
   std::ranges::move(set.warnings, std::back_inserter(warnings_));
 }
 
@@ -310,7 +354,7 @@ void Attachments::attach_to_event(std::uint64_t id, const Program& program, cons
       .type = PERF_TYPE_TRACEPOINT, .size = PERF_ATTR_SIZE_VER7, .config = id, .disabled = 1};
   static const trace::record::Placement placement{.thread = -1,
                                                   .cpu = trace::record::online_cpus().front()};
-  const std::string& name = hook.source->type->name;
+  const std::string name = hook.source->name();
   const int event = events_.emplace_back(trace::record::open_event(attr, placement)).get();
   if (event < 0) throw trace::record::open_error(errno, name, attr, placement);
   const bool is_attached =

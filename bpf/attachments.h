@@ -22,7 +22,7 @@ class Attachments {
 
   [[nodiscard]] const std::vector<base::Diagnostic>& warnings() const { return warnings_; }
   /// Places of globs that the kernel turned down.
-  [[nodiscard]] std::size_t refused() const { return refused_; }
+  [[nodiscard]] const std::vector<probe::Skipped>& refused() const { return refused_; }
   /// "2 programs at 2 places: 1 by fentry, 1 by fexit"
   [[nodiscard]] std::string explain() const;
 
@@ -51,6 +51,9 @@ class Attachments {
   void attach_trampolines();
   void attach_raw_tracepoint(const Hook& hook);
   void attach_many();
+  void attach_breakpoint(const Hook& hook);
+  void attach_system_call_exit(const Hook& hook);
+  void attach_sweep(const Hook& hook);
   void link_many(const Program& program, std::span<Hook* const> hooks);
   void choose_tagging(const std::vector<Hook*>& hooks);
   [[nodiscard]] std::vector<Batch> make_batches(const std::vector<Hook*>& hooks);
@@ -71,7 +74,7 @@ class Attachments {
   std::vector<base::Fd> events_;
   std::vector<Link> links_;
   std::vector<base::Diagnostic> warnings_;
-  std::size_t refused_ = 0;
+  std::vector<probe::Skipped> refused_;
 };
 
 }  // namespace bpf

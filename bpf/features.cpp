@@ -1,9 +1,14 @@
 #include "bpf/features.h"
 
+#include <linux/hw_breakpoint.h>
+#include <sys/ioctl.h>
+#include <sys/syscall.h>
 #include <sys/utsname.h>
+#include <sys/wait.h>
 #include <unistd.h>
 
 #include <cerrno>
+#include <csignal>
 #include <cstring>
 
 #include "arch/architecture.h"
@@ -61,7 +66,46 @@ bool kernel_is_preemptible() {
   return ::uname(&names) != 0 || std::strstr(names.version, "PREEMPT") != nullptr;
 }
 
+/// Some arm64 kernels do not step past a breakpoint that has a BPF program, and hit it for ever. So
+/// one is tried in a child process, which an alarm can end.
+bool breakpoints_work() {
+  const base::Fd program = load_trivial({.type = BPF_PROG_TYPE_PERF_EVENT});
+  if (!program) return false;
+  std::signal(SIGCHLD, SIG_DFL);  // Were it ignored, the kernel would discard the exit status.
+  const pid_t child = ::fork();
+  if (child == 0) {
+    pid_t (*const volatile harmless)() = ::getppid;
+    const perf_event_attr attr = breakpoint_attr(reinterpret_cast<std::uintptr_t>(harmless));
+    const int event = static_cast<int>(::syscall(SYS_perf_event_open, &attr, 0, -1, -1, 0));
+    if (::ioctl(event, PERF_EVENT_IOC_SET_BPF, program.get()) != 0) ::_exit(1);
+    std::signal(SIGALRM, SIG_DFL);
+    ::alarm(2);
+    ::ioctl(event, PERF_EVENT_IOC_ENABLE, 0);
+    harmless();
+    std::uint64_t hits = 0;
+    ::_exit(::read(event, &hits, sizeof hits) > 0 && hits == 1 ? 0 : 1);
+  }
+  int status = 1;
+  return child > 0 && TEMP_FAILURE_RETRY(::waitpid(child, &status, 0)) == child && status == 0;
+}
+
 }  // namespace
+
+perf_event_attr breakpoint_attr(std::uint64_t address) {
+  const unsigned alignment = arch::running().instruction_alignment;
+  perf_event_attr attr{.type = PERF_TYPE_BREAKPOINT, .size = PERF_ATTR_SIZE_VER7, .disabled = 1};
+  attr.sample_period = 1;
+  attr.bp_type = HW_BREAKPOINT_X;
+  attr.bp_addr = address;
+  // Where instructions have no one size, the kernel wants that of a word.
+  attr.bp_len = alignment > 1 ? alignment : sizeof(long);
+  return attr;
+}
+
+bool has_breakpoints() {
+  static const bool has = breakpoints_work();
+  return has;
+}
 
 const std::optional<base::Diagnostic>& obstacle() {
   static const std::optional<base::Diagnostic> found = find_obstacle();

@@ -1,4 +1,7 @@
 #pragma once
+#include <linux/perf_event.h>
+
+#include <cstdint>
 #include <optional>
 #include <string>
 
@@ -16,6 +19,11 @@ namespace bpf {
 [[nodiscard]] bool has_uprobe_multi();
 /// A uprobe's program can wait for a page of the traced program.
 [[nodiscard]] bool has_sleeping_uprobes();
+
+/// A program can run at a breakpoint of the CPU, and the probed code then goes on.
+[[nodiscard]] bool has_breakpoints();
+/// Of a disabled breakpoint on the instruction at `address`.
+[[nodiscard]] perf_event_attr breakpoint_attr(std::uint64_t address);
 
 /// Whether fentry and fexit would miss no more than a kprobe. The kernel must keep their programs
 /// from recursing, and must not preempt them, since it skips a CPU's other hits meanwhile.

@@ -52,6 +52,41 @@ bool may_serve_helpers(std::string_view name) {
       kParts, [&](std::string_view part) { return name.find(part) != std::string_view::npos; });
 }
 
+Hook::Mechanism first_mechanism(const Source& source) {
+  if (source.tracepoint) return Hook::Mechanism::tracepoint;
+  switch (source.hooking.kind) {
+    case Hooking::Kind::breakpoints:
+      return Hook::Mechanism::breakpoint;
+    case Hooking::Kind::functions:
+      return Hook::Mechanism::sweep;
+    case Hooking::Kind::system_call_exits:
+      return Hook::Mechanism::system_call_exit;
+    default:
+      return Hook::Mechanism::probe;
+  }
+}
+
+/// Adds a copy of `model` for each place of its source.
+void add_hooks(const Hook& model, bool with_entries, std::vector<Hook>& hooks) {
+  const probe::Tap* tap = model.source->tap;
+  if (tap == nullptr) return hooks.push_back(model);
+  std::map<std::uint64_t, std::size_t> entries;  // Their hooks, by address.
+  for (std::size_t index = 0; with_entries && index < tap->entry->sites.size(); ++index) {
+    const probe::PlanSite& site = tap->entry->sites[index];
+    entries[site.address] = hooks.size();
+    hooks.emplace_back(model).entry = &site;
+  }
+  // The kernel runs the probes on one instruction in no certain order.
+  for (const probe::PlanSite& site : tap->plan.sites) {
+    const auto same = entries.find(site.address);
+    if (same != entries.end() && !tap->plan.is_return) {
+      hooks[same->second].event = &site;
+    } else {
+      hooks.emplace_back(model).event = &site;
+    }
+  }
+}
+
 }  // namespace
 
 unsigned Hook::landing_pad() const {
@@ -85,33 +120,18 @@ std::vector<Hook> list_hooks(const Job& job) {
   std::vector<Hook> hooks;
   for (std::size_t type = 0; type < job.sources.size(); ++type) {
     const Source& source = job.sources[type];
-    if (source.tracepoint) {
-      hooks.push_back({type, &source, nullptr, nullptr, Hook::Mechanism::tracepoint});
-      if (source.reads_raw_arguments())
-        hooks.push_back({type, &source, nullptr, nullptr, Hook::Mechanism::raw_tracepoint});
-      continue;
-    }
-    if (source.tap->is_watchpoint) continue;
-    std::map<std::uint64_t, std::size_t> entries;  // Their hooks, by address.
-    for (std::size_t index = 0; job.pairs(source) && index < source.tap->entry->sites.size();
-         ++index) {
-      const probe::PlanSite& site = source.tap->entry->sites[index];
-      entries[site.address] = hooks.size();
-      hooks.push_back({type, &source, &site});
-    }
-    // The kernel runs the probes on one instruction in no certain order.
-    for (const probe::PlanSite& site : source.tap->plan.sites) {
-      const auto same = entries.find(site.address);
-      if (same != entries.end() && !source.tap->plan.is_return) {
-        hooks[same->second].event = &site;
-      } else {
-        hooks.push_back({type, &source, nullptr, &site});
-      }
-    }
+    if (source.tap != nullptr && source.tap->is_watchpoint) continue;
+    if (source.hooking.kind == Hooking::Kind::nowhere) continue;
+    add_hooks({.type = type, .source = &source, .mechanism = first_mechanism(source)},
+              job.pairs(source), hooks);
+    if (source.tracepoint && source.reads_raw_arguments())
+      hooks.push_back({type, &source, nullptr, nullptr, Hook::Mechanism::raw_tracepoint});
   }
+  for (const Source& source : job.scope)
+    add_hooks({.source = &source, .bounds_scope = true}, true, hooks);
   std::map<std::pair<const probe::Target*, std::uint64_t>, std::uint32_t> layers;
   for (Hook& hook : hooks) {
-    if (hook.source->tap == nullptr || hook.is_return_probe()) continue;
+    if (hook.mechanism != Hook::Mechanism::probe || hook.is_return_probe()) continue;
     hook.layer = layers[{&hook.target(), hook.site().address + hook.landing_pad()}]++;
   }
   return hooks;
@@ -120,7 +140,7 @@ std::vector<Hook> list_hooks(const Job& job) {
 /// In the kernel it saves only the registers of the arguments, and its return probes follow few
 /// calls at once.
 bool suits_many(const Hook& hook, const Job& job) {
-  if (hook.source->tap == nullptr || hook.is_return_probe()) return false;
+  if (hook.source->tap == nullptr || hook.is_return_probe() || hook.bounds_scope) return false;
   if (hook.in_program()) return !hook.needs_pages();
   const auto is_unsaved = [&](const probe::Expr& word) {
     return is_beyond_arguments(word, hook.target().architecture(), SIZE_MAX);
@@ -133,7 +153,7 @@ bool suits_many(const Hook& hook, const Job& job) {
 std::optional<Kernel::Function> trampoline_for(const Hook& hook, const Job& job, Kernel& kernel) {
   const probe::Tap* tap = hook.source->tap;
   if (tap == nullptr || hook.target().image().kind != probe::Image::Kind::kernel) return {};
-  if (job.has_stacks || (tap->entry && !tap->is_return)) return {};
+  if (job.has_stacks || !job.scope.empty() || (tap->entry && !tap->is_return)) return {};
   const arch::Architecture& machine = hook.target().architecture();
   const auto symbol = function_starting_at(hook);
   if (!symbol || may_serve_helpers(symbol->name) || !hook.running_address(kernel)) return {};

@@ -16,6 +16,9 @@ struct Hook {
     probe,           // A kprobe or a uprobe of tracefs, which has no values of its own.
     many,            // kprobe_multi or uprobe_multi.
     trampoline,      // fentry or fexit.
+    breakpoint,
+    sweep,  // kprobe_multi, on Hooking::functions.
+    system_call_exit,
   };
   /// How the program learns Frame::kTag. All but the first let many hooks share a program.
   enum class Tagging { constant, cookie, address };
@@ -31,6 +34,7 @@ struct Hook {
   /// How many earlier hooks have the same address. No event or link can have one twice.
   std::uint32_t layer = 0;
   Kernel::Function function;  // Of a trampoline.
+  bool bounds_scope = false;  // Its source is one of Job::scope.
 
   [[nodiscard]] const probe::PlanSite& site() const { return event != nullptr ? *event : *entry; }
   [[nodiscard]] probe::Target& target() const {

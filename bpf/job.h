@@ -22,6 +22,25 @@ struct Tracepoint {
   std::vector<trace::format::Field> located;  // Its fields whose bytes follow the fixed ones.
 };
 
+/// Where a tap's program runs, if that is not simply at the tap's sites.
+struct Hooking {
+  enum class Kind : std::uint8_t {
+    sites,
+    breakpoints,  // At the sites too, but by the CPU's breakpoints, for code that takes no kprobe.
+    // For the rest, the plan has a single site, whose address means nothing.
+    functions,          // At the entries of `functions`, or at their returns.
+    system_call_exits,  // The arguments are its struct pt_regs and its result.
+    nowhere,            // It only describes an event.
+  };
+
+  Kind kind = Kind::sites;
+  std::vector<std::uint64_t> functions;  // Their ftrace sites in the running kernel.
+  bool ignores_scope = false;
+  bool lacks_stack = false;  // Its samples have empty stacks, which costs far less.
+  /// How many calls each return probe follows at once, if not as many as usual.
+  std::optional<unsigned> calls_in_flight;
+};
+
 /// One type of event: a tap or a tracepoint.
 struct Source {
   const probe::Tap* tap = nullptr;
@@ -30,7 +49,11 @@ struct Source {
   const probe::Plan* added = nullptr;             // The values that a spec adds to the tracepoint.
   bool is_everywhere = false;                     // It is taken whatever the target.
   const trace::model::EventType* type = nullptr;  // In the session that the columns are of.
+  Hooking hooking;
 
+  [[nodiscard]] std::string name() const {
+    return type != nullptr ? type->name : tap->plan.event.name;
+  }
   [[nodiscard]] std::uint32_t fixed_size() const {
     return tracepoint && added == nullptr ? tracepoint->fixed_size : payload.fixed_size;
   }
@@ -59,6 +82,9 @@ struct Matching {
 /// All that the programs of one run depend on.
 struct Job {
   std::vector<Source> sources;  // By the index of their type.
+  /// If there are any, hits count only within the calls of these, which make no events themselves.
+  std::vector<Source> scope;
+  bool is_scoped_by_system_calls = false;
   trace::record::Target target;
   std::vector<int> cpus;            // Ascending. Entries and ends are taken on all.
   std::vector<pid_t> hidden_tasks;  // Processes whose hits count only in an interrupt.

@@ -76,6 +76,9 @@ Memory::Memory(const Job& job) : key(job) {
   control = Map("control", {BPF_MAP_TYPE_ARRAY, 4, sizeof(Control) + tables_size, 1});
   cpus = Map("cpus", {BPF_MAP_TYPE_ARRAY, 4, block_size, possible_cpus()});
   rings = Map("rings", {BPF_MAP_TYPE_PERF_EVENT_ARRAY, 4, 4, possible_cpus()});
+  const auto lacks_stack = [](const Source& source) { return source.hooking.lacks_stack; };
+  if (job.has_stacks && std::ranges::any_of(job.sources, lacks_stack))
+    stackless_rings = Map("stackless", rings.shape());
   if (entry_size > 0) calls = make_calls(entry_size);
   if (job.counting && !key.is_type_alone)
     table = Map("table", {BPF_MAP_TYPE_PERCPU_HASH, key.size, sizeof(Sums), kTableKeys});

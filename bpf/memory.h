@@ -43,9 +43,10 @@ class Memory {
   Map cpus;
   Map rings;
   // These exist only if the job needs them.
-  Map calls;  // By CallKey, from Header::size on.
-  Map table;  // Sums, by key and CPU.
-  Map spans;  // By key, from the Header on.
+  Map stackless_rings;  // The same rings, through events that take no stack.
+  Map calls;            // By CallKey, from Header::size on.
+  Map table;            // Sums, by key and CPU.
+  Map spans;            // By key, from the Header on.
 
   [[nodiscard]] Control& shared() const { return *reinterpret_cast<Control*>(control.values()); }
   [[nodiscard]] const CpuState& state(std::size_t cpu) const;

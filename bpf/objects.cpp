@@ -166,10 +166,12 @@ base::Fd link_to_event(int program, int perf_event, std::uint64_t cookie) {
 base::Fd link_to_many(int program, const Places& places) {
   const auto count = static_cast<std::uint32_t>(places.addresses.size());
   if (places.file.empty()) {
-    return create_link(KprobesRequest{.link = link_request(program, BPF_TRACE_KPROBE_MULTI),
-                                      .count = count,
-                                      .addresses = places.addresses.data(),
-                                      .cookies = places.cookies.data()});
+    return create_link(
+        KprobesRequest{.link = link_request(program, BPF_TRACE_KPROBE_MULTI),
+                       .flags = places.are_returns ? BPF_F_KPROBE_MULTI_RETURN : 0,
+                       .count = count,
+                       .addresses = places.addresses.data(),
+                       .cookies = places.cookies.empty() ? nullptr : places.cookies.data()});
   }
   return create_link(UprobesRequest{.link = link_request(program, kUprobeMulti),
                                     .path = places.file.c_str(),

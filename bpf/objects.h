@@ -75,7 +75,8 @@ struct Places {
   std::string file;                       // Empty for the kernel.
   std::vector<std::uint64_t> addresses;   // In a file, offsets.
   std::vector<std::uint64_t> semaphores;  // Only in a file.
-  std::vector<std::uint64_t> cookies;
+  std::vector<std::uint64_t> cookies;     // May be empty.
+  bool are_returns = false;               // Only in the kernel.
 };
 [[nodiscard]] base::Fd link_to_many(int program, const Places& places);
 /// Whether the kernel has such links. `program` must have been loaded for one, and is not attached.

@@ -44,7 +44,8 @@ void Place::read_register(std::uint64_t number) {
 
 void Place::read_argument(std::uint64_t index, Label fault) {
   constexpr std::size_t kSystemCallArguments = 16;  // In the payload, after the call's number.
-  if (hook_.mechanism == Hook::Mechanism::raw_tracepoint)
+  if (hook_.mechanism == Hook::Mechanism::raw_tracepoint ||
+      hook_.mechanism == Hook::Mechanism::system_call_exit)
     return frame_.load(r0, Address{kContext} + 8 * index);
   if (hook_.mechanism == Hook::Mechanism::tracepoint)
     return frame_.load(r0, frame_.payload(kSystemCallArguments + 8 * index));
@@ -114,8 +115,10 @@ void Place::read_call(const probe::PlanSite& site, Label fault) {
 void Place::read_address() {
   if (is_trampoline())
     return frame_.move_word(r0, *hook_.running_address(kernel_) + hook_.landing_pad());
-  if (hook_.in_program()) return read_saved(machine().program_counter_name());
-  if (hook_.mechanism == Hook::Mechanism::many) {
+  if (hook_.mechanism == Hook::Mechanism::system_call_exit) return frame_.move(r0, 0);
+  if (hook_.in_program() || hook_.mechanism == Hook::Mechanism::breakpoint)
+    return read_saved(machine().program_counter_name());
+  if (hook_.mechanism == Hook::Mechanism::many || hook_.mechanism == Hook::Mechanism::sweep) {
     frame_.move(r1, kContext);
     frame_.call(BPF_FUNC_get_func_ip);
     frame_.load(r1, Frame::kTag);

@@ -15,7 +15,7 @@
 // In the same way, a tracepoint's program keeps its fields for the one that sees its arguments.
 // The program of an event goes through these steps, and leaves out those that its job lacks:
 //
-//   1. Is the run on, and are the CPU and the task wanted?
+//   1. Is the run on, and are the CPU and the task wanted, and is the task inside the scope?
 //   2. Take over what the call's entry has kept.
 //   3. Keep a span's beginning, or exchange its end for that.
 //   4. Judge the condition.
@@ -424,7 +424,8 @@ void ProgramWriter::send() {
   frame_.jump_if(r5, If::above, memory.payload_size, lost);
   frame_.compute(Op::add, r5, memory.key.size + sizeof(Header));
   frame_.move(r1, kContext);
-  frame_.name_map(r2, memory.rings.fd());
+  const bool is_stackless = source_.hooking.lacks_stack && memory.stackless_rings;
+  frame_.name_map(r2, (is_stackless ? memory.stackless_rings : memory.rings).fd());
   frame_.move_word(r3, BPF_F_CURRENT_CPU);
   frame_.move(r4, kRecord);
   frame_.call(BPF_FUNC_perf_event_output);
@@ -481,6 +482,9 @@ Code ProgramWriter::write(const Map& tags) {
   const Label done = frame_.label();
   const Label entered = frame_.label();
   shop_.tasks.require_target(frame_, source_.is_everywhere, hook_.in_program(), done);
+  // The end of a span may come in any task, so only its beginning has to be inside.
+  if (!source_.hooking.ignores_scope && !source_.is_everywhere)
+    shop_.scope.require_inside(frame_, hook_.in_program(), done);
   find_tag(tags, done);
   frame_.find_counts(done);
   if (hook_.entry != nullptr) write_entry(entered);
@@ -499,7 +503,7 @@ Code ProgramWriter::write(const Map& tags) {
 }  // namespace
 
 Code compile(const Hook& hook, const Workshop& shop, const Map& tags) {
-  return ProgramWriter(hook, shop).write(tags);
+  return hook.bounds_scope ? shop.scope.compile(hook) : ProgramWriter(hook, shop).write(tags);
 }
 
 Code compile_pager(const Hook& hook, const Workshop& shop, const Map& scrap) {

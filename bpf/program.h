@@ -1,5 +1,6 @@
 #pragma once
 #include "bpf/hook.h"
+#include "bpf/scope.h"
 #include "bpf/tasks.h"
 
 namespace bpf {
@@ -10,6 +11,7 @@ struct Workshop {
   Memory& memory;
   Kernel& kernel;
   Tasks& tasks;
+  Scope& scope;
 };
 
 /// The program for one hook. `tags` is the map for Hook::Tagging::address.

@@ -42,14 +42,20 @@ Rings::Rings(const Memory& memory, const perf_event_attr& shown, std::vector<Sam
       has_stacks_((shown.sample_type & PERF_SAMPLE_CALLCHAIN) != 0),
       types_(std::move(types)) {
   const perf_event_attr attr = output_attr(shown);
+  perf_event_attr stackless = attr;
+  stackless.exclude_callchain_kernel = stackless.exclude_callchain_user = 1;
   for (const int cpu : trace::record::online_cpus()) {
     const trace::record::Placement placement{.thread = -1, .cpu = cpu};
-    const int output = outputs_.emplace_back(trace::record::open_event(attr, placement)).get();
-    if (output < 0) throw trace::record::open_error(errno, "BPF's output", attr, placement);
     const trace::record::Ring& ring = rings_.emplace_back(cpu, attr, pages, immediate);
-    if (::ioctl(output, PERF_EVENT_IOC_SET_OUTPUT, ring.fd()) != 0)
-      throw base::system_error(errno, "cannot join BPF's output to a ring");
-    memory.rings.put(&cpu, &output);
+    const auto add_output = [&](const perf_event_attr& own, const Map& map) {
+      const int output = outputs_.emplace_back(trace::record::open_event(own, placement)).get();
+      if (output < 0) throw trace::record::open_error(errno, "BPF's output", own, placement);
+      if (::ioctl(output, PERF_EVENT_IOC_SET_OUTPUT, ring.fd()) != 0)
+        throw base::system_error(errno, "cannot join BPF's output to a ring");
+      map.put(&cpu, &output);
+    };
+    add_output(attr, memory.rings);
+    if (memory.stackless_rings) add_output(stackless, memory.stackless_rings);
   }
 }
 

@@ -31,11 +31,10 @@ std::uint64_t page_size() {
 
 }  // namespace
 
-BpfEngine::BpfEngine(const std::vector<Subject>& subjects, const Setting& setting)
-    : setting_(setting) {
+BpfEngine::BpfEngine(const Subjects& subjects, const Setting& setting) : setting_(setting) {
   trace::record::CaptureOptions options = setting.capture;
   std::vector<const Subject*> subject_of_requests;
-  for (const Subject& subject : subjects) {
+  for (const Subject& subject : subjects.all()) {
     if (subject.tap) continue;
     options.events.push_back({.list = subject.events});
     subject_of_requests.push_back(&subject);
@@ -47,8 +46,8 @@ BpfEngine::BpfEngine(const std::vector<Subject>& subjects, const Setting& settin
   });
   plan_.tracefs = existing.tracefs ? *existing.tracefs : tracefs::Tracefs::find();
 
-  for (const Subject& subject : subjects) {
-    if (subject.tap) add_tap(*subject.tap);
+  for (const Subject& subject : subjects.all()) {
+    if (subject.tap) add_tap(subject);
     for (const Event& event : existing.events) {
       if (!event.is_tracker && subject_of_requests[event.request] == &subject)
         add_tracepoint(event, subject);
@@ -57,6 +56,12 @@ BpfEngine::BpfEngine(const std::vector<Subject>& subjects, const Setting& settin
       words_.push_back(subject.word);
       job_.sources[type].is_everywhere = setting.has_spans && subject.word == 1;
     }
+  }
+  job_.is_scoped_by_system_calls = subjects.is_scoped_by_system_calls();
+  for (const probe::Tap& tap : subjects.scope()) {
+    job_.scope.push_back({.tap = &tap});
+    kinds_.add(tap.plan.target->is_program() ? EventKind::uprobe : EventKind::kprobe,
+               tap.plan.sites.front().symbol);
   }
   // All samples come through the same rings, and so have the same parts.
   const EventKind richest = kinds_.uprobes ? EventKind::uprobe : EventKind::tracepoint;
@@ -84,8 +89,9 @@ void BpfEngine::add_tracepoint(Event event, const Subject& subject) {
   plan_.events.push_back(std::move(event));
 }
 
-void BpfEngine::add_tap(const probe::Tap& tap) {
-  job_.sources.push_back({.tap = &tap});
+void BpfEngine::add_tap(const Subject& subject) {
+  const probe::Tap& tap = *subject.tap;
+  job_.sources.push_back({.tap = &tap, .hooking = subject.hooking});
   const EventKind kind = tap.plan.target->is_program() ? EventKind::uprobe : EventKind::kprobe;
   kinds_.add(kind, tap.plan.sites.front().symbol);
   plan_.events.push_back(
@@ -115,6 +121,7 @@ trace::record::Plan BpfEngine::attach(const Question& question, trace::model::Se
                  setting_.capture.buffering.pages.value_or(pages),
                  setting_.capture.buffering.immediate);
   tasks_.emplace(job_, *memory_, kernel_);
+  scope_.emplace(job_, *memory_, *tasks_);
   attachments_.emplace(workshop(), setting_.expect);
 
   // What refers to the caller's session ends with it.

@@ -18,7 +18,7 @@ class BpfEngine : public Engine {
  public:
   /// Changes nothing in the kernel yet. Throws for a subject that BPF cannot take. All that is
   /// passed must outlive this.
-  BpfEngine(const std::vector<Subject>& subjects, const Setting& setting);
+  BpfEngine(const Subjects& subjects, const Setting& setting);
 
   /// Why the perf engine would answer better, if it would.
   [[nodiscard]] std::optional<std::string> drawback(const Question& question) const;
@@ -29,7 +29,9 @@ class BpfEngine : public Engine {
                                            trace::model::Session& session) override;
   [[nodiscard]] trace::data::Metadata join(trace::record::Capture& capture) override;
   [[nodiscard]] std::vector<base::Diagnostic> warnings() const override;
-  [[nodiscard]] std::size_t refused() const override { return attachments_->refused(); }
+  [[nodiscard]] const std::vector<probe::Skipped>& refused() const override {
+    return attachments_->refused();
+  }
   [[nodiscard]] std::vector<std::string> explain() const override;
   void pass(const trace::data::Record& sample, const Deliver& deliver) override;
   [[nodiscard]] std::uint64_t ring_size() const override;
@@ -48,11 +50,11 @@ class BpfEngine : public Engine {
 
  protected:
   /// For a further program that sends records. It is whole once attach() has made the tasks.
-  [[nodiscard]] bpf::Workshop workshop() { return {job_, *memory_, kernel_, *tasks_}; }
+  [[nodiscard]] bpf::Workshop workshop() { return {job_, *memory_, kernel_, *tasks_, *scope_}; }
 
  private:
   void add_tracepoint(trace::record::Event event, const Subject& subject);
-  void add_tap(const probe::Tap& tap);
+  void add_tap(const Subject& subject);
   void tell_name(const Deliver& deliver);
   void warn_of_misses(const std::map<std::size_t, std::uint64_t>& misses,
                       trace::record::Accounts& accounts);
@@ -68,6 +70,7 @@ class BpfEngine : public Engine {
   std::optional<bpf::Tallies> tallies_;
   std::optional<bpf::Rings> rings_;
   std::optional<bpf::Tasks> tasks_;
+  std::optional<bpf::Scope> scope_;
   std::optional<bpf::Attachments> attachments_;
   std::map<std::size_t, std::uint64_t> misses_;  // Before the run, and then of the run.
   std::vector<std::uint64_t> unseen_;

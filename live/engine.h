@@ -56,7 +56,7 @@ class Engine : public trace::record::RecordSource {
   /// Where the run differs from what was asked.
   [[nodiscard]] virtual std::vector<base::Diagnostic> warnings() const = 0;
   /// Places of globs that the kernel turned down.
-  [[nodiscard]] virtual std::size_t refused() const = 0;
+  [[nodiscard]] virtual const std::vector<probe::Skipped>& refused() const = 0;
   /// Lines that say how it has attached.
   [[nodiscard]] virtual std::vector<std::string> explain() const = 0;
 

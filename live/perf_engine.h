@@ -23,7 +23,9 @@ class PerfEngine final : public Engine {
   [[nodiscard]] std::vector<base::Diagnostic> warnings() const override {
     return parts_.warnings();
   }
-  [[nodiscard]] std::size_t refused() const override { return parts_.refused(); }
+  [[nodiscard]] const std::vector<probe::Skipped>& refused() const override {
+    return parts_.refused();
+  }
   [[nodiscard]] std::vector<std::string> explain() const override;
   void pass(const trace::data::Record& sample, const Deliver& deliver) override;
   [[nodiscard]] std::uint64_t ring_size() const override { return capture_->events().ring_size(); }

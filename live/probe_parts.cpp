@@ -117,7 +117,7 @@ ProbeParts::ProbeParts(const std::vector<Subject>& subjects) {
   if (!tracefs) return;
   install(*tracefs, all);
   warnings_ = std::move(all.warnings);
-  refused_ = all.skipped.size();
+  refused_ = std::move(all.skipped);
   std::set<std::string> added;
   for (const tracefs::Probe& probe : all.probes) added.insert(probe.event().text());
   std::erase_if(sources_, [&](const Source& source) {

@@ -41,13 +41,13 @@ class ProbeParts {
   [[nodiscard]] const std::vector<Source>& sources() const { return sources_; }
   [[nodiscard]] const std::vector<base::Diagnostic>& warnings() const { return warnings_; }
   /// Places of globs that the kernel turned down.
-  [[nodiscard]] std::size_t refused() const { return refused_; }
+  [[nodiscard]] const std::vector<probe::Skipped>& refused() const { return refused_; }
 
  private:
   std::optional<tracefs::TemporaryGroup> group_;
   std::vector<Source> sources_;
   std::vector<base::Diagnostic> warnings_;
-  std::size_t refused_ = 0;
+  std::vector<probe::Skipped> refused_;
 };
 
 }  // namespace live

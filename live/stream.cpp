@@ -60,12 +60,17 @@ Stream::Stream(StreamOptions options, probe::Targets& targets, const Naming& nam
     is_slow_ = true;
   };
 
+  if (!options_.under.empty() && options_.engine == EngineChoice::perf) {
+    throw base::Error({.message = "only BPF can tell whether a task is inside a function",
+                       .hint = "leave out --engine perf, or --under"});
+  }
+  if (!options_.under.empty()) options_.engine = EngineChoice::bpf;
   std::optional<trace::record::Plan> plan;
   if (options_.engine != EngineChoice::perf) plan = attach_bpf(targets, naming, asking);
   if (!plan && options_.engine == EngineChoice::bpf) throw base::Error(*against_bpf_);
   if (!plan) plan = attach_perf(targets, naming, asking);
 
-  std::ranges::move(subjects_->warnings(engine_->refused()), std::back_inserter(warnings_));
+  std::ranges::move(subjects_->warnings(engine_->refused().size()), std::back_inserter(warnings_));
   std::ranges::move(engine_->warnings(), std::back_inserter(warnings_));
   capture_.emplace(setting.capture, std::move(*plan));
   if (is_slow_) setting.progress("");
@@ -79,16 +84,21 @@ Stream::Stream(StreamOptions options, probe::Targets& targets, const Naming& nam
 }
 
 Stream::~Stream() {
-  if (!is_slow_) return;
+  if (is_slow_) detach();
+}
+
+void Stream::detach() {
   options_.setting.progress("removing probes");
   capture_.reset();
   engine_.reset();
   options_.setting.progress("");
+  is_slow_ = false;
 }
 
 void Stream::name_subjects(probe::Targets& targets, const Naming& naming,
                            probe::OutputCheck check) {
   naming(subjects_.emplace(targets, std::move(check)));
+  if (!options_.under.empty()) subjects_->limit_to(options_.under);
   const std::size_t probes = subjects_->site_count();
   if (probes > options_.max_probes) {
     throw base::Error(
@@ -149,9 +159,8 @@ std::optional<trace::record::Plan> Stream::attach_bpf(probe::Targets& targets, c
   };
   std::unique_ptr<BpfEngine> made;
   attempt([&] {
-    made = options_.make_bpf_engine
-               ? options_.make_bpf_engine(subjects_->all(), options_.setting)
-               : std::make_unique<BpfEngine>(subjects_->all(), options_.setting);
+    made = options_.make_bpf_engine ? options_.make_bpf_engine(*subjects_, options_.setting)
+                                    : std::make_unique<BpfEngine>(*subjects_, options_.setting);
   });
   if (!made) return std::nullopt;
   BpfEngine& engine = *made;
@@ -327,8 +336,8 @@ void Stream::sample(const trace::model::Event& event) {
   if (!drops_own_calls_ || !is_own_call(event, *session_)) consumer_->sample(event);
 }
 
-void Stream::keep(const trace::model::Event& event) {
-  if (recording_) kept_ += event.record.bytes();
+void Stream::keep(std::string_view record) {
+  if (recording_) kept_ += record;
 }
 
 }  // namespace live

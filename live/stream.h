@@ -24,11 +24,11 @@ enum class EngineChoice { automatic, bpf, perf };
 struct StreamOptions {
   EngineChoice engine = EngineChoice::automatic;
   /// If set, it makes the BPF engine, which may then be a special one.
-  std::function<std::unique_ptr<BpfEngine>(const std::vector<Subject>&, const Setting&)>
-      make_bpf_engine;
+  std::function<std::unique_ptr<BpfEngine>(const Subjects&, const Setting&)> make_bpf_engine;
   Setting setting;
   trace::model::SessionOptions session;
   std::optional<trace::format::Expression> where;
+  std::string under;  // The function within whose calls alone hits count, if any.
   /// Events depend on those of other CPUs, so all are watched, and -C is applied by select().
   bool needs_all_cpus = false;
   std::string recording;  // A file in which to keep what is passed to keep().
@@ -77,10 +77,13 @@ class Stream : private trace::record::Receiver, private trace::model::Consumer {
 
   /// Calls `armed` once events are being taken, and returns at the end of the capture.
   trace::record::Accounts run(trace::model::Consumer& consumer, const std::function<void()>& armed);
+  /// Removes the probes of a run that is over. The session stays.
+  void detach();
   /// For the consumer: no more samples are wanted.
   void stop() { is_stopped_ = true; }
   /// For the consumer: this event goes into the recording, if there is one.
-  void keep(const trace::model::Event& event);
+  void keep(const trace::model::Event& event) { keep(event.record.bytes()); }
+  void keep(std::string_view record);
 
  private:
   using Clock = std::chrono::steady_clock;

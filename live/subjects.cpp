@@ -125,6 +125,29 @@ void Subjects::add_all(const std::vector<std::string>& texts, Reading reading) {
   drop_repeats();
 }
 
+void Subjects::limit_to(const std::string& function) {
+  probe::Spec spec = probe::parse_spec(function);
+  take_as_system_call(spec.point, targets_, warnings_);
+  const probe::Point& point = spec.point;
+  if (point.kind != probe::Point::Kind::function || point.line || point.pattern || point.offset ||
+      point.is_return || !spec.arguments.empty() || names_many(point)) {
+    probe::fail(spec.span, "--under takes just the name of one function");
+  }
+  if (targets_.of(point).is_go())
+    probe::fail(spec.span, "a call in Go moves between threads, so no task is inside it");
+  spec.point.is_return = true;
+  probe::Taps taps = resolve_taps(spec, targets_, check_);
+  std::ranges::move(taps.warnings, std::back_inserter(warnings_));
+  scope_ = std::move(taps.all);
+  for (const probe::Tap& tap : scope_) {
+    if (!tap.is_at_exits() || !tap.may_miss_returns) continue;
+    probe::fail(spec.span,
+                fmt::format("'{}' may leave by a jump, so there is no telling when a call is over",
+                            point.name.text),
+                "name its caller, or the function that it jumps to");
+  }
+}
+
 /// Specs that ask for different values at one place are different questions, and both stay.
 void Subjects::drop_repeats() {
   std::multimap<schema::EventName, std::size_t> kept_as;

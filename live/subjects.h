@@ -3,6 +3,7 @@
 #include <string>
 #include <vector>
 
+#include "bpf/job.h"
 #include "probe/pairs.h"
 
 namespace live {
@@ -13,6 +14,7 @@ struct Subject {
   std::string events;    // As for `record -e`. Empty if there is a tap.
   std::optional<probe::Tap> tap;
   std::optional<probe::Plan> added;  // The values that a spec adds to its one event.
+  bpf::Hooking hooking;              // Only BPF knows of it.
 };
 
 /// Turns what the user typed into subjects. It changes nothing in the kernel.
@@ -32,9 +34,20 @@ class Subjects {
   void add(const std::string& text, Reading reading = Reading::as_written);
   /// Adds existing events, named as for `record -e`.
   void add_events(const std::string& list) { all_.push_back({.word = words_++, .events = list}); }
-  void add_tap(probe::Tap tap) { all_.push_back({.word = words_++, .tap = std::move(tap)}); }
   /// Adds each of a command's operands. A place that several of them name counts once.
   void add_all(const std::vector<std::string>& texts, Reading reading = Reading::as_written);
+  /// Adds a tap that no spec describes.
+  void add_tap(probe::Tap tap, bpf::Hooking hooking = {}) {
+    all_.push_back({.word = words_++, .tap = std::move(tap), .hooking = std::move(hooking)});
+  }
+
+  /// Only the hits within calls of this function are to count, which takes BPF.
+  void limit_to(const std::string& function);
+  void limit_to(std::vector<probe::Tap> returns) { scope_ = std::move(returns); }
+  /// The same for system calls.
+  void limit_to_system_calls() { is_scoped_by_system_calls_ = true; }
+  [[nodiscard]] const std::vector<probe::Tap>& scope() const { return scope_; }
+  [[nodiscard]] bool is_scoped_by_system_calls() const { return is_scoped_by_system_calls_; }
 
   [[nodiscard]] const std::vector<Subject>& all() const { return all_; }
   /// How many probes they take, entries included.
@@ -50,6 +63,8 @@ class Subjects {
   probe::OutputCheck check_;
   std::size_t words_ = 0;
   std::vector<Subject> all_;
+  std::vector<probe::Tap> scope_;
+  bool is_scoped_by_system_calls_ = false;
   std::vector<base::Diagnostic> warnings_;
   std::size_t skipped_ = 0;
 };

@@ -33,8 +33,8 @@ class Writes::WatchingEngine final : public BpfEngine {
  public:
   using Announce = std::function<void(std::string_view)>;
 
-  WatchingEngine(const std::vector<Subject>& subjects, const Setting& setting,
-                 const probe::Watchpoint& wanted, Announce announce)
+  WatchingEngine(const Subjects& subjects, const Setting& setting, const probe::Watchpoint& wanted,
+                 Announce announce)
       : BpfEngine(subjects, setting), wanted_(wanted), announce_(std::move(announce)) {}
 
   /// The condition is about writes, not about the finder's hits, and the stream applies it.
@@ -215,8 +215,8 @@ Writes::Writes(StreamOptions options, probe::Targets& targets, std::string_view 
   options.engine = EngineChoice::bpf;
   options.needs_all_cpus = true;
   options.setting.capture.buffering.immediate = watchpoint_.needs_hit;
-  options.make_bpf_engine = [this, announce = options.announce](
-                                const std::vector<Subject>& subjects, const Setting& setting) {
+  options.make_bpf_engine = [this, announce = options.announce](const Subjects& subjects,
+                                                                const Setting& setting) {
     auto engine = std::make_unique<WatchingEngine>(subjects, setting, watchpoint_, announce);
     engine_ = engine.get();
     return engine;

@@ -1,18 +1,35 @@
 add_folder_library(why
   SOURCES
+    calls.cpp
+    clauses.cpp
     code.cpp
+    collector.cpp
+    descent.cpp
+    entered_calls.cpp
     explain.cpp
+    failed_call.cpp
     follower.cpp
     functions.cpp
     guards.cpp
     inquiry.cpp
+    kernel_code.cpp
+    leads.cpp
     lines.cpp
+    liveness.cpp
     probes.cpp
+    prospect.cpp
+    ranking.cpp
     report.cpp
-    route.cpp
+    returned_calls.cpp
+    root.cpp
     shared_exit.cpp
     state.cpp
     statements.cpp
+    survey.cpp
+    system_calls.cpp
+    taps.cpp
+    variables.cpp
     verdict.cpp
+    wishes.cpp
   USES live)
 optimize_lightly(why)

@@ -6,8 +6,8 @@
 #include <array>
 #include <set>
 
-#include "arch/architecture.h"
 #include "base/error.h"
+#include "why/liveness.h"
 
 namespace why {
 namespace {
@@ -24,16 +24,16 @@ constexpr auto kNeverReturn = std::to_array<std::string_view>(
 constexpr auto kKeepRegisters = std::to_array<std::string_view>(
     {"__fentry__", "mcount", "__SCT__preempt_schedule", "preempt_schedule"});
 
-void name_callee(Node& node, const std::function<Callee(std::uint64_t)>& callee_at, bool& returns) {
+void name_callee(Node& node, const arch::Architecture& machine,
+                 const std::function<Callee(std::uint64_t)>& callee_at, bool& returns) {
   const Callee callee = node.target ? callee_at(*node.target) : Callee{std::string(node.callee)};
   node.callee_name = callee.name;
-  if (node.destination.kind == x86::Operand::Kind::in_register)
+  if (node.destination.kind == arch::Operand::Kind::in_register)
     node.callee_register = node.destination.base;
   if (callee.name.starts_with(kIndirectThunk)) {
-    const auto holder =
-        x86::architecture().find_register(callee.name.substr(kIndirectThunk.size()));
+    const auto holder = machine.find_register(callee.name.substr(kIndirectThunk.size()));
     // The table of thunks starts with the one for rax, and has a symbol there too.
-    node.callee_register = holder ? holder->number : x86::kAx;
+    node.callee_register = holder ? holder->number : machine.result_register;
     node.callee_name.clear();
     node.target.reset();
   }
@@ -42,12 +42,12 @@ void name_callee(Node& node, const std::function<Callee(std::uint64_t)>& callee_
   returns = callee.returns && std::ranges::count(kNeverReturn, callee.name) == 0;
 }
 
-void link(Node& node, const arch::FlowGraph& graph,
+void link(Node& node, const arch::Architecture& machine, const arch::FlowGraph& graph,
           const std::function<Callee(std::uint64_t)>& callee_at) {
   const bool jumps = node.flow == Flow::jump || node.flow == Flow::branch;
   const auto target = jumps && node.target ? graph.find(*node.target) : std::nullopt;
   bool returns = true;
-  if (node.flow == Flow::call || (jumps && !target)) name_callee(node, callee_at, returns);
+  if (node.flow == Flow::call || (jumps && !target)) name_callee(node, machine, callee_at, returns);
   const auto following =
       node.falls_through() && (returns || jumps) ? graph.find(node.end()) : std::nullopt;
   for (const auto& place : {following, target}) {
@@ -89,17 +89,43 @@ void link_jump_tables(std::vector<Node>& nodes) {
   }
 }
 
+bool leads_to_stack_protector(const std::vector<Node>& nodes, Place place) {
+  constexpr unsigned kLongestWay = 12;
+  for (unsigned count = 0; count < kLongestWay; ++count) {
+    const Node& node = nodes[place];
+    if (node.flow == Flow::call || node.next.size() != 1)
+      return node.callee_name.starts_with("__stack_chk_fail");
+    place = node.next[0];
+  }
+  return false;
+}
+
 /// The stack protector's branch is no decision of the program's.
 void cut_canary_checks(std::vector<Node>& nodes) {
-  bool from_canary = false;
   for (Node& node : nodes) {
-    if (node.writes_flags) from_canary = node.reads_canary;
-    if (node.flow != Flow::branch || !std::exchange(from_canary, false) || node.next.size() != 2)
-      continue;
-    const bool jumps_if_intact = x86::condition_holds(
-        node.condition.value_or(0), x86::flags_after(Node::Kind::compare, 0, 0, 8));
-    node.next = {node.next[jumps_if_intact ? 1 : 0]};
-    node.condition.reset();
+    if (node.flow != Flow::branch || node.next.size() != 2) continue;
+    for (const std::size_t side : {0, 1}) {
+      if (!leads_to_stack_protector(nodes, node.next[side])) continue;
+      node.next = {node.next[1 - side]};
+      node.condition.reset();
+      break;
+    }
+  }
+}
+
+void link_hidden_edges(Node& node, std::span<const arch::HiddenEdge> edges,
+                       const arch::FlowGraph& graph) {
+  using arch::HiddenEdge;
+  const auto following = graph.find(node.end());
+  for (const HiddenEdge& edge :
+       std::span(std::ranges::lower_bound(edges, node.address, {}, &HiddenEdge::from),
+                 std::ranges::upper_bound(edges, node.address, {}, &HiddenEdge::from))) {
+    if (edge.kind == HiddenEdge::Kind::dead_end) node.next.clear();
+    const auto to = graph.find(edge.to);
+    if (!to || !following || to == following) continue;
+    if (edge.kind == HiddenEdge::Kind::rewrite)
+      node.next = {static_cast<Place>(*following), static_cast<Place>(*to)};
+    if (edge.kind == HiddenEdge::Kind::fault) node.after_fault = static_cast<Place>(*to);
   }
 }
 
@@ -127,9 +153,15 @@ bool Node::wants_probe() const {
   return (condition || callee_register) && !shuns_probe;
 }
 
+std::optional<unsigned> Node::probed_register() const {
+  if (!condition) return callee_register;
+  return own_test ? own_test->left.base : std::nullopt;
+}
+
 Code::Code(const elf::File& file, std::uint64_t entry_address,
-           const std::vector<elf::Range>& ranges, std::span<const x86::HiddenEdge> edges,
-           const std::function<Callee(std::uint64_t)>& callee_at) {
+           const std::vector<elf::Range>& ranges, std::span<const arch::HiddenEdge> edges,
+           const std::function<Callee(std::uint64_t)>& callee_at)
+    : machine(&arch::of(file.machine())) {
   const arch::FlowGraph graph(file, ranges);
   const std::optional<std::size_t> start = graph.find(entry_address);
   if (!graph.is_complete() || !start) {
@@ -137,20 +169,12 @@ Code::Code(const elf::File& file, std::uint64_t entry_address,
                                               callee_at(entry_address).name)});
   }
   entry = static_cast<Place>(*start);
-  for (x86::Operation& operation : x86::decode_operations(file, graph)) {
+  for (arch::Operation& operation : decode_operations(file, graph)) {
     Node& node = nodes.emplace_back();
-    static_cast<x86::Operation&>(node) = std::move(operation);
-    link(node, graph, callee_at);
+    static_cast<arch::Operation&>(node) = std::move(operation);
+    link(node, *machine, graph, callee_at);
     link_feature_test(node, file, graph);
-    for (const x86::HiddenEdge& edge :
-         std::span(std::ranges::lower_bound(edges, node.address, {}, &x86::HiddenEdge::from),
-                   std::ranges::upper_bound(edges, node.address, {}, &x86::HiddenEdge::from))) {
-      const auto to = graph.find(edge.to);
-      const auto following = graph.find(node.end());
-      if (!to || !following) continue;
-      if (!edge.is_fault) node.next = {static_cast<Place>(*following), static_cast<Place>(*to)};
-      if (edge.is_fault && to != following) node.after_fault = static_cast<Place>(*to);
-    }
+    link_hidden_edges(node, edges, graph);
   }
   link_jump_tables(nodes);
   cut_canary_checks(nodes);
@@ -158,6 +182,20 @@ Code::Code(const elf::File& file, std::uint64_t entry_address,
   for (Place place = 0; place < nodes.size(); ++place) {
     for (const Place next : nodes[place].next) nodes[next].previous.push_back(place);
   }
+  find_live_registers(*this);
+}
+
+std::optional<Place> Code::place_of(std::uint64_t address) const {
+  const auto after = std::ranges::upper_bound(nodes, address, {}, &Node::address);
+  if (after == nodes.begin() || address >= std::prev(after)->end()) return std::nullopt;
+  return static_cast<Place>(after - nodes.begin() - 1);
+}
+
+bool Code::held(const Node& node, std::uint64_t value) const {
+  if (!node.own_test) return holds(*node.condition, arch::flags_in(machine->machine, value));
+  const arch::Operand& mask = node.own_test->right;
+  const std::uint64_t bits = mask.base ? value : mask.value;
+  return holds(*node.condition, arch::flags_of_test(value, bits, node.own_test->left.size));
 }
 
 }  // namespace why

@@ -1,7 +1,7 @@
 #include "why/explain.h"
 
 #include <algorithm>
-#include <deque>
+#include <set>
 
 namespace why {
 namespace {
@@ -9,246 +9,209 @@ namespace {
 using Reason = Verdict::Reason;
 
 constexpr std::size_t kMaxWaypoints = 1000;  // The last are kept.
-constexpr unsigned kMaxNesting = 64;
 
-/// One call of a followed function.
-struct Call {
-  const Hit* entry = nullptr;
-  std::vector<NodeHit> node_hits;
-  std::vector<std::uint64_t> slides;  // For each of node_hits.
-  std::vector<const Call*> callees;
-  std::size_t after = 0;  // The caller's node_hits, counted when it began.
-  bool is_tail = false;
-
-  [[nodiscard]] const FollowedFunction& function() const { return *entry->point->function; }
-};
-
-/// The first is the outermost. Returns are not probed: the stack pointer shows them.
-std::deque<Call> split_into_calls(const std::vector<Hit>& hits) {
-  std::deque<Call> calls;
-  std::vector<Call*> open;
-  for (const Hit& hit : hits) {
-    const auto has_returned = [&](const Call& call) {
-      if (hit.point->place) return call.entry->stack < hit.stack;
-      return call.entry->stack < hit.stack ||
-             (call.entry->stack == hit.stack && call.entry->value != hit.value);
-    };
-    // The outermost call's return address changes once its return probe has taken it.
-    while (open.size() > 1 && open.back()->entry->stack != hits.front().stack &&
-           has_returned(*open.back()))
-      open.pop_back();
-    if (!hit.point->place) {
-      Call& call = calls.emplace_back(Call{&hit});
-      if (!open.empty()) {
-        call.after = open.back()->node_hits.size();
-        call.is_tail = open.back()->entry->stack == hit.stack;
-        open.back()->callees.push_back(&call);
-      }
-      open.push_back(&call);
-    } else if (&open.back()->function() == hit.point->function) {
-      const bool is_flags =
-          hit.point->function->code.nodes[*hit.point->place].condition.has_value();
-      open.back()->node_hits.push_back(
-          {*hit.point->place, is_flags ? hit.value : hit.value - hit.slide});
-      open.back()->slides.push_back(hit.slide);
-    }
-  }
-  return calls;
+const FollowedFunction& function_of(const Lead::Link& link) {
+  return *link.call->function;
 }
 
-class Explainer {
- public:
-  Explainer(Failure failure, Lines& lines, const Namer& name_of)
-      : failure_(failure), lines_(lines), name_of_(name_of) {}
+Line decision_at(const Lead::Link& link, Place place) {
+  const FollowedFunction& function = function_of(link);
+  return function.lines->of_decision(function, place, link.failure.name).front();
+}
 
-  /// `code` is that of the call's function. Returns the register of an argument, if that is what
-  /// the call returned.
-  std::optional<unsigned> explain(const Call& call, const Code& code, unsigned depth,
-                                  Explanation& result);
-  void add_suspects(const FollowedFunction& function, Explanation& result);
-
- private:
-  struct Finding {
-    const Route* route = nullptr;
-    Verdict verdict;
+void add_waypoint(std::vector<Waypoint>& path, Waypoint waypoint) {
+  const auto repeats = [&] {
+    return !path.empty() && path.back().line == waypoint.line &&
+           path.back().depth == waypoint.depth;
   };
-
-  [[nodiscard]] Line line_of(const FollowedFunction& function, Place place);
-  [[nodiscard]] std::string callee_of(const Call& call, const Step& step) const;
-  [[nodiscard]] static const Call* followed_call(const Call& call, const Step& step);
-  void add_path(const Call& call, const Finding& finding, unsigned depth, Explanation& result);
-  bool agree(const FollowedFunction& function, const std::vector<Finding>& findings,
-             Explanation& result);
-
-  Failure failure_;
-  Lines& lines_;
-  const Namer& name_of_;
-};
-
-void add_candidate(Explanation& result, Line line) {
-  if (std::ranges::count(result.candidates, line) == 0)
-    result.candidates.push_back(std::move(line));
+  if (repeats() && !path.back().is_call) path.pop_back();
+  if (!repeats() || waypoint.is_call) path.push_back(std::move(waypoint));
 }
 
-Line Explainer::line_of(const FollowedFunction& function, Place place) {
-  return lines_.of_decision(function, place, failure_.name).front();
-}
-
-std::string Explainer::callee_of(const Call& call, const Step& step) const {
-  const Node& node = call.function().code.nodes[step.place];
-  if (!node.is_probed || !node.callee_register)
-    return std::string(elf::source_name(node.callee_name));
-  return name_of_(call.node_hits[step.node_hits - 1].value + call.slides[step.node_hits - 1]);
-}
-
-const Call* Explainer::followed_call(const Call& call, const Step& step) {
-  const Node& node = call.function().code.nodes[step.place];
-  for (const Call* callee : call.callees) {
-    // The kernel rewrites an indirect call as a shorter one.
-    const bool returns_here =
-        node.flow == arch::Flow::call
-            ? callee->entry->value - call.entry->slide - node.address <= node.size
-            : callee->is_tail && (!node.target || node.target == callee->function().address);
-    if (callee->after == step.node_hits && returns_here) return callee;
-  }
-  return nullptr;
-}
-
-/// The branches and calls up to the verdict. What follows it is only cleanup.
-void Explainer::add_path(const Call& call, const Finding& finding, unsigned depth,
-                         Explanation& result) {
-  const FollowedFunction& function = call.function();
-  const std::size_t last = finding.verdict.step;
-  for (std::size_t index = 0; index <= last; ++index) {
-    const Step& step = (*finding.route)[index];
+/// The branches and calls up to the link's verdict. What follows it is only cleanup.
+void add_path(Calls& calls, const Lead::Link& link, unsigned depth, std::vector<Waypoint>& path) {
+  const FollowedFunction& function = function_of(link);
+  const Call& call = *link.call;
+  for (const Step& step : link.verdict.path) {
     const Node& node = function.code.nodes[step.place];
-    const bool calls = node.flow == arch::Flow::call
-                           ? !node.callee_name.starts_with("__fentry__")
-                           : index + 1 == finding.route->size() && node.calls();
-    const std::string callee = calls ? callee_of(call, step) : "";
-    // A conditional move bears the line of an assignment, whether that was made or not.
-    const bool branches = node.condition && node.flow == arch::Flow::branch;
-    if (index != last && callee.empty() && !branches) continue;
-    Waypoint waypoint{
-        index == last ? line_of(function, step.place) : lines_.at(function, step.place), callee,
-        depth};
-    const bool repeats = !result.path.empty() && result.path.back().line == waypoint.line &&
-                         result.path.back().depth == depth;
-    if (repeats && result.path.back().callee.empty()) result.path.pop_back();
-    if (repeats && callee.empty() && !result.path.empty() &&
-        result.path.back().line == waypoint.line)
-      continue;
-    result.path.push_back(std::move(waypoint));
-  }
-  if (result.path.size() > kMaxWaypoints)
-    result.path.erase(result.path.begin(), result.path.end() - kMaxWaypoints);
-}
-
-void Explainer::add_suspects(const FollowedFunction& function, Explanation& result) {
-  for (const Place place : suspects(function.code, failure_)) {
-    for (const Line& line : lines_.of_decision(function, place, failure_.name))
-      add_candidate(result, line);
+    const bool is_last = &step == &link.verdict.path.back();
+    const bool is_call =
+        node.flow == arch::Flow::call || (is_last && link.verdict.reason == Reason::callee);
+    // Where forks have no probes, the path is one of several, and only what was seen is shown. A
+    // conditional move bears the line of an assignment, whether that was made or not.
+    const bool is_seen = node.is_probed || node.is_watched;
+    const bool is_shown = (is_call || node.flow == arch::Flow::branch) &&
+                          (is_seen || (is_call && !call.result && call.is_seen));
+    if (!is_last && (!is_shown || node.callee_name.starts_with("__fentry__"))) continue;
+    add_waypoint(
+        path, {is_last ? decision_at(link, step.place) : function.lines->at(function, step.place),
+               is_call ? calls.callee_name(call, step) : "", depth, is_call});
   }
 }
 
-/// Gathers the lines that the findings name as candidates, and notes a doubt if there are several.
-bool Explainer::agree(const FollowedFunction& function, const std::vector<Finding>& findings,
-                      Explanation& result) {
-  bool is_merged = false;
-  for (const Finding& finding : findings) {
-    const std::vector<Line> lines =
-        lines_.of_decision(function, (*finding.route)[finding.verdict.step].place, failure_.name);
-    is_merged = is_merged || lines.size() > 1;
-    for (const Line& line : lines) add_candidate(result, line);
-    for (const std::size_t step : finding.verdict.doubts)
-      add_candidate(result, line_of(function, (*finding.route)[step].place));
+/// The links that all leads share, and then no more.
+std::vector<Waypoint> common_path(Calls& calls, const std::vector<Lead>& leads, bool is_certain) {
+  std::vector<Waypoint> path;
+  const std::vector<Lead::Link>& first = leads.front().links;
+  for (std::size_t index = 0; index < first.size(); ++index) {
+    const auto differs = [&](const Lead& other) {
+      return index >= other.links.size() || other.links[index].call != first[index].call ||
+             other.links[index].verdict.step != first[index].verdict.step;
+    };
+    if (!is_certain && std::ranges::any_of(leads, differs)) break;
+    unsigned depth = 0;
+    for (const Call* call = first[index].call; call->caller != nullptr; call = call->caller)
+      ++depth;
+    add_path(calls, first[index], depth, path);
   }
-  if (result.candidates.size() == 1) return true;
-  if (is_merged) {
-    result.doubt = "the compiler has left these conditions no branches of their own";
-  } else if (findings.size() > 1) {
-    result.doubt = "the call passed code where no probe can tell its way";
-  } else {
-    result.doubt = "what lies behind a later branch is too tangled to follow";
-  }
-  return false;
+  if (path.size() > kMaxWaypoints) path.erase(path.begin(), path.end() - kMaxWaypoints);
+  return path;
 }
 
-std::optional<unsigned> Explainer::explain(const Call& call, const Code& code, unsigned depth,
-                                           Explanation& result) {
-  const FollowedFunction& function = call.function();
-  const Routes routes = routes_through(code, call.node_hits);
-  if (routes.is_cut) result.is_search_cut = true;
-  std::vector<Finding> findings;
-  for (const Route& route : routes.all) {
-    if (auto verdict = judge(code, route, call.node_hits, failure_))
-      findings.push_back({&route, std::move(*verdict)});
+/// To the innermost call that is known to have been made.
+std::vector<std::string> chain_to(const Call* call) {
+  std::vector<std::string> chain;
+  for (; call != nullptr; call = call->caller) {
+    // A function and the part that the compiler has split off it are one to a reader.
+    if (chain.empty() || chain.back() != call->name) chain.push_back(call->name);
   }
-  if (findings.empty()) {
-    result.doubt = routes.is_cut ? "there are too many ways between the probes in " + function.name
-                                 : "the probes that fired in " + function.name +
-                                       " fit no way through its code";
-    add_suspects(function, result);
-    return std::nullopt;
+  std::ranges::reverse(chain);
+  return chain;
+}
+
+std::vector<std::string> likely_chain(const std::vector<Lead>& leads) {
+  std::vector<std::string> longest;
+  for (const Lead& lead : leads) {
+    const Call* call = lead.innermost;
+    const auto has_it = [&](const Lead& other) {
+      return std::ranges::count(other.links, call, &Lead::Link::call) > 0;
+    };
+    while (call->caller != nullptr && !call->is_seen && !std::ranges::all_of(leads, has_it))
+      call = call->caller;
+    std::vector<std::string> chain = chain_to(call);
+    if (chain.size() > longest.size()) longest = std::move(chain);
   }
-  const Finding& first = findings.front();
-  const Explanation before{.is_search_cut = result.is_search_cut, .path = result.path};
-  add_path(call, first, depth, result);
-  if (!agree(function, findings, result)) return std::nullopt;
-  const Step& step = (*first.route)[first.verdict.step];
-  const Line line = std::exchange(result.candidates, {}).front();
-  const Call* callee = first.verdict.reason == Reason::callee ? followed_call(call, step) : nullptr;
-  if (callee != nullptr && depth < kMaxNesting) {
-    failure_.size = std::min(failure_.size, callee->function().result_size);
-    const auto argument = explain(*callee, callee->function().code, depth + 1, result);
-    if (!argument || code.nodes[step.place].flow != arch::Flow::call) return std::nullopt;
-    // The callee only handed it back, so it was decided here, and earlier.
-    Code revised = code;
-    revised.nodes[step.place].returned_register = argument;
-    result = before;
-    return explain(call, revised, depth, result);
+  return longest;
+}
+
+/// Why the lead's last line is not where the error was made. Empty if it is, or if it is as far as
+/// the answer is to reach.
+std::string doubt_of(Calls& calls, const Lead& lead, Reach reach) {
+  if (!lead.doubt.empty()) return lead.doubt;
+  const Lead::Link& link = lead.links.back();
+  const Reason reason = link.verdict.reason;
+  if (reason == Reason::loaded || (reason == Reason::stored && reach == Reach::origin)) {
+    return link.call->name + " read it from memory, and " +
+           (reach == Reach::asked ? "--rerun looks for the store"
+                                  : "its store was not seen: it may be an interrupt's, another "
+                                    "task's or an earlier call's");
   }
-  const FollowedFunction* closed = code.nodes[step.place].closed_callee;
-  if (closed != nullptr && first.verdict.reason == Reason::callee) {
-    result.doubt = closed->name + " returned it, and the kernel allows no probes there";
-    failure_.size = std::min(failure_.size, closed->result_size);
-    add_suspects(*closed, result);
-    return std::nullopt;
+  if (reason == Reason::computed &&
+      !function_of(link)
+           .lines->behind_table(function_of(link), link.verdict.step.place, link.failure.name)
+           .empty()) {
+    return "it came from a table that the compiler made and gave no line of its own";
   }
-  if (first.verdict.reason == Reason::computed) {
-    for (const Line& each : lines_.behind_table(function, step.place, failure_.name))
-      add_candidate(result, each);
-    if (!result.candidates.empty()) {
-      result.doubt = "it came from a table that the compiler made and gave no line of its own";
-      return std::nullopt;
-    }
+  if (reach == Reach::asked) return "";
+  if (reason == Reason::argument) return link.call->name + " only hands back what it was given";
+  if (reason != Reason::callee) return "";
+  const std::string callee = calls.callee_name(*link.call, link.verdict.step);
+  if (callee.find("_user") != std::string::npos && calls.callee_at(*link.call, link.verdict.step))
+    return "";
+  return (callee.empty() ? "a function that is called through a pointer" : callee) +
+         " has not been looked into";
+}
+
+std::string doubt_among(const std::vector<Lead>& leads) {
+  const Lead::Link& first = leads.front().links.back();
+  if (leads.size() == 1 && first.verdict.doubts.empty())
+    return "the compiler has left these conditions no branches of their own";
+  if (leads.size() == 1) return "what lies behind a later branch is too tangled to follow";
+  for (const Lead& lead : leads) {
+    const Call& call = *lead.links.back().call;
+    if (call.evidence.is_blind)
+      return call.name + " returned it, and the kernel allows no probes there";
   }
-  result.reason = first.verdict.reason;
-  result.decided_at = line;
-  if (result.reason == Reason::argument) result.decided_at = lines_.start_of(function);
-  if (result.reason == Reason::always)
-    result.decided_at = lines_.of_constant(function, step.place, failure_.name);
-  if (first.verdict.doomed)
-    result.doomed_at = line_of(function, (*first.route)[*first.verdict.doomed].place);
-  if (result.reason == Reason::argument) return first.verdict.argument;
-  if (result.reason != Reason::callee && result.reason != Reason::stored) return std::nullopt;
-  result.callee = callee_of(call, step);
-  const Node& node = code.nodes[step.place];
-  result.is_indirect = node.callee_register || (!node.target && node.callee.empty());
-  return std::nullopt;
+  return "the call passed code where no probe told its way";
+}
+
+void describe_decision(Calls& calls, const Leads& leads, Explanation& result) {
+  const Lead::Link& link = leads.all.front().links.back();
+  const FollowedFunction& function = function_of(link);
+  const Verdict& verdict = link.verdict;
+  const Place place = verdict.step.place;
+  result.reason = verdict.reason;
+  result.chain = chain_to(link.call);
+  std::ranges::move(function.lines->way_to(function, place, *result.decided_at),
+                    std::back_inserter(result.chain));
+  if (verdict.reason == Reason::callee || verdict.reason == Reason::stored) {
+    const Node& node = function.code.nodes[place];
+    result.callee = calls.callee_name(*link.call, verdict.step);
+    result.is_indirect = node.callee_register || (!node.target && node.callee.empty());
+  }
+  const auto is_elsewhere = [&](const Lead& lead) {
+    return lead.links.back().call != link.call || lead.links.back().verdict.step.place != place;
+  };
+  if (verdict.reason != Reason::condition || std::ranges::any_of(leads.all, is_elsewhere)) return;
+  if (verdict.doomed) result.doomed_at = decision_at(link, *verdict.doomed);
+  result.clause = function.lines->clause_at(function, place, link.failure.name);
+  result.because = function.lines->inlined_into(function, place, *result.decided_at);
+  if (const Hit* hit = leads.all.size() == 1 ? calls.hit_at(*link.call, verdict.step) : nullptr) {
+    result.deciding_hit = hit - calls.trail().hits.data();
+    result.variables = read_variables(*hit);
+  }
 }
 
 }  // namespace
 
-Explanation explain(const std::vector<Hit>& hits, Failure failure, std::string doubt, Lines& lines,
-                    const Namer& name_of) {
-  Explanation result{.doubt = std::move(doubt)};
-  Explainer explainer(failure, lines, name_of);
+std::vector<Line> lines_of(const Lead& lead) {
+  if (lead.links.empty()) return {};
+  const Lead::Link& link = lead.links.back();
+  const FollowedFunction& function = function_of(link);
+  const Place place = link.verdict.step.place;
+  const std::string_view word = link.failure.name;
+  std::vector<Line> lines;
+  switch (link.verdict.reason) {
+    case Reason::argument:
+      return {function.lines->start_of(function)};
+    case Reason::always:
+      lines = {function.lines->of_constant(function, place, word)};
+      break;
+    case Reason::loaded:
+      return {function.lines->at(function, place)};
+    case Reason::computed:
+      lines = function.lines->behind_table(function, place, word);
+      break;
+    default:
+      break;
+  }
+  if (lines.empty()) lines = function.lines->of_decision(function, place, word);
+  for (const Place doubt : link.verdict.doubts) lines.push_back(decision_at(link, doubt));
+  return lines;
+}
+
+Explanation explain(Calls& calls, const Leads& leads, Reach reach) {
+  Explanation result{.is_search_cut = leads.is_cut};
+  std::set<Line> lines;
+  for (const Lead& lead : leads.all) {
+    std::ranges::move(lines_of(lead), std::inserter(lines, lines.end()));
+    // Among several lines, that one of them may not be the end says little.
+    const bool tells = !lead.doubt.empty() || leads.all.size() == 1;
+    if (result.doubt.empty() && tells) result.doubt = doubt_of(calls, lead, reach);
+  }
+  if (leads.is_cut && result.doubt.empty())
+    result.doubt = "there were too many ways to try them all";
+  if (lines.size() > 1 && result.doubt.empty()) result.doubt = doubt_among(leads.all);
+  for (const Lead& lead : leads.all) {
+    if (result.doubt.empty()) result.doubt = doubt_of(calls, lead, reach);
+  }
+  result.path = common_path(calls, leads.all, result.doubt.empty());
   if (result.doubt.empty()) {
-    explainer.explain(split_into_calls(hits).front(), hits.front().point->function->code, 0,
-                      result);
+    result.decided_at = *lines.begin();
+    describe_decision(calls, leads, result);
   } else {
-    explainer.add_suspects(*hits.front().point->function, result);
+    result.candidates.assign(lines.begin(), lines.end());
+    result.chain = likely_chain(leads.all);
   }
   return result;
 }

@@ -1,12 +1,12 @@
 #pragma once
 #include <cstdint>
-#include <functional>
 #include <optional>
 #include <string>
 #include <vector>
 
+#include "why/leads.h"
 #include "why/lines.h"
-#include "why/probe_point.h"
+#include "why/variables.h"
 
 namespace why {
 
@@ -15,6 +15,7 @@ struct Waypoint {
   Line line;
   std::string callee;
   unsigned depth = 0;
+  bool is_call = false;
 
   bool operator==(const Waypoint&) const = default;
 };
@@ -24,21 +25,28 @@ struct Explanation {
   std::optional<Line> decided_at;
   Verdict::Reason reason = Verdict::Reason::condition;
   std::optional<Line> doomed_at;  // See Verdict::doomed.
-  std::string callee;             // That returned or stored the error, if its name is known.
+  std::optional<Line> because;    // Where a callee decided the result that the condition tests.
+  std::optional<Clause> clause;
+  std::optional<std::size_t> deciding_hit;  // In the trail.
+  std::vector<Variable> variables;          // As that hit has read them.
+  std::string callee;  // That returned or stored the error, if its name is known.
   bool is_indirect = false;
-  /// There were more ways between the probes than were tried, and another may name another line.
-  bool is_search_cut = false;
+  bool is_search_cut = false;  // There were more ways than were tried.
   std::string doubt;
-  std::vector<Line> candidates;
+  std::vector<Line> candidates;  // Sorted.
+  std::vector<std::string> chain;
   std::vector<Waypoint> path;
 };
 
-/// Names the function at an address of the running code; "" if it cannot.
-using Namer = std::function<std::string(std::uint64_t)>;
+/// How far an answer is expected to go.
+enum class Reach : std::uint8_t {
+  asked,   // To the functions that the user named. A callee of theirs is an answer.
+  origin,  // To the line that made the error.
+};
 
-/// `hits` are all that fired during a failing call, from its entry on. With a `doubt`, some may be
-/// missing, and no line is named.
-[[nodiscard]] Explanation explain(const std::vector<Hit>& hits, Failure failure, std::string doubt,
-                                  Lines& lines, const Namer& name_of);
+/// The lines that a lead ends at. There are several if the compiler has merged them.
+[[nodiscard]] std::vector<Line> lines_of(const Lead& lead);
+
+[[nodiscard]] Explanation explain(Calls& calls, const Leads& leads, Reach reach);
 
 }  // namespace why

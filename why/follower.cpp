@@ -3,119 +3,105 @@
 #include <fmt/core.h>
 
 #include "trace/data/encode.h"
-#include "why/probes.h"
+#include "why/entered_calls.h"
 
 namespace why {
 namespace {
 
 using trace::model::Event;
 
-constexpr std::size_t kMaxHits = 20'000;  // Of one call.
+constexpr std::size_t kMaxHitsOfCall = 20'000;
 constexpr std::size_t kMaxRecursion = 32;
-constexpr std::uint64_t kKernelStack = 16 << 10;
-
-/// An interrupt runs on a stack of its own, and may call the same functions.
-bool is_within(std::uint64_t entry_stack, std::uint64_t stack) {
-  const bool in_kernel = static_cast<std::int64_t>(stack) < 0;
-  return stack <= entry_stack && (!in_kernel || entry_stack - stack < kKernelStack);
-}
 
 }  // namespace
 
-Follower::Follower(live::Stream& stream, Inquiry& inquiry, std::optional<std::int64_t> wanted,
-                   Report report)
+Follower::Follower(live::Stream& stream, Inquiry& inquiry,
+                   const std::optional<trace::format::Expression>& where, Report report)
     : stream_(stream),
       inquiry_(inquiry),
-      wanted_(wanted),
+      filter_(stream, where),
       report_(std::move(report)),
-      point_(stream.session(), kPointField),
-      stack_(stream.session(), kStackField),
-      value_(stream.session(), kValueField),
-      stack_top_(stream.session(), kStackTopField),
-      ip_(stream.session(), "__probe_ip"),
       thread_(stream.session(), "common_pid") {}
 
 void Follower::sample(const Event& event) {
-  const ProbePoint& point = inquiry_.points().at(point_.read(event).bits);
-  const Hit hit{&point, stack_.read(event).bits, value_.read(event).bits,
-                ip_.read(event).bits - point.address};
+  const Hit hit = inquiry_.probes().hit_of(event);
   const std::uint64_t thread = thread_.read(event).bits;
   std::vector<OpenCall>* open = threads_.find(thread);
-  if (point.ends_call()) {
+  if (hit.point == nullptr) {
     std::vector<OpenCall> none;
-    finish(event, hit, open != nullptr ? *open : none);
+    const Trail trail = take_trail(hit, open != nullptr ? *open : none);
     if (open != nullptr && open->empty()) threads_.erase(thread);
-    return;
+    return finish(event, hit, trail);
   }
-  if (point.kind == ProbePoint::Kind::entry && point.function->is_root) {
+  if (!hit.point->place && std::ranges::count(inquiry_.roots(), hit.point->function) > 0) {
     if (open == nullptr) open = &threads_.put(thread);
     // A call whose return was missed is over once another begins in its place or above it.
-    std::erase_if(
-        *open, [&](const OpenCall& call) { return is_within(hit.stack, call.hits.front().stack); });
+    std::erase_if(*open,
+                  [&](const OpenCall& call) { return is_on_stack(hit.stack, call.front().stack); });
     if (open->size() == kMaxRecursion) open->erase(open->begin());
-    open->push_back({event.time});
+    open->emplace_back();
   }
   if (open == nullptr) return;
   for (OpenCall& call : *open) {
-    const bool belongs = call.hits.empty() || is_within(call.hits.front().stack, hit.stack);
-    if (belongs && call.hits.size() < kMaxHits) call.hits.push_back(hit);
+    const bool belongs = call.empty() || is_on_stack(call.front().stack, hit.stack);
+    if (belongs && call.size() < kMaxHitsOfCall) call.push_back(hit);
   }
 }
 
-/// A call that an exception has ended stays open, so at an exit the return address must fit too.
-bool Follower::ends(const OpenCall& call, const Event& event, const Hit& hit) {
-  const Hit& entry = call.hits.front();
-  if (hit.point->kind == ProbePoint::Kind::exit)
-    return entry.stack == hit.stack && entry.value == stack_top_.read(event).bits;
-  return entry.point->function == hit.point->function &&
-         entry.stack + inquiry_.target().architecture().entry_stack_depth == hit.stack;
+Trail Follower::take_trail(const Hit& exit, std::vector<OpenCall>& open) {
+  const int depth = inquiry_.root().target->architecture().entry_stack_depth;
+  const auto found = std::ranges::find_if(
+      open, [&](const OpenCall& call) { return call.front().stack + depth == exit.stack; });
+  if (found == open.end()) return {.doubt = "the start of the call was not seen"};
+  Trail trail{std::move(*found)};
+  open.erase(found);
+  if (trail.hits.size() == kMaxHitsOfCall)
+    trail.doubt = fmt::format("the call took over {} branches", kMaxHitsOfCall);
+  if (stream_.gaps().between(trail.hits.front().time, exit.time))
+    trail.doubt = "events were lost during the call";
+  return trail;
 }
 
-void Follower::finish(const Event& event, const Hit& hit, std::vector<OpenCall>& open) {
-  const auto found =
-      std::ranges::find_if(open, [&](const OpenCall& call) { return ends(call, event, hit); });
-  if (found == open.end() && hit.point->is_shared) return;
-  OpenCall call{.hits = {hit}};
-  std::string doubt = "the start of the call was not seen";
-  if (found != open.end()) {
-    call = std::move(*found);
-    open.erase(found);
-    doubt.clear();
-    if (call.hits.size() == kMaxHits)
-      doubt = fmt::format("the call took over {} branches", kMaxHits);
-    if (stream_.gaps().between(call.time, event.time)) doubt = "events were lost during the call";
-  }
-  const std::vector<trace::model::Range>& cpus = stream_.selection().cpus;
-  if (!cpus.empty() &&
-      std::ranges::count(cpus, std::uint64_t(event.cpu), &trace::model::Range::first) == 0)
-    return;
+void Follower::finish(const Event& event, const Hit& exit, const Trail& trail) {
+  if (!filter_.is_in_target(event)) return;
   ++calls_;
-  const std::optional<Failure> failure = hit.point->function->failure(hit.value);
-  if (!failure || failure->value != wanted_.value_or(failure->value)) return;
-  report_(event, *failure, explanation_for(event, call.hits, *failure, doubt));
+  FollowedFunction& root =
+      trail.hits.empty() ? *inquiry_.roots().front() : *trail.hits.front().point->function;
+  const std::optional<Failure> failure = inquiry_.criterion().failure(root.result, exit.value);
+  if (!failure) return;
+  const std::optional<bool> is_wanted = filter_.judge(event);
+  if (!is_wanted) ++unjudged_;
+  if (is_wanted != true) return;
+  FailedCall call = filter_.describe(event, *failure);
+  call.system_call = inquiry_.root().system_call;
+  call.fields = CallFilter::fields_of(event);
+  Explanation explanation = explanation_for(event, trail, root, *failure);
+  if (explanation.deciding_hit)
+    explanation.variables = read_variables(trail.hits[*explanation.deciding_hit]);
+  report_(call, explanation);
 }
 
 /// Most failing calls go the way that an earlier one went.
-const Explanation& Follower::explanation_for(const Event& event, const std::vector<Hit>& hits,
-                                             Failure failure, const std::string& doubt) {
-  std::string way = doubt;
-  trace::data::append(way, failure.value, hits.front().point->function);
-  for (std::size_t index = 1; doubt.empty() && index < hits.size(); ++index) {
-    const Hit& hit = hits[index];
-    const auto condition = hit.point->place
-                               ? hit.point->function->code.nodes[*hit.point->place].condition
-                               : std::nullopt;
-    trace::data::append(way, hit.point,
-                        condition ? std::uint64_t{x86::condition_holds(*condition, hit.value)}
-                                  : hit.value - hit.slide);
+Explanation Follower::explanation_for(const Event& event, const Trail& trail,
+                                      FollowedFunction& root, const Failure& failure) {
+  std::string way = trail.doubt;
+  trace::data::append(way, failure.value, &root);
+  for (std::size_t index = 1; trail.doubt.empty() && index < trail.hits.size(); ++index) {
+    const Hit& hit = trail.hits[index];
+    const Code& code = hit.point->function->code;
+    const Node* node = hit.point->place ? &code.nodes[*hit.point->place] : nullptr;
+    const bool is_condition = node != nullptr && node->condition;
+    trace::data::append(
+        way, hit.point,
+        is_condition ? std::uint64_t{code.held(*node, hit.value)} : hit.value - hit.slide());
   }
   if (const Explanation* known = known_.find(way)) return *known;
-  const auto name_of = [&](std::uint64_t address) {
+  EnteredCalls calls(trail, root, inquiry_.closed(), [&](std::uint64_t address) {
     const trace::model::Frame frame =
         stream_.session().machine().locate(*event.thread->space, event.record.cpu_mode(), address);
     return frame.symbol != nullptr ? std::string(elf::source_name(frame.symbol->name)) : "";
-  };
-  return known_.put(way) = explain(hits, failure, doubt, inquiry_.lines(), name_of);
+  });
+  return known_.put(way) = explain(calls, find_leads(calls, calls.root(), failure), Reach::asked);
 }
 
 }  // namespace why

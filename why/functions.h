@@ -1,63 +1,71 @@
 #pragma once
 #include <cstdint>
-#include <deque>
+#include <map>
+#include <memory>
 #include <optional>
 #include <string>
-#include <unordered_map>
-#include <vector>
 
-#include "probe/target/target.h"
-#include "trace/model/symbols.h"
-#include "why/code.h"
-#include "why/verdict.h"
+#include "probe/site/site.h"
+#include "probe/target/barriers.h"
+#include "probe/target/targets.h"
+#include "why/word.h"
 
 namespace why {
 
-/// A function whose calls are followed.
-struct FollowedFunction {
-  std::string name;
-  std::uint64_t address = 0;
-  dwarf::Die die;
-  Code code;
-  bool is_root = false;
-  unsigned result_size = 0;
-  bool returns_pointer = false;
-  bool is_in_program = false;
-  unsigned depth = 0;
+class Lines;
 
-  /// The failure that a value of the result register means, if any.
+/// What a function returns.
+struct ResultType {
+  unsigned size = 0;  // 0 if it is no whole number and no pointer.
+  bool is_pointer = false;
+  bool is_signed = false;
+  bool is_in_program = false;
+
+  [[nodiscard]] static ResultType of(const dwarf::TypePtr& type, const probe::Target& target);
+
+  /// An unsigned long often holds an address or an errno, as mmap's does.
+  [[nodiscard]] bool can_hold_errno() const { return size == 8 || (size == 4 && is_signed); }
+  /// What a value of the result register means. It has a name if it is an errno, NULL or a bool.
+  [[nodiscard]] Failure read(std::uint64_t result) const;
+  /// The same, if it is an errno or NULL.
   [[nodiscard]] std::optional<Failure> failure(std::uint64_t result) const;
 };
 
-/// The function that was asked about, in all its copies, and the callees that can hand it an error.
+/// A function whose code has been read.
+struct FollowedFunction {
+  std::string name;
+  std::uint64_t address = 0;  // At which it is called.
+  dwarf::Die die;
+  Code code;
+  ResultType result;
+  probe::Target* target = nullptr;
+  Lines* lines = nullptr;
+};
+
+/// Reads functions when they are first asked for. They live as long as this.
 class Functions {
  public:
-  /// `target` must have code and debuginfo, and outlive this.
-  explicit Functions(probe::Target& target);
+  /// Both must outlive this. `warnings` gets one if source is missing.
+  Functions(probe::Targets& targets, probe::Warnings& warnings);
+  Functions(const Functions&) = delete;
+  Functions& operator=(const Functions&) = delete;
+  ~Functions();
 
-  /// Throws if the function at `address` cannot return an error.
-  void add_root(std::uint64_t address);
-  /// For one that is reached only through a pointer.
-  void add_callee(std::uint64_t address, unsigned depth);
-  /// Adds callees down to `depth`, and any parts that the compiler split off. It stops early once
-  /// there are over `max_probes`.
-  void descend(unsigned depth, std::size_t max_probes);
-
-  [[nodiscard]] std::deque<FollowedFunction>& all() { return functions_; }
-  [[nodiscard]] const std::deque<FollowedFunction>& all() const { return functions_; }
-  [[nodiscard]] std::size_t probe_count() const { return probes_; }
+  /// The one that holds `address`. Throws if it has no debuginfo, or cannot be decoded.
+  [[nodiscard]] FollowedFunction& require(probe::Target& target, std::uint64_t address);
+  /// Null in those cases.
+  [[nodiscard]] FollowedFunction* find(probe::Target& target, std::uint64_t address);
+  [[nodiscard]] probe::Barriers& barriers(probe::Target& target);
 
  private:
-  FollowedFunction& add(std::uint64_t address, const dwarf::Die& die, unsigned depth);
-  [[nodiscard]] unsigned result_size_of(const dwarf::Die& die) const;
-  [[nodiscard]] Callee callee_at(std::uint64_t address);
+  /// What is known of one target as a whole.
+  struct File;
 
-  probe::Target& target_;
-  std::vector<x86::HiddenEdge> edges_;
-  std::unordered_map<std::uint64_t, std::string_view> names_;
-  trace::model::Symbols linked_;  // Of a program, with its PLT entries.
-  std::deque<FollowedFunction> functions_;
-  std::size_t probes_ = 0;
+  File& file_of(probe::Target& target);
+
+  probe::Targets& targets_;
+  probe::Warnings& warnings_;
+  std::map<const probe::Target*, std::unique_ptr<File>> files_;
 };
 
 }  // namespace why

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <functional>
 #include <set>
+#include <span>
 
 namespace why {
 namespace {
@@ -10,7 +11,7 @@ namespace {
 using Kind = Statement::Kind;
 
 /// A statement that is about to run, and the variable that then holds the error, if any.
-using Position = std::pair<std::size_t, std::string_view>;
+using Cursor = std::pair<std::size_t, std::string_view>;
 
 bool is_if(const Statement& statement) {
   return statement.kind == Kind::condition && statement.tokens[0] == "if";
@@ -32,9 +33,9 @@ std::string_view copied_by(const Statement& statement) {
 }
 
 /// Follows one error through the text.
-class Trail {
+class ErrorFlow {
  public:
-  Trail(const Body& body, std::string_view error) : body_(body), error_(error) {
+  ErrorFlow(const Body& body, std::string_view error) : body_(body), error_(error) {
     for (const Statement& each : body) {
       if (each.kind == Kind::exit) returned_.insert(each.tokens.begin(), each.tokens.end());
     }
@@ -44,10 +45,10 @@ class Trail {
     }
   }
 
-  /// Visits each position from `start` on, and goes past those for which `visit` is true.
-  void walk(Position start, const std::function<bool(Position)>& visit) const {
-    std::set<Position> seen;
-    for (std::vector<Position> pending = {start}; !pending.empty();) {
+  /// Visits each statement from `start` on, and goes past those for which `visit` is true.
+  void walk(Cursor start, const std::function<bool(Cursor)>& visit) const {
+    std::set<Cursor> seen;
+    for (std::vector<Cursor> pending = {start}; !pending.empty();) {
       auto [index, holder] = pending.back();
       pending.pop_back();
       if (!seen.emplace(index, holder).second || !visit({index, holder})) continue;
@@ -61,9 +62,9 @@ class Trail {
   }
 
   /// Whether every way from `start` returns the error.
-  [[nodiscard]] bool is_certain(Position start) const {
+  [[nodiscard]] bool is_certain(Cursor start) const {
     std::set<bool> outcomes;
-    walk(start, [&](Position at) {
+    walk(start, [&](Cursor at) {
       const Statement& statement = body_[at.first];
       if (statement.kind == Kind::exit)
         outcomes.insert(yields_error(statement) || mentions(statement, at.second));
@@ -73,12 +74,12 @@ class Trail {
   }
 
   /// Whether something in the text speaks for this condition having chosen the error.
-  [[nodiscard]] bool may_choose(Position at) const {
+  [[nodiscard]] bool may_choose(Cursor at) const {
     const auto commits = [&](const Statement& each) {
       if (each.parent != at.first || each.kind == Kind::condition) return false;
       if (each.kind != Kind::plain) return mentions(each, error_) || !at.second.empty();
       // "error = -EBUSY; if (busy) goto out;" leaves the choice to the inner condition.
-      const Position after{each.next.at(0), assigned_by(each)};
+      const Cursor after{each.next.at(0), assigned_by(each)};
       return mentions(each, error_) &&
              !(body_[after.first].parent == at.first && surely_chooses(after));
     };
@@ -88,7 +89,7 @@ class Trail {
   }
 
   /// Whether the error is certain in a part that this condition controls, and not without it.
-  [[nodiscard]] bool surely_chooses(Position at) const {
+  [[nodiscard]] bool surely_chooses(Cursor at) const {
     return !is_certain(at) && std::ranges::any_of(body_[at.first].next, [&](std::size_t side) {
       return body_[side].parent == at.first && is_certain({side, at.second});
     });
@@ -103,9 +104,9 @@ class Trail {
 
   /// The conditions that come first after this one. Sets `has_call` if a call on the way gives a
   /// result, as an inlined one may be the error.
-  [[nodiscard]] std::vector<Position> conditions_after(Position from, bool& has_call) const {
-    std::vector<Position> found;
-    walk(from, [&](Position at) {
+  [[nodiscard]] std::vector<Cursor> conditions_after(Cursor from, bool& has_call) const {
+    std::vector<Cursor> found;
+    walk(from, [&](Cursor at) {
       const Statement& statement = body_[at.first];
       if (at == from) return true;
       if (statement.kind == Kind::condition) found.push_back(at);
@@ -171,27 +172,27 @@ const Statement* test_after(const Body& body, unsigned line) {
 }
 
 Guards choosers_from(const Body& body, const Statement& guard, std::string_view error) {
-  const Trail trail(body, error);
-  std::vector<Position> arrivals;
-  trail.walk({0, ""}, [&](Position at) {
+  const ErrorFlow flow(body, error);
+  std::vector<Cursor> arrivals;
+  flow.walk({0, ""}, [&](Cursor at) {
     if (&body[at.first] == &guard) arrivals.push_back(at);
     return true;
   });
-  if (std::ranges::any_of(arrivals, [&](Position at) { return trail.may_choose(at); }))
+  if (std::ranges::any_of(arrivals, [&](Cursor at) { return flow.may_choose(at); }))
     return {&guard};
   std::set<const Statement*> next;
   std::set<const Statement*> further;
   bool has_call = false;
   bool unused = false;
-  for (const Position& arrival : arrivals) {
-    for (const Position& first : trail.conditions_after(arrival, has_call)) {
-      if (trail.surely_chooses(first)) {
+  for (const Cursor& arrival : arrivals) {
+    for (const Cursor& first : flow.conditions_after(arrival, has_call)) {
+      if (flow.surely_chooses(first)) {
         next.insert(&body[first.first]);
         continue;
       }
-      if (trail.names_error(first.first)) next.insert({&guard, &body[first.first]});
-      for (const Position& second : trail.conditions_after(first, unused)) {
-        if (trail.surely_chooses(second)) further.insert(&body[second.first]);
+      if (flow.names_error(first.first)) next.insert({&guard, &body[first.first]});
+      for (const Cursor& second : flow.conditions_after(first, unused)) {
+        if (flow.surely_chooses(second)) further.insert(&body[second.first]);
       }
     }
   }
@@ -199,6 +200,32 @@ Guards choosers_from(const Body& body, const Statement& guard, std::string_view 
   next.merge(further);
   if (has_call) next.insert(&guard);
   return {next.begin(), next.end()};
+}
+
+bool fails_if_true(const Body& body, const Statement& guard, std::string_view error) {
+  if (!is_if(guard)) return false;
+  const ErrorFlow flow(body, error);
+  const auto index = static_cast<std::size_t>(&guard - body.data());
+  std::set<std::pair<bool, bool>> outcomes;  // Whether each side surely gives the error.
+  flow.walk({0, ""}, [&](Cursor at) {
+    if (at.first != index || guard.next.size() != 2) return true;
+    outcomes.emplace(flow.is_certain({guard.next[0], at.second}),
+                     flow.is_certain({guard.next[1], at.second}));
+    return true;
+  });
+  if (outcomes.contains({false, true})) return false;
+  if (outcomes.contains({true, false})) return true;
+  // The text of a cleanup can be too much to follow. Then it is the side that leaves the way.
+  std::size_t last = index + 1;
+  while (last + 1 < body.size() && last + 1 != guard.next.back()) ++last;
+  const bool has_else = body[guard.next.back()].parent == index;
+  const auto names_it = [&](const Statement& each) {
+    return each.parent == index && mentions(each, error);
+  };
+  const auto first_side = std::span(body).subspan(index + 1, last - index);
+  return std::ranges::any_of(first_side, names_it) ||
+         (!has_else && body[last].kind == Kind::jump && body[last].parent == index &&
+          body[last].tokens[0] == "goto" && !mentions(body[guard.next.back()], error));
 }
 
 }  // namespace why

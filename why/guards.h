@@ -29,4 +29,7 @@ using Guards = std::vector<const Statement*>;
 [[nodiscard]] Guards choosers_from(const Body& body, const Statement& guard,
                                    std::string_view error);
 
+/// Whether the text shows that an "if" leads to `error` when its condition is true.
+[[nodiscard]] bool fails_if_true(const Body& body, const Statement& guard, std::string_view error);
+
 }  // namespace why

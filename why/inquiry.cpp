@@ -3,156 +3,159 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <map>
 
 #include "base/text.h"
-#include "probe/target/barriers.h"
+#include "tracefs/probes/recipe.h"
+#include "why/prospect.h"
+#include "why/variables.h"
+#include "why/verdict.h"
 
 namespace why {
 namespace {
 
-/// "FUNCTION%return $retval"
-probe::Spec result_spec(const std::string& text) {
-  probe::Spec spec = probe::parse_spec(text);
-  const probe::Point& point = spec.point;
-  if (point.kind != probe::Point::Kind::function || point.line || point.pattern || point.offset ||
-      !spec.arguments.empty() || base::is_glob(point.name.text)) {
-    probe::fail(spec.span, "why takes just the name of a function");
-  }
-  spec.point.is_return = true;
-  spec.arguments = probe::parse_spec("f $retval").arguments;
-  spec.arguments[0].span = spec.arguments[0].value.span = spec.span;
-  return spec;
-}
+/// Each of these is an event of its own, which takes time to remove.
+constexpr std::size_t kMaxPointsWithVariables = 32;
 
-probe::Target& readable_target(const probe::Spec& spec, probe::Targets& targets) {
-  probe::Target& target = targets.of(spec.point);
-  if (&target.architecture() != &x86::architecture()) {
-    probe::fail({}, fmt::format("why follows only x86-64 code, and {} is for {}", target.title(),
-                                target.architecture().name));
-  }
+void require_code(const Root& root) {
+  const probe::Target& target = *root.target;
   if (target.is_go()) probe::fail({}, "why follows errno values and pointers, and not Go's errors");
-  target.require_debug_info(spec.span, "finding a line");
+  try {
+    target.require_debug_info(root.spec.point.span, "finding a line");
+  } catch (const base::Error& error) {
+    base::Diagnostic said = error.diagnostic();
+    if (!target.is_program()) said.hint += "\nwith --rerun, BTF alone gives the chain of functions";
+    throw base::Error(std::move(said));
+  }
   if (target.code() == nullptr)
     probe::fail({}, fmt::format("the code of {} was not found", target.title()));
-  return target;
 }
 
 }  // namespace
 
 Inquiry::Inquiry(const Question& question, probe::Targets& targets)
-    : spec_(result_spec(question.function)),
-      target_(readable_target(spec_, targets)),
-      warnings_(targets.take_warnings()),
-      functions_(target_),
-      lines_({target_, warnings_, false, targets.choice().source, targets.choice().progress}) {
-  add_roots(targets);
+    : root_(question.function, targets, warnings_), functions_(targets, warnings_) {
+  require_code(root_);
+  root_.resolve(targets, tracefs::check_output, warnings_);
+  criterion_ = question.returns ? Criterion(*question.returns, root_) : Criterion(question.error);
+  criterion_.check(root_);
+  for (const std::uint64_t entry : root_.entries()) {
+    follow(roots_.emplace_back(&functions_.require(*root_.target, entry)), 0);
+    ++probe_count_;
+  }
   for (const std::string& callee : question.into) add_named_callee(callee, targets);
-  functions_.descend(question.depth, question.max_probes);
+  descend(question);
   check_budget(question);
+
+  std::size_t with_variables = 0;
+  for (const Followed& each : followed_) add_points(*each.function, with_variables);
+  probes_.add_root(root_);
 }
 
-void Inquiry::add_roots(probe::Targets& targets) {
-  probe::Taps taps = resolve_taps(spec_, targets, {});
-  std::ranges::move(taps.warnings, std::back_inserter(warnings_));
-  taps_ = std::move(taps.all);
-  for (const probe::Tap& tap : taps_) {
-    for (const probe::PlanSite& site : tap.entry->sites) functions_.add_root(site.address);
-    if (!tap.is_at_exits() || !tap.may_miss_returns) continue;
-    warnings_.push_back(
-        {.message =
-             fmt::format("'{}' may leave by a jump, and the calls that do are not seen", name()),
-         .hint = "if that is a tail call, ask about its function"});
-  }
+void Inquiry::follow(FollowedFunction* function, unsigned depth) {
+  if (function == nullptr || function->result.size == 0) return;
+  if (std::ranges::count(followed_, function, &Followed::function) > 0) return;
+  followed_.push_back({function, depth});
+  probe_count_ += 1 + std::ranges::count_if(function->code.nodes, &Node::wants_probe);
 }
 
 void Inquiry::add_named_callee(const std::string& name, probe::Targets& targets) {
-  const probe::Spec callee = result_spec(name);
-  if (const probe::Target& home = targets.of(callee.point); &home != &target_) {
-    const bool is_in_kernel = home.image().kind == probe::Image::Kind::kernel;
-    probe::fail(callee.span,
-                fmt::format("'{}' is in {}, and one run follows only {}", name, home.title(),
-                            target_.title()),
-                fmt::format("run 'ktrace why {}{}'", is_in_kernel ? "" : home.image().name + ':',
-                            callee.point.name.text));
-  }
-  probe::Resolution resolution = probe::resolve({callee}, targets);
-  std::ranges::move(resolution.warnings, std::back_inserter(warnings_));
-  for (const probe::Plan& plan : resolution.plans) {
-    for (const probe::PlanSite& site : plan.sites) functions_.add_callee(site.address, 0);
+  Root callee(name, targets, warnings_);
+  require_code(callee);
+  callee.resolve(targets, {}, warnings_);
+  for (const std::uint64_t entry : callee.entries())
+    follow(functions_.find(*callee.target, entry), 0);
+}
+
+/// Adds the callees that can hand an error up, and any parts that the compiler split off.
+void Inquiry::descend(const Question& question) {
+  const bool wants_null = roots_.front()->result.is_pointer;
+  const std::int64_t value = question.returns ? *criterion_.value() : kAnyErrno;
+  for (std::size_t index = 0; index < followed_.size() && probe_count_ <= question.max_probes;
+       ++index) {
+    const auto [caller, depth] = followed_[index];
+    for (Place place = 0; place < caller->code.nodes.size(); ++place) {
+      const Node& node = caller->code.nodes[place];
+      if (!node.calls() || !node.target) continue;
+      // The body of a system call belongs to its entry point.
+      const bool is_own_part =
+          elf::is_continuation(node.callee_name) || node.callee_name.starts_with("__do_sys_");
+      const unsigned level = depth + (is_own_part ? 0 : 1);
+      if (level > question.depth) continue;
+      if (!may_pass_on(caller->code, place, value) &&
+          !(wants_null && caller->result.is_pointer && may_pass_on(caller->code, place, 0))) {
+        continue;
+      }
+      FollowedFunction* callee = functions_.find(*caller->target, *node.target);
+      if (callee != nullptr && callee->address == node.target &&
+          (question.returns || callee->result.can_hold_errno())) {
+        follow(callee, level);
+      }
+    }
   }
 }
 
 void Inquiry::check_budget(const Question& question) const {
-  if (functions_.probe_count() <= question.max_probes) return;
+  if (probe_count_ <= question.max_probes) return;
   const bool has_callees = question.depth > 0;
-  probe::fail(
-      {},
-      fmt::format("following {} takes {}{} probes, and the budget is {}", name(),
-                  has_callees ? "at least " : "", functions_.probe_count(), question.max_probes),
-      has_callees ? "lower --depth, name the callees that matter with --into, or raise --max-probes"
+  probe::fail({},
+              fmt::format("following {} takes {}{} probes, and the budget is {}", root_.name(),
+                          has_callees ? "at least " : "", probe_count_, question.max_probes),
+              has_callees
+                  ? "let --rerun find the callees that matter, lower --depth, or raise "
+                    "--max-probes"
                   : "raise --max-probes; each probe slows the calls, and takes time to remove");
 }
 
-std::optional<base::Error> Inquiry::offer(const ProbePoint& point, const Placer& place) {
-  std::optional<base::Error> refusal = place(points_.emplace_back(point));
-  if (refusal) points_.pop_back();
-  return refusal;
-}
+void Inquiry::add_points(FollowedFunction& function, std::size_t& with_variables) {
+  const probe::Target& target = *function.target;
+  probe::Barriers& barriers = functions_.barriers(*function.target);
+  // The kernel moves a probe past the landing pad, and a hit's address must be its point's.
+  const std::uint64_t entry =
+      function.address +
+      (target.is_program() ? 0 : arch::landing_pad_size(*target.code(), function.address));
+  if (barriers.at(entry)) return closed_.push_back(&function);
+  probes_.add({&function, std::nullopt, entry});
 
-/// The kernel's return probe kills a program that unwinds its stack, so a program's returns are
-/// taken at its own return instructions wherever the taps say so.
-void Inquiry::place_returns(const ProbePoint& entry, const Placer& place) {
-  const FollowedFunction& root = *entry.function;
-  const auto require = [&](const ProbePoint& point) {
-    if (const auto refusal = offer(point, place)) throw base::Error(*refusal);
-  };
-  for (const probe::Tap& tap : taps_) {
-    for (const probe::PlanSite& site : tap.plan.sites) {
-      if (tap.is_at_exits() && site.function == root.address)
-        require({ProbePoint::Kind::exit, &root, std::nullopt, site.address, site.is_shared_exit});
-      if (!tap.is_at_exits() && site.address == root.address)
-        require({ProbePoint::Kind::return_probe, &root, std::nullopt, entry.address});
+  // The branches that can decide on an error also read their variables.
+  Goal goal;
+  if (criterion_.value()) goal.failure = criterion_.failure(function.result, *criterion_.value());
+  std::map<Place, std::string_view> deciding;
+  if (with_variables < kMaxPointsWithVariables) {
+    for (const Verdict& each : judge(function.code, {.is_blind = true}, goal).all) {
+      if (each.reason != Verdict::Reason::condition) continue;
+      deciding[each.step.place] = goal.failure.value_or(function.result.read(each.word.bits)).name;
     }
   }
-}
-
-void Inquiry::close(const FollowedFunction& function) {
-  closed_.push_back(function.name);
-  for (FollowedFunction& caller : functions_.all()) {
-    for (Node& node : caller.code.nodes) {
-      if (node.target == function.address) node.closed_callee = &function;
-    }
-  }
-}
-
-void Inquiry::place_probes(const Placer& place) {
-  probe::Barriers barriers(target_);
-  for (FollowedFunction& function : functions_.all()) {
-    // The kernel moves a probe past the landing pad, and a hit's address must be its point's.
-    const unsigned pad =
-        target_.is_program() ? 0 : arch::landing_pad_size(*target_.code(), function.address);
-    const ProbePoint entry{ProbePoint::Kind::entry, &function, std::nullopt,
-                           function.address + pad};
-    if (function.is_root) {
-      if (const auto refusal = offer(entry, place)) throw base::Error(*refusal);
-      place_returns(entry, place);
-    } else if (barriers.at(entry.address) || offer(entry, place)) {
-      close(function);
+  for (Place place = 0; place < function.code.nodes.size(); ++place) {
+    const Node& node = function.code.nodes[place];
+    if (!node.wants_probe() || node.address == entry) continue;
+    if (barriers.at(node.address)) {
+      ++refused_;
       continue;
     }
-    for (Place index = 0; index < function.code.nodes.size(); ++index) {
-      Node& node = function.code.nodes[index];
-      if (!node.wants_probe() || node.address == entry.address) continue;
-      node.is_probed = !barriers.at(node.address) &&
-                       !offer({ProbePoint::Kind::node, &function, index, node.address}, place);
-      if (!node.is_probed) ++refused_;
-    }
+    ProbePoint point{&function, place, node.address};
+    if (deciding.contains(place) && with_variables < kMaxPointsWithVariables)
+      point.variables = plan_variables(function, place, deciding[place], tracefs::check_output);
+    if (!point.variables.empty()) ++with_variables;
+    probes_.add(std::move(point));
+  }
+}
+
+void Inquiry::learn(live::Stream& stream) {
+  for (const ProbePoint* point : probes_.learn(stream)) {
+    ++refused_;
+    if (point->place) continue;
+    if (std::ranges::count(roots_, point->function) > 0)
+      probe::fail({}, "the kernel refuses a probe on " + point->function->name);
+    closed_.push_back(point->function);
   }
 }
 
 std::string Inquiry::describe_probes() const {
-  return fmt::format("{} in {}; the kernel refused {}", base::counted(points_.size(), "probe"),
-                     base::counted(functions_.all().size(), "function"), refused_);
+  return fmt::format("{} in {}; the kernel refused {}",
+                     base::counted(probes_.points().size() + roots_.size(), "probe"),
+                     base::counted(followed_.size(), "function"), refused_);
 }
 
 }  // namespace why

@@ -1,43 +1,79 @@
 #include "why/lines.h"
 
 #include <algorithm>
+#include <span>
 
 #include "base/text.h"
+#include "why/variables.h"
 
 namespace why {
 namespace {
 
-/// The variables whose registers lead to the flags that the node at `place` looks at.
-std::vector<std::string_view> tested_variables(const FollowedFunction& function, Place place) {
-  const std::vector<Node>& nodes = function.code.nodes;
+/// The variables that a register holds just before a node.
+std::vector<std::string_view> variables_in_register(const FollowedFunction& function,
+                                                    const Node& node, unsigned number) {
   std::vector<std::string_view> names;
-  std::optional<std::vector<unsigned>> wanted;  // Registers; nothing until the comparison is found.
-  while (nodes[place].previous.size() == 1 && nodes[place].flow != arch::Flow::call &&
-         !(wanted && wanted->empty())) {
-    place = nodes[place].previous[0];
-    const Node& node = nodes[place];
-    const auto is_written = [&](unsigned number) {
-      return std::ranges::count(node.written, number) > 0;
-    };
-    if (wanted ? std::erase_if(*wanted, is_written) == 0 : !node.writes_flags) continue;
-    if (!wanted) wanted.emplace();
-    for (const unsigned number : node.read) {
-      const std::size_t before = names.size();
-      for (const dwarf::Die& scope : dwarf::scopes_at(function.die, node.address)) {
-        for (const dwarf::Die& variable : dwarf::variables_in(scope)) {
-          const auto location = dwarf::location_at(variable, DW_AT_location, {node.address});
-          const bool is_there = location && location->expression.size() == 1 &&
-                                location->expression[0].code == DW_OP_reg0 + number;
-          if (is_there && !variable.name().empty()) names.push_back(variable.name());
-        }
-      }
-      if (names.size() == before) wanted->push_back(number);
+  for (const dwarf::Die& scope : dwarf::scopes_at(function.die, node.address)) {
+    for (const dwarf::Die& variable : dwarf::variables_in(scope)) {
+      const auto location = dwarf::location_at(variable, DW_AT_location, {node.address});
+      const bool is_there = location && location->expression.size() == 1 &&
+                            location->expression[0].code == DW_OP_reg0 + number;
+      if (is_there && !variable.name().empty()) names.push_back(variable.name());
     }
   }
   return names;
 }
 
+/// What leads to the outcome of a condition, back to the variables that it starts from.
+struct Inputs {
+  std::vector<Place> places;   // Last first.
+  std::size_t since_fork = 0;  // So many come after the branch before, and serve only this one.
+  std::vector<std::string_view> variables;
+};
+
+Inputs inputs_of(const FollowedFunction& function, Place place) {
+  const std::vector<Node>& nodes = function.code.nodes;
+  Inputs inputs;
+  std::vector<unsigned> wanted;  // Registers.
+  const auto take = [&](const Node& node) {
+    for (const unsigned number : node.read) {
+      const std::vector<std::string_view> names = variables_in_register(function, node, number);
+      if (names.empty()) wanted.push_back(number);
+      std::ranges::copy(names, std::back_inserter(inputs.variables));
+    }
+  };
+  bool is_past_fork = false;
+  bool wants_flags = !nodes[place].own_test;
+  if (!wants_flags) take(nodes[place]);
+  while (nodes[place].previous.size() == 1 && nodes[place].flow != arch::Flow::call &&
+         (wants_flags || !wanted.empty())) {
+    place = nodes[place].previous[0];
+    const Node& node = nodes[place];
+    if (node.next.size() > 1) is_past_fork = true;
+    const auto is_written = [&](unsigned number) {
+      return std::ranges::count(node.written, number) > 0;
+    };
+    const bool gives_flags = wants_flags && node.writes_flags;
+    if (std::erase_if(wanted, is_written) == 0 && !gives_flags) continue;
+    if (gives_flags) wants_flags = false;
+    // These take the flags of an earlier comparison.
+    for (const arch::Effect& effect : node.effects) {
+      using enum arch::Effect::Kind;
+      if (effect.kind == compare_if || effect.kind == from_flags) wants_flags = true;
+    }
+    inputs.places.push_back(place);
+    if (!is_past_fork) ++inputs.since_fork;
+    take(node);
+  }
+  return inputs;
+}
+
 }  // namespace
+
+bool is_own_part(const dwarf::Die& inlined, const dwarf::Die& outer) {
+  return inlined.origin() == outer.origin() &&
+         inlined.number(DW_AT_call_line) == inlined.declared_line();
+}
 
 /// Innermost first.
 const std::vector<Lines::InlineFrame>& Lines::frames_at(const dwarf::Die& function,
@@ -47,14 +83,19 @@ const std::vector<Lines::InlineFrame>& Lines::frames_at(const dwarf::Die& functi
   dwarf::Lines& lines = search_.target.debug_info()->lines();
   const dwarf::Row* row = lines.row_at(function.unit(), address);
   InlineFrame frame{.file = row != nullptr ? row->file : nullptr,
-                    .line = row != nullptr ? row->line : 0};
+                    .line = row != nullptr ? row->line : 0,
+                    .column = row != nullptr ? row->column : 0};
   const dwarf::Scopes scopes = dwarf::scopes_at(function, address);
   for (auto scope = scopes.rbegin(); scope != scopes.rend(); ++scope) {
     if (!dwarf::is_function(*scope)) continue;
+    // gcc splits a function in two and may then inline the second part back into the first.
+    const auto outer = std::find_if(std::next(scope), scopes.rend(), dwarf::is_function);
+    if (outer != scopes.rend() && is_own_part(*scope, *outer)) continue;
     frame.function = *scope;
     if (frame.file != nullptr && frame.line != 0) known->second.push_back(frame);
     frame = {.file = lines.file_of(*scope, DW_AT_call_file),
-             .line = static_cast<unsigned>(scope->number(DW_AT_call_line).value_or(0))};
+             .line = static_cast<unsigned>(scope->number(DW_AT_call_line).value_or(0)),
+             .column = static_cast<unsigned>(scope->number(DW_AT_call_column).value_or(0))};
   }
   return known->second;
 }
@@ -87,14 +128,29 @@ Line Lines::line_of(const InlineFrame& frame, unsigned number) {
   return line;
 }
 
+const Lines::InlineFrame* Lines::own_frame(const FollowedFunction& function, Place place) {
+  const std::vector<InlineFrame>& frames =
+      frames_at(function.die, function.code.nodes[place].address);
+  if (frames.empty()) return nullptr;
+  return &*std::find_if(frames.begin(), frames.end() - 1,
+                        [](const InlineFrame& each) { return !each.file->path.ends_with(".h"); });
+}
+
 Line Lines::at(const FollowedFunction& function, Place place) {
-  const std::uint64_t address = function.code.nodes[place].address;
-  const std::vector<InlineFrame>& frames = frames_at(function.die, address);
-  if (frames.empty()) return {.file = search_.target.describe(address), .function = function.name};
-  const auto frame = std::find_if(frames.begin(), frames.end() - 1, [](const InlineFrame& each) {
-    return !each.file->path.ends_with(".h");
-  });
-  return line_of(*frame, frame->line);
+  if (const InlineFrame* frame = own_frame(function, place)) return line_of(*frame, frame->line);
+  return {.file = search_.target.describe(function.code.nodes[place].address),
+          .function = function.name};
+}
+
+/// A macro may hide the error's name, and then it is the frame of at(), if that is a condition.
+const Lines::InlineFrame* Lines::deciding_frame(const FollowedFunction& function, Place place,
+                                                std::string_view word) {
+  const Node& node = function.code.nodes[place];
+  if (node.calls() && !node.condition) return nullptr;
+  if (const InlineFrame* frame = frame_mentioning(function, place, word)) return frame;
+  const InlineFrame* frame = node.condition ? own_frame(function, place) : nullptr;
+  return frame != nullptr && condition_at(body_of(*frame), frame->line) != nullptr ? frame
+                                                                                   : nullptr;
 }
 
 bool Lines::has_branch(const FollowedFunction& function, const InlineFrame& frame,
@@ -128,7 +184,7 @@ Guards Lines::merged_guards(const FollowedFunction& function, Place place, const
       std::find_if_not(std::make_reverse_iterator(middle), twins.rend(), was_absorbed).base(),
       std::find_if_not(middle + 1, twins.end(), was_absorbed));
   if (all.size() == 1) return all;
-  const std::vector<std::string_view> tested = tested_variables(function, place);
+  const std::vector<std::string_view> tested = inputs_of(function, place).variables;
   Guards fitting = all;
   std::erase_if(fitting, [&](const Statement* guard) {
     return std::ranges::none_of(tested,
@@ -178,21 +234,115 @@ std::vector<Line> Lines::behind_table(const FollowedFunction& function, Place pl
   return lines;
 }
 
+/// The conditions of the frame's function that the node may stand for.
+Guards Lines::guards_of(const FollowedFunction& function, Place place, const InlineFrame& frame,
+                        std::string_view word) {
+  const Body& body = body_of(frame);
+  const Statement* own = condition_at(body, frame.line);
+  // A branch within an assignment, or within its inlined call, stands for the test of its result.
+  const Statement* test =
+      function.code.nodes[place].condition ? test_after(body, frame.line) : nullptr;
+  if (own == nullptr && test == nullptr) return {};
+  const Guards guards = own != nullptr ? merged_guards(function, place, frame, *own) : Guards{test};
+  return guards.size() == 1 ? choosers_from(body, *guards.front(), word) : guards;
+}
+
 std::vector<Line> Lines::of_decision(const FollowedFunction& function, Place place,
                                      std::string_view word) {
-  const Node& node = function.code.nodes[place];
-  const InlineFrame* frame = node.calls() ? nullptr : frame_mentioning(function, place, word);
+  const InlineFrame* frame = deciding_frame(function, place, word);
   if (frame == nullptr) return {at(function, place)};
-  const Body& body = body_of(*frame);
-  const Statement* own = condition_at(body, frame->line);
-  // A branch within an assignment, or within its inlined call, stands for the test of its result.
-  const Statement* test = node.condition ? test_after(body, frame->line) : nullptr;
-  if (own == nullptr && test == nullptr) return {line_of(*frame, frame->line)};
-  Guards guards = own != nullptr ? merged_guards(function, place, *frame, *own) : Guards{test};
-  if (guards.size() == 1) guards = choosers_from(body, *guards.front(), word);
   std::vector<Line> lines;
-  for (const Statement* guard : guards) lines.push_back(line_of(*frame, guard->first));
-  return lines;
+  for (const Statement* guard : guards_of(function, place, *frame, word))
+    lines.push_back(line_of(*frame, guard->first));
+  return lines.empty() ? std::vector{line_of(*frame, frame->line)} : lines;
+}
+
+/// Where a node stands in the frame's function, if it is one of this copy of that.
+std::optional<Position> Lines::position_in(const FollowedFunction& function, Place place,
+                                           const InlineFrame& frame) {
+  for (const InlineFrame& each : frames_at(function.die, function.code.nodes[place].address)) {
+    if (each.function == frame.function) return Position{each.line, each.column};
+  }
+  return std::nullopt;
+}
+
+/// Line::text has the condition's lines without their indentation, and a blank between them.
+std::size_t Lines::offset_in_text(const InlineFrame& frame, const Statement& condition,
+                                  Position position) {
+  const std::vector<std::string>& source = source_of(frame);
+  std::size_t offset = 0;
+  for (unsigned line = condition.first; line < position.line; ++line)
+    offset += base::trim(source[line - 1]).size() + 1;
+  const std::string& own = source[position.line - 1];
+  return offset + position.column - 1 - (base::trim(own).data() - own.data());
+}
+
+std::optional<Clause> Lines::clause_at(const FollowedFunction& function, Place place,
+                                       std::string_view word) {
+  const InlineFrame* frame = deciding_frame(function, place, word);
+  const Guards guards = frame != nullptr ? guards_of(function, place, *frame, word) : Guards();
+  if (guards.size() != 1) return std::nullopt;
+  const Statement& guard = *guards.front();
+  const Clauses clauses(guard);
+  Clause clause{.variables = clauses.variables(clauses.whole()),
+                .line = guard.first,
+                .function = frame->function};
+  clause.own_variables = clause.variables;
+  if (clauses.whole().end == 0 || !fails_if_true(body_of(*frame), guard, word)) return clause;
+
+  std::vector<Clauses::Branch> branches;
+  std::optional<std::size_t> own;
+  for (Place each = 0; each < function.code.nodes.size(); ++each) {
+    const auto position =
+        function.code.nodes[each].condition ? position_in(function, each, *frame) : std::nullopt;
+    if (!position || !clauses.at(*position)) continue;
+    if (each == place) own = branches.size();
+    Clauses::Branch& branch = branches.emplace_back(Clauses::Branch{*position});
+    const Inputs inputs = inputs_of(function, each);
+    for (const Place input : std::span(inputs.places).first(inputs.since_fork)) {
+      if (const auto other = position_in(function, input, *frame)) branch.inputs.push_back(*other);
+    }
+    std::vector<Place> readers(
+        inputs.places.begin(),
+        inputs.places.begin() + static_cast<std::ptrdiff_t>(inputs.since_fork));
+    readers.push_back(each);
+    branch.reads = [&function, &clause, readers](const std::string& name) {
+      return std::ranges::any_of(
+          readers, [&](Place reader) { return reads_variable(function, reader, clause, name); });
+    };
+  }
+  const Clauses::Span span = own ? clauses.tested(branches, *own) : clauses.whole();
+  clause.offset = offset_in_text(*frame, guard, guard.positions[span.begin]);
+  const std::size_t end = offset_in_text(*frame, guard, guard.positions[span.end - 1]) +
+                          guard.tokens[span.end - 1].size();
+  clause.text = line_of(*frame, guard.first).text.substr(clause.offset, end - clause.offset);
+  clause.own_variables = clauses.variables(span);
+  return clause;
+}
+
+std::optional<Line> Lines::inlined_into(const FollowedFunction& function, Place place,
+                                        const Line& line) {
+  const std::vector<InlineFrame>& frames =
+      frames_at(function.die, function.code.nodes[place].address);
+  for (std::size_t index = 1; index < frames.size(); ++index) {
+    const InlineFrame& inner = frames[index - 1];
+    if (line_of(frames[index], frames[index].line) != line) continue;
+    const bool is_condition = condition_at(body_of(inner), inner.line) != nullptr;
+    if (is_condition && !inner.file->path.ends_with(".h")) return line_of(inner, inner.line);
+  }
+  return std::nullopt;
+}
+
+std::vector<std::string> Lines::way_to(const FollowedFunction& function, Place place,
+                                       const Line& line) {
+  const std::vector<InlineFrame>& frames =
+      frames_at(function.die, function.code.nodes[place].address);
+  std::vector<std::string> names;
+  for (auto frame = frames.rbegin(); frame != frames.rend(); ++frame) {
+    if (frame->function != function.die) names.emplace_back(frame->function.name());
+    if (frame->function.name() == line.function) return names;
+  }
+  return {};
 }
 
 }  // namespace why

@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "probe/target/source.h"
+#include "why/clauses.h"
 #include "why/functions.h"
 #include "why/guards.h"
 
@@ -21,6 +22,20 @@ struct Line {
   auto operator<=>(const Line&) const = default;
 };
 
+/// What the source says of the condition that a node tests.
+struct Clause {
+  /// The part of it that was true, within Line::text. Empty unless it is known to have been true.
+  std::string text;
+  std::size_t offset = 0;
+  std::vector<std::string> variables;      // Of the whole condition.
+  std::vector<std::string> own_variables;  // Of that part.
+  unsigned line = 0;
+  dwarf::Die function;  // The inlined copy, or the function, that it is in.
+};
+
+/// Whether an inlined call is only a part of the function around it.
+[[nodiscard]] bool is_own_part(const dwarf::Die& inlined, const dwarf::Die& outer);
+
 /// Says which line an instruction stands for. In inlined code it stands for several, one in each
 /// function, and the innermost is often of some helper that merely tests a bit.
 class Lines {
@@ -34,6 +49,15 @@ class Lines {
   /// such as "EINVAL". There are several if they were compiled into one and cannot be told apart.
   [[nodiscard]] std::vector<Line> of_decision(const FollowedFunction& function, Place place,
                                               std::string_view word);
+  /// Of the line that of_decision() gives, if that is a single condition.
+  [[nodiscard]] std::optional<Clause> clause_at(const FollowedFunction& function, Place place,
+                                                std::string_view word);
+  /// If the node belongs to a function that is inlined into `line`, the condition in that.
+  [[nodiscard]] std::optional<Line> inlined_into(const FollowedFunction& function, Place place,
+                                                 const Line& line);
+  /// The inlined functions that lead to `line` there, outermost first.
+  [[nodiscard]] std::vector<std::string> way_to(const FollowedFunction& function, Place place,
+                                                const Line& line);
   /// The line at which the function is declared.
   [[nodiscard]] Line start_of(const FollowedFunction& function);
 
@@ -54,6 +78,7 @@ class Lines {
     dwarf::Die function;
     const dwarf::SourceFile* file = nullptr;
     unsigned line = 0;
+    unsigned column = 0;
   };
 
   [[nodiscard]] const std::vector<InlineFrame>& frames_at(const dwarf::Die& function,
@@ -63,11 +88,21 @@ class Lines {
   /// The innermost there whose function mentions `word`, or null.
   [[nodiscard]] const InlineFrame* frame_mentioning(const FollowedFunction& function, Place place,
                                                     std::string_view word);
+  [[nodiscard]] const InlineFrame* own_frame(const FollowedFunction& function, Place place);
+  [[nodiscard]] const InlineFrame* deciding_frame(const FollowedFunction& function, Place place,
+                                                  std::string_view word);
   [[nodiscard]] const Body& body_of(const InlineFrame& frame);
   [[nodiscard]] Guards merged_guards(const FollowedFunction& function, Place place,
                                      const InlineFrame& frame, const Statement& own);
   [[nodiscard]] bool has_branch(const FollowedFunction& function, const InlineFrame& frame,
                                 const Statement& guard);
+
+  [[nodiscard]] Guards guards_of(const FollowedFunction& function, Place place,
+                                 const InlineFrame& frame, std::string_view word);
+  [[nodiscard]] std::optional<Position> position_in(const FollowedFunction& function, Place place,
+                                                    const InlineFrame& frame);
+  [[nodiscard]] std::size_t offset_in_text(const InlineFrame& frame, const Statement& condition,
+                                           Position position);
 
   probe::SiteSearch search_;
   std::map<std::uint64_t, std::vector<InlineFrame>> frames_;

@@ -2,65 +2,115 @@
 
 #include <fmt/core.h>
 
-#include "tracefs/editor.h"
-#include "tracefs/probes/lower.h"
+#include <map>
 
 namespace why {
 namespace {
 
-constexpr const char* kStepEvent = "step";
-constexpr const char* kReturnEvent = "done";
+constexpr const char* kNumberField = "why_point";
 
-tracefs::ProbeKind probe_kind(const probe::Target& target) {
-  return target.is_program() ? tracefs::ProbeKind::uprobe : tracefs::ProbeKind::kprobe;
+probe::Expr word_at(const ProbePoint& point) {
+  const unsigned machine = point.function->target->machine();
+  if (!point.place) return probe::return_address(machine);
+  if (const auto number = point.function->code.nodes[*point.place].probed_register())
+    return probe::reg(*number);
+  return {.kind = probe::Expr::Kind::status, .text = std::string(arch::status_register(machine))};
 }
 
-std::string value_fetch(const ProbePoint& point, const arch::Architecture& architecture) {
-  if (point.kind == ProbePoint::Kind::entry) return "$stack0";
-  if (point.kind == ProbePoint::Kind::return_probe) return "$retval";
-  if (point.kind == ProbePoint::Kind::exit)
-    return fmt::format("%{}", architecture.register_name(architecture.result_register));
-  const Node& node = point.function->code.nodes[*point.place];
-  if (node.condition) return "%flags";
-  return fmt::format("%{}", architecture.register_name(*node.callee_register));
-}
-
-tracefs::Definition define(const ProbePoint& point, std::size_t index, const probe::Target& target,
-                           const std::string& group) {
-  constexpr unsigned kMaxActive = 4096;
-  const bool is_return = point.kind == ProbePoint::Kind::return_probe;
-  tracefs::Definition definition{
-      .kind = probe_kind(target),
-      .is_return = is_return,
-      .max_active = is_return && !target.is_program() ? kMaxActive : 0,
-      .event = {group, point.ends_call() ? kReturnEvent : kStepEvent},
-      .place = tracefs::place_text(target, is_return ? point.function->address : point.address),
-      .arguments = {{kPointField, fmt::format("\\{}", index), "u32"},
-                    {kStackField, "%sp", "x64"},
-                    {kValueField, value_fetch(point, target.architecture()), "x64"}}};
-  if (point.ends_call()) definition.arguments.push_back({kStackTopField, "$stack0", "x64"});
-  return definition;
+void set_probed(const ProbePoint& point, bool is_probed) {
+  if (point.place) point.function->code.nodes[*point.place].is_probed = is_probed;
 }
 
 }  // namespace
 
-Probes::Probes(Inquiry& inquiry) : tracefs_(tracefs::Tracefs::find()) {
-  tracefs_.require(probe_kind(inquiry.target()));
-  group_.emplace(tracefs_);
-  tracefs::Editor editor(tracefs_);
-  std::size_t added = 0;
-  inquiry.place_probes([&](const ProbePoint& point) -> std::optional<base::Error> {
-    if (const auto refusal = editor.add(define(point, added, inquiry.target(), group_->name()))) {
-      return base::system_error(
-          refusal->code, "the kernel refuses a probe on " + point.function->name, refusal->reason);
-    }
-    ++added;
-    return std::nullopt;
-  });
+Probes::~Probes() {
+  for (const ProbePoint& point : points_) set_probed(point, false);
 }
 
-std::vector<std::string> Probes::events() const {
-  return {group_->name() + ':' + kStepEvent, group_->name() + ':' + kReturnEvent};
+void Probes::add(ProbePoint point) {
+  set_probed(points_.emplace_back(std::move(point)), true);
+}
+
+void Probes::add(Role role, live::Subject subject) {
+  others_.emplace_back(role, std::move(subject));
+}
+
+void Probes::add_root(const Root& root) {
+  for (probe::Tap tap : root.taps) {
+    add_return_words(tap);
+    add(Role::root_return, {.tap = std::move(tap), .hooking = {.ignores_scope = true}});
+  }
+}
+
+probe::PlanSite Probes::site_of(std::size_t number) {
+  const ProbePoint& point = points_[number];
+  const probe::Target& target = *point.function->target;
+  std::vector<probe::Output> outputs = {
+      word_output(kStackField, probe::reg(target.architecture().stack_pointer)),
+      word_output(kValueField, word_at(point))};
+  if (kernel_ == nullptr) {
+    outputs.push_back(word_output(kNumberField, probe::constant(number)));
+  } else {
+    by_address_[kernel_->running(target, point.address).value_or(0)] = &point;
+  }
+  std::ranges::copy(point.variables, std::back_inserter(outputs));
+  return site_in(target, point.address, std::move(outputs));
+}
+
+/// Points without variables share an event, which is quicker to remove.
+void Probes::name(live::Subjects& subjects) {
+  roles_.clear();
+  const auto add_subject = [&](Role role, probe::Tap tap, const bpf::Hooking& hooking) {
+    if (role != Role::root_return) tap.plan.event.name = fmt::format("why_{}", roles_.size());
+    if (tap.entry) tap.entry->event = tap.plan.event;
+    subjects.add_tap(std::move(tap), hooking);
+    roles_.push_back(role);
+  };
+  std::map<probe::Target*, std::vector<probe::PlanSite>> shared;
+  for (std::size_t number = 0; number < points_.size(); ++number) {
+    const ProbePoint& point = points_[number];
+    probe::Target& target = *point.function->target;
+    if (point.variables.empty() && !point.is_breakpoint) {
+      shared[&target].push_back(site_of(number));
+      continue;
+    }
+    using enum bpf::Hooking::Kind;
+    add_subject(Role::point, tap_at(target, {site_of(number)}),
+                {.kind = point.is_breakpoint ? breakpoints : sites, .lacks_stack = true});
+  }
+  for (auto& [target, sites] : shared)
+    add_subject(Role::point, tap_at(*target, std::move(sites)), {.lacks_stack = true});
+  for (const auto& [role, subject] : others_) add_subject(role, *subject.tap, subject.hooking);
+}
+
+std::vector<const ProbePoint*> Probes::learn(live::Stream& stream) {
+  const std::vector<std::size_t>& words = stream.engine().words();
+  for (std::size_t index = 0; index < words.size(); ++index) {
+    const trace::model::EventType& type = stream.session().types()[index];
+    types_.push_back({roles_[words[index]], WordReader(type), type.format->find(kNumberField)});
+  }
+  std::vector<const ProbePoint*> refused;
+  for (const ProbePoint& point : points_) {
+    if (!was_refused(stream, *point.function->target, point.address)) continue;
+    set_probed(point, false);
+    refused.push_back(&point);
+  }
+  return refused;
+}
+
+Hit Probes::hit_of(const trace::model::Event& event) const {
+  const auto& [role, words, number] = types_[event.type->index];
+  Hit hit{.time = event.time,
+          .stack = WordReader::read(words.stack, event),
+          .value = WordReader::read(words.value, event),
+          .address = WordReader::read(words.address, event),
+          .caller = WordReader::read(words.caller, event)};
+  if (role != Role::point) return hit;
+  hit.point = number != nullptr ? &points_.at(WordReader::read(number, event))
+                                : by_address_.at(hit.address);
+  if (!hit.point->variables.empty())
+    hit.reading = std::make_shared<Reading>(Reading{event.type->format, std::string(event.raw)});
+  return hit;
 }
 
 }  // namespace why

@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <array>
+#include <span>
 
 #include "base/text.h"
 #include "trace/format/json_writer.h"
@@ -16,6 +17,8 @@ using Reason = Verdict::Reason;
 
 constexpr std::array kReasons = {"condition", "callee", "stored",  "fault",
                                  "computed",  "always", "argument"};
+constexpr std::size_t kWidth = 80;
+constexpr std::size_t kSourceIndent = 6;
 
 std::optional<std::string_view> text_or_null(std::string_view text) {
   return text.empty() ? std::nullopt : std::optional(text);
@@ -41,6 +44,7 @@ void add_cause(JsonWriter& json, const Explanation& explanation) {
   begin_line(json.key("decided_at"), *explanation.decided_at).end_object();
   json.member("reason", std::string_view(kReasons[static_cast<int>(explanation.reason)]));
   if (explanation.doomed_at) begin_line(json.key("doomed_at"), *explanation.doomed_at).end_object();
+  if (explanation.because) begin_line(json.key("because"), *explanation.because).end_object();
   if (!explanation.callee.empty()) json.member("callee", explanation.callee);
 }
 
@@ -54,10 +58,67 @@ std::string source_of(const Line& line) {
   return base::printable(text);
 }
 
-std::string result_text(const Failure& failure) {
-  if (failure.value == 0) return "NULL";
-  if (failure.name.empty()) return std::to_string(failure.value);
-  return fmt::format("{} ({})", failure.value, failure.name);
+std::string variables_text(const std::vector<Variable>& variables) {
+  std::string text;
+  for (const Variable& each : variables)
+    text += fmt::format("{}{}={}", text.empty() ? "" : " ", base::printable(each.name), each.text);
+  return text;
+}
+
+/// Under the condition: a mark at the clause that was true, and its variables.
+std::string clause_text(const Explanation& explanation) {
+  if (!explanation.clause) return "";
+  const Clause& clause = *explanation.clause;
+  std::vector<Variable> own = explanation.variables;
+  std::erase_if(own, [&](const Variable& each) {
+    return std::ranges::count(clause.own_variables, each.name) == 0;
+  });
+  const std::string values = variables_text(own);
+  if (clause.text.empty()) return values.empty() ? "" : fmt::format("          {}\n", values);
+  const Line& line = *explanation.decided_at;
+  const std::string indent(kSourceIndent, ' ');
+  if (kSourceIndent + line.text.size() > kWidth) {
+    return fmt::format("  this part was true:\n{}{}\n{}", indent, source_of({.text = clause.text}),
+                       values.empty() ? "" : indent + values + '\n');
+  }
+  const std::string mark =
+      indent + std::string(clause.offset, ' ') + '^' + std::string(clause.text.size() - 1, '~');
+  if (values.empty()) return mark + '\n';
+  const bool fits = mark.size() + 3 + values.size() <= kWidth;
+  return fmt::format("{}{}{}\n", mark, fits ? "   " : '\n' + indent, values);
+}
+
+std::string place_and_source(std::string_view words, const Line& line) {
+  std::string text =
+      fmt::format("  {} {} in {}\n", words, place_of(line), base::printable(line.function));
+  return line.text.empty() ? text : text + fmt::format("      {}\n", source_of(line));
+}
+
+std::string reason_text(const Explanation& explanation) {
+  const std::string callee = explanation.callee.empty() ? "the function called there"
+                                                        : base::printable(explanation.callee);
+  switch (explanation.reason) {
+    case Reason::callee:
+      if (callee.find("_user") != std::string::npos)
+        return fmt::format("  {} returned it\n", callee);
+      if (!explanation.is_indirect)
+        return fmt::format("  {} returned it; --rerun, --depth or --into looks inside\n", callee);
+      return fmt::format(
+          "  {} returned it, called through a pointer; --rerun or --into {} looks inside\n", callee,
+          explanation.callee.empty() ? "FUNCTION" : callee);
+    case Reason::stored:
+      return fmt::format("  {} stored it through a pointer\n", callee);
+    case Reason::fault:
+      return "  an access to memory faulted there\n";
+    case Reason::computed:
+      return "  it was computed there, or taken from a table\n";
+    case Reason::always:
+      return "  no branch could have avoided it\n";
+    case Reason::argument:
+      return "  its caller had passed it in\n";
+    default:
+      return "";
+  }
 }
 
 std::string cause_text(const Explanation& explanation) {
@@ -68,110 +129,147 @@ std::string cause_text(const Explanation& explanation) {
       text += fmt::format("    candidate {}  {}\n", place_of(line), source_of(line));
     return text;
   }
-  const Line& line = *explanation.decided_at;
-  std::string text =
-      fmt::format("  decided at {} in {}\n", place_of(line), base::printable(line.function));
-  if (!line.text.empty()) text += fmt::format("      {}\n", source_of(line));
-  const std::string callee = explanation.callee.empty() ? "the function called there"
-                                                        : base::printable(explanation.callee);
-  switch (explanation.reason) {
-    case Reason::callee:
-      if (!explanation.is_indirect)
-        return text + fmt::format("  {} returned it; --depth or --into looks inside\n", callee);
-      return text +
-             fmt::format("  {} returned it, called through a pointer; --into {} looks inside\n",
-                         callee, explanation.callee.empty() ? "FUNCTION" : callee);
-    case Reason::stored:
-      return text + fmt::format("  {} stored it through a pointer\n", callee);
-    case Reason::fault:
-      return text + "  an access to memory faulted there\n";
-    case Reason::computed:
-      return text + "  it was loaded or computed there\n";
-    case Reason::always:
-      return text + "  no branch could have avoided it\n";
-    case Reason::argument:
-      return text + "  its caller had passed it in\n";
-    default:
-      if (!explanation.doomed_at || explanation.doomed_at == line) return text;
-      return text + fmt::format("  that chose among errors; one was certain from {} on\n      {}\n",
-                                place_of(*explanation.doomed_at),
-                                source_of(*explanation.doomed_at));
-  }
+  std::string text = place_and_source("decided at", *explanation.decided_at) +
+                     clause_text(explanation) + reason_text(explanation);
+  if (explanation.because) text += place_and_source("because of", *explanation.because);
+  if (!explanation.doomed_at || explanation.doomed_at == explanation.decided_at) return text;
+  return text + fmt::format("  that chose among errors; one was certain from {} on\n      {}\n",
+                            place_of(*explanation.doomed_at), source_of(*explanation.doomed_at));
 }
 
-std::string path_text(const std::vector<Waypoint>& path) {
-  constexpr std::size_t kMaxShown = 40;
-  constexpr std::size_t kWideText = 80;
-  const std::size_t skipped = path.size() - std::min(path.size(), kMaxShown);
-  std::string text = skipped > 0 ? fmt::format("    ({} before these)\n", skipped) : "";
+std::string chain_text(const std::vector<std::string>& chain) {
+  std::string text;
+  std::size_t line_start = 0;
+  for (const std::string& name : chain) {
+    if (text.empty()) {
+      text = "  ";
+    } else if (text.size() - line_start + name.size() + 3 > kWidth) {
+      line_start = text.size() + 1;
+      text += "\n    > ";
+    } else {
+      text += " > ";
+    }
+    text += base::printable(name);
+  }
+  return text.empty() ? text : text + '\n';
+}
+
+/// A branch is marked "?", and a call ">". `width` is that of the widest place.
+std::string waypoint_text(const Waypoint& waypoint, std::size_t width, std::size_t room) {
+  std::string what = source_of(waypoint.line);
+  if (what.size() > room) what.replace(what.rfind(' ', room - 3) + 1, std::string::npos, "...");
+  if (what.find(waypoint.callee) == std::string::npos)
+    what += fmt::format("{}-> {}", what.empty() ? "" : "  ", base::printable(waypoint.callee));
+  return fmt::format("    {} {:<{}}  {}\n", waypoint.is_call ? '>' : '?', place_of(waypoint.line),
+                     width, what);
+}
+
+/// The answer itself follows, so the short form leaves out the last waypoint.
+std::string path_text(const Explanation& explanation, bool is_verbose, bool has_other_paths) {
+  constexpr std::size_t kFewSteps = 3;
+  constexpr std::size_t kLeastRoom = 40;
+  std::span<const Waypoint> path = explanation.path;
+  if (!is_verbose && !path.empty() && explanation.decided_at) path = path.first(path.size() - 1);
+  if (!is_verbose) path = path.last(std::min(path.size(), kFewSteps));
+  if (path.empty()) return "";
   std::size_t width = 0;
-  for (std::size_t index = skipped; index < path.size(); ++index)
-    width = std::max(width, place_of(path[index].line).size());
-  for (std::size_t index = skipped; index < path.size(); ++index) {
-    const auto& [line, callee, depth] = path[index];
-    std::string what = source_of(line);
-    if (const std::size_t gap = what.find(' ', kWideText); gap != std::string::npos)
-      what.replace(gap + 1, std::string::npos, "...");
-    const bool is_evident = what.find(callee) != std::string::npos;
-    if (!is_evident)
-      what += fmt::format("{}-> {}", what.empty() ? "" : "  ", base::printable(callee));
-    text += fmt::format("    {:{}}{:<{}}  {}\n", "", 2 * depth, place_of(line), width, what);
+  for (const Waypoint& each : path) width = std::max(width, place_of(each.line).size());
+  const std::size_t room =
+      is_verbose ? kWidth : std::max(kLeastRoom, kWidth - std::min(kWidth, width + 8));
+  std::string text = fmt::format("  {}{}:\n", is_verbose ? "path" : "last steps",
+                                 has_other_paths ? " of the first" : "");
+  std::string function;
+  for (const Waypoint& each : path) {
+    if (is_verbose && std::exchange(function, each.line.function) != each.line.function)
+      text += fmt::format("    in {}\n", base::printable(function));
+    text += waypoint_text(each, width, room);
   }
   return text;
 }
 
+/// All that follows a failure's heading. The answer comes last, where a terminal leaves the eye.
+std::string body_text(const FailedCall& call, const Explanation& explanation, bool is_verbose,
+                      bool has_other_paths) {
+  std::string text = call.fields.empty() ? "" : fmt::format("  {}\n", variables_text(call.fields));
+  if (!call.stack_text.empty()) text += "  called from:\n" + call.stack_text;
+  if (explanation.chain.size() > 1 || !call.system_call.empty())
+    text += chain_text(explanation.chain);
+  return text + path_text(explanation, is_verbose, has_other_paths) + cause_text(explanation);
+}
+
+void add_variables(JsonWriter& json, std::string_view key, const std::vector<Variable>& variables) {
+  json.key(key).begin_object();
+  for (const Variable& each : variables) json.member(each.name, JsonWriter::Verbatim{each.json});
+  json.end_object();
+}
+
 }  // namespace
 
-std::string failure_json(const trace::model::Event& event, Failure failure,
-                         const Explanation& explanation) {
+std::string result_text(const Failure& failure) {
+  if (failure.name.empty()) return std::to_string(failure.value);
+  if (failure.value >= 0) return std::string(failure.name);
+  return fmt::format("{} ({})", failure.value, failure.name);
+}
+
+std::string failure_json(const FailedCall& call, const Explanation& explanation) {
   trace::format::Buffer out;
   JsonWriter json(out);
-  json.begin_object().member("time", event.time).member("cpu", event.cpu);
-  json.member("pid", event.pid).member("tid", event.tid).member("comm", event.comm());
-  json.member("retval", failure.value).member("error", text_or_null(failure.name));
+  json.begin_object().member("time", call.time).member("cpu", call.cpu);
+  json.member("pid", call.pid).member("tid", call.tid).member("comm", call.comm);
+  if (!call.system_call.empty()) json.member("syscall", call.system_call);
+  if (!call.path.empty()) json.member("filename", call.path);
+  if (!call.fields.empty()) add_variables(json, "fields", call.fields);
+  json.member("retval", call.failure.value).member("error", text_or_null(call.failure.name));
+  json.key("chain").begin_array();
+  for (const std::string& name : explanation.chain) json.value(name);
+  json.end_array();
   add_cause(json, explanation);
+  json.member("clause", explanation.clause ? text_or_null(explanation.clause->text) : std::nullopt);
+  add_variables(json, "values", explanation.variables);
   if (explanation.is_search_cut) json.member("search_cut", true);
+  out.add(call.stack_json);
   json.key("path").begin_array();
-  for (const auto& [line, callee, depth] : explanation.path) {
-    begin_line(json, line).member("depth", depth);
-    if (!callee.empty()) json.member("callee", callee);
+  for (const Waypoint& each : explanation.path) {
+    begin_line(json, each.line).member("depth", each.depth);
+    if (!each.callee.empty()) json.member("callee", each.callee);
     json.end_object();
   }
   json.end_array().end_object().end_line();
   return std::string(out.view());
 }
 
-bool Summary::add(const trace::model::Event& event, Failure failure,
-                  const Explanation& explanation) {
-  Group& group = groups_[{failure.value, explanation.decided_at, explanation.callee,
+bool Summary::add(const FailedCall& call, const Explanation& explanation) {
+  Group& group = groups_[{call.failure.value, explanation.decided_at,
+                          explanation.clause ? explanation.clause->text : explanation.callee,
                           explanation.doubt, explanation.candidates}];
-  if (group.count == 0)
-    group = {failure, explanation, fmt::format("{} {}", base::printable(event.comm()), event.tid)};
-  group.has_other_paths = group.has_other_paths || group.first.path != explanation.path;
-  group.is_search_cut = group.is_search_cut || explanation.is_search_cut;
+  if (group.count == 0) group = {call, explanation};
+  group.has_other_paths = group.has_other_paths || group.explanation.path != explanation.path;
   ++failures_;
   return ++group.count == 1;
 }
 
-std::string Summary::text(const std::string& function) const {
+std::string Summary::text(const std::string& function, bool is_verbose) const {
   std::vector<const Group*> ranked;
   for (const auto& [key, group] : groups_) ranked.push_back(&group);
   std::ranges::stable_sort(ranked, std::greater(), &Group::count);
   std::string text;
   for (const Group* group : ranked) {
-    text += fmt::format("{}{} returned {} in {}, first in {}\n", text.empty() ? "" : "\n", function,
-                        result_text(group->failure), base::counted(group->count, "call"),
-                        group->first_caller);
-    text += cause_text(group->first);
-    if (group->is_search_cut)
-      text +=
-          "  there were more ways between the probes than were tried; another may name another "
-          "line\n";
-    if (group->first.path.empty()) continue;
-    text += group->has_other_paths ? "  path of the first:\n" : "  path:\n";
-    text += path_text(group->first.path);
+    const FailedCall& call = group->call;
+    text += fmt::format("{}{} returned {} in {}, first in {} {}\n", text.empty() ? "" : "\n",
+                        function, result_text(call.failure), base::counted(group->count, "call"),
+                        base::printable(call.comm), call.tid);
+    text += body_text(call, group->explanation, is_verbose, group->has_other_paths);
   }
   return text;
+}
+
+std::string system_call_text(const FailedCall& call, const Explanation& explanation,
+                             bool is_verbose) {
+  return fmt::format("{}(2) {} {}{}\n", call.system_call,
+                     call.is_in_message ? "sent a netlink request that got" : "returned",
+                     result_text(call.failure),
+                     call.path.empty() ? "" : " for " + base::printable(call.path)) +
+         body_text(call, explanation, is_verbose, false);
 }
 
 }  // namespace why

@@ -4,12 +4,13 @@
 #include <set>
 #include <tuple>
 
-#include "why/state.h"
+#include "why/word.h"
 
 namespace why {
 namespace {
 
-using x86::Operand;
+using arch::Effect;
+using arch::Operand;
 
 bool is_reached_without(const Code& code, Place goal, Place avoided) {
   std::set<Place> seen = {avoided};
@@ -23,38 +24,40 @@ bool is_reached_without(const Code& code, Place goal, Place avoided) {
   return false;
 }
 
-bool writes(const Node& node, const Operand& holder) {
-  if (holder.kind == Operand::Kind::memory) {
-    const bool only_reads = node.kind == Node::Kind::compare || node.kind == Node::Kind::test;
-    return node.writes_memory && !only_reads && node.destination.base == holder.base &&
-           node.destination.value == holder.value;
+bool is_same_holder(const Operand& one, const Operand& other) {
+  return one.kind == other.kind && one.base == other.base && one.value == other.value;
+}
+
+/// Where the value that `holder` has after the node was before it. Nothing if the node computes it.
+std::optional<Operand> holder_before(const Node& node, Operand holder) {
+  for (std::size_t index = node.effects.size(); index-- > 0;) {
+    const Effect& effect = node.effects[index];
+    if (!is_same_holder(effect.to, holder)) continue;
+    if (effect.kind != Effect::Kind::move && effect.kind != Effect::Kind::sign_extend) return {};
+    holder = effect.left;
   }
-  if (node.flow == arch::Flow::call) return !node.keeps_result && holder.base == State::kResult;
-  return std::ranges::count(node.written, holder.base) > 0;
+  return holder;
 }
 
 /// Whether some way into `goal` leaves `holder` with what a call returned, or with a constant that
 /// is no errno.
 bool may_hold_success(const Code& code, Place goal, const Operand& holder) {
+  const Operand result = Operand::of_register(code.machine->result_register);
   std::set<std::tuple<Place, Operand::Kind, std::optional<unsigned>, std::int64_t>> seen;
   for (std::vector<std::pair<Place, Operand>> pending = {{goal, holder}}; !pending.empty();) {
-    auto [place, wanted] = pending.back();
+    const auto [place, wanted] = pending.back();
     pending.pop_back();
     if (!seen.emplace(place, wanted.kind, wanted.base, wanted.value).second) continue;
     const Node& node = code.nodes[place];
-    if (writes(node, wanted)) {
-      if (node.kind != Node::Kind::move && node.kind != Node::Kind::sign_extend) {
-        const bool zeroes = node.kind == Node::Kind::bit_xor && node.source.base == wanted.base;
-        if (node.flow == arch::Flow::call || zeroes) return true;
-        continue;
-      }
-      wanted = node.source;
-      const Word literal{.kind = Word::Kind::constant,
-                         .bits = static_cast<std::uint64_t>(wanted.value)};
-      if (wanted.kind == Operand::Kind::immediate && !literal.is_error()) return true;
-      if (!wanted.base) continue;
-    }
-    for (const Place previous : node.previous) pending.emplace_back(previous, wanted);
+    if (node.flow == arch::Flow::call && !node.keeps_result && is_same_holder(wanted, result))
+      return true;
+    const std::optional<Operand> earlier = holder_before(node, wanted);
+    if (!earlier) continue;
+    const Word literal{.kind = Word::Kind::constant,
+                       .bits = static_cast<std::uint64_t>(earlier->value)};
+    if (earlier->kind == Operand::Kind::immediate && !literal.is_error()) return true;
+    if (!earlier->base) continue;
+    for (const Place previous : node.previous) pending.emplace_back(previous, *earlier);
   }
   return false;
 }

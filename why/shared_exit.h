@@ -10,6 +10,6 @@ namespace why {
 ///
 /// `holders` are the registers and slots in which the error then lies, and `literal` put it there.
 [[nodiscard]] bool is_in_shared_exit(const Code& code, Place branch, Place literal,
-                                     const std::vector<x86::Operand>& holders);
+                                     const std::vector<arch::Operand>& holders);
 
 }  // namespace why

@@ -1,291 +1,443 @@
 #include "why/state.h"
 
-#include "arch/architecture.h"
+#include <algorithm>
+
 #include "trace/format/field_text.h"
 #include "trace/model/hash.h"
 
 namespace why {
 namespace {
 
-using x86::Operand;
-
-constexpr auto kLastErrno = static_cast<std::uint32_t>(-trace::format::kMaxErrno);
-using Op = x86::Operation::Kind;
+using arch::Effect;
+using arch::Operand;
+using Op = Effect::Kind;
 using Origin = Word::Origin;
 
-constexpr unsigned kSecondResult = x86::kDx;
-constexpr unsigned kFramePointer = x86::kBp;
-constexpr unsigned kStackPointer = x86::kSp;
 constexpr std::uint64_t kLargestAlignment = 4096;
-constexpr Operand kTopOfStack{Operand::Kind::memory, 8, kStackPointer};
+/// A larger offset is no member's, but the address of a table.
+constexpr std::int64_t kLargestOffset = 1 << 20;
 
 std::uint64_t cut(std::uint64_t bits, unsigned size) {
   return size >= 8 ? bits : bits & ((std::uint64_t{1} << 8 * size) - 1);
 }
 
-bool same_register(const Operand& a, const Operand& b) {
-  return a.kind == Operand::Kind::in_register && b.kind == a.kind && a.base && a.base == b.base;
+bool has_register(std::uint64_t mask, std::size_t number) {
+  return (mask >> number & 1) != 0;
+}
+
+/// Nothing unless both operands are constant.
+std::optional<arch::Flags> flags_of(const State::Comparison& comparison) {
+  const auto& [kind, left, right, size] = comparison;
+  if (!left.is_constant() || !right.is_constant()) return std::nullopt;
+  return kind == Op::test ? arch::flags_of_test(left.bits, right.bits, size)
+                          : arch::flags_of_comparison(left.bits, right.bits, size);
+}
+
+std::uint64_t compute(Op kind, std::uint64_t left, std::uint64_t right) {
+  switch (kind) {
+    case Op::add:
+      return left + right;
+    case Op::subtract:
+      return left - right;
+    case Op::bit_and:
+      return left & right;
+    case Op::bit_or:
+      return left | right;
+    case Op::bit_xor:
+      return left ^ right;
+    default:
+      return -left;
+  }
+}
+
+/// Makes a constant unknown.
+void blur(Word& word, bool is_ruled_out) {
+  word.kind = Word::Kind::unknown;
+  word.is_observed = false;
+  word.is_ruled_out = is_ruled_out;
+  if (word.origin == Origin::literal) word.origin = Origin::computed;
 }
 
 }  // namespace
 
 bool Word::is_error() const {
+  constexpr auto kLastErrno = static_cast<std::uint32_t>(-trace::format::kMaxErrno);
   const std::uint64_t high = bits >> 32;
   return is_constant() && static_cast<std::uint32_t>(bits) >= kLastErrno &&
          (high == 0 || high == UINT32_MAX);
 }
 
-State::State() {
-  for (std::size_t index = 0; index < registers_.size(); ++index) {
-    registers_[index].step = -1 - static_cast<std::int64_t>(index);
-  }
-  registers_[kStackPointer].kind = Word::Kind::stack_address;
+State::State(const Code& code, const Goal& goal) : machine_(code.machine), goal_(&goal) {
+  for (std::size_t number = 0; number < registers_.size(); ++number)
+    registers_[number].part = static_cast<std::uint8_t>(number);
+  registers_[machine_->stack_pointer].kind = Word::Kind::stack_address;
 }
 
-State State::amid_frame() {
+void State::skip_prologue() {
   constexpr std::uint64_t kFarAbove = 1 << 20;
-  State state;
-  state.registers_[kFramePointer] = {.kind = Word::Kind::stack_address, .bits = kFarAbove};
-  return state;
+  registers_[machine_->frame_pointer] = {.kind = Word::Kind::stack_address, .bits = kFarAbove};
+}
+
+template <typename Visit>
+void State::each_word(const Visit& visit) {
+  for (Word& word : registers_) visit(word);
+  for (auto& [place, slot] : slots_) visit(slot.word);
 }
 
 Word State::fresh(Origin origin) const {
-  return {.origin = origin, .step = step_};
+  return {.origin = origin, .part = part_, .step = step_};
 }
 
 std::optional<std::int64_t> State::slot_of(const Operand& operand) const {
-  if (operand.kind != Operand::Kind::memory || !operand.base) return std::nullopt;
+  if (operand.kind != Operand::Kind::memory || !operand.base || operand.is_indexed) return {};
   const Word& base = registers_[*operand.base];
   if (base.kind != Word::Kind::stack_address) return std::nullopt;
   return base.bits + operand.value;
 }
 
-Word State::read(const Operand& operand) const {
-  Word word = fresh();
-  if (operand.kind == Operand::Kind::immediate) {
-    return {Word::Kind::constant, Origin::literal, static_cast<std::uint64_t>(operand.value),
-            step_};
-  }
-  if (operand.kind == Operand::Kind::in_register && operand.base) {
-    word = registers_[*operand.base];
-  } else if (const std::optional<std::int64_t> place = slot_of(operand)) {
+Word State::load(const Operand& memory) const {
+  if (const std::optional<std::int64_t> place = slot_of(memory)) {
     const auto slot = slots_.find(*place);
-    if (slot != slots_.end() && slot->second.size >= operand.size) word = slot->second.word;
+    if (slot != slots_.end() && slot->second.size >= memory.size) return slot->second.word;
+    return fresh(*place >= escaped_ && *place < 0 ? Origin::stored : Origin::computed);
   }
-  if (word.kind == Word::Kind::stack_address && operand.size < 8) return fresh();
-  word.bits = cut(word.bits, operand.size);
+  const Word base = memory.base ? registers_[*memory.base] : fresh(Origin::symbol);
+  const bool is_static = base.origin == Origin::symbol;
+  if ((is_static && memory.is_indexed) || (!is_static && std::abs(memory.value) > kLargestOffset))
+    return fresh();  // From a table.
+  Word word = fresh(Origin::loaded);
+  word.bits = base.offset + memory.value;
+  const bool is_out_parameter = word.bits == 0 && base.origin == Origin::argument;
+  if (is_static || memory.is_indexed || is_out_parameter) word.bits = Word::kAnyMember;
   return word;
 }
 
+Word State::read(const Operand& operand) const {
+  Word word = fresh();
+  if (operand.kind == Operand::Kind::immediate) {
+    word.kind = Word::Kind::constant;
+    word.origin = Origin::literal;
+    word.bits = operand.value;
+    return word;
+  }
+  if (operand.kind == Operand::Kind::memory) word = load(operand);
+  if (operand.kind == Operand::Kind::in_register && operand.base) word = registers_[*operand.base];
+  if (word.kind == Word::Kind::stack_address && operand.size < 8) return fresh();
+  if (word.is_constant()) word.bits = cut(word.bits, operand.size);
+  return word;
+}
+
+/// Keeps the word if it is the one that a Goal::Store asks for.
+void State::note_store(const Operand& memory, const Word& word) {
+  const Goal::Store& wanted = *goal_->store;
+  if (step_.clues > wanted.clues) return;
+  Word pointer = memory.base ? registers_[*memory.base] : fresh(Origin::symbol);
+  pointer.offset += static_cast<std::int32_t>(memory.value);
+  if (const std::optional<std::int64_t> place = slot_of(memory)) {
+    // A spill looks the same as a store to a struct in the frame, so a constant is not trusted.
+    if (!wanted.may_be_in_frame || *place < escaped_ || !word.is_observed) return;
+    if (goal_->is_met_by(word)) stored_ = word;
+    stored_through_ = fresh();
+    return;
+  }
+  const bool is_out_parameter = pointer.offset == 0 && pointer.origin == Origin::argument;
+  const bool fits = wanted.member == Word::kAnyMember || is_out_parameter ||
+                    wanted.member == static_cast<std::uint64_t>(pointer.offset);
+  if (fits && memory.size >= 4 && goal_->is_met_by(word)) {
+    stored_ = word;
+    stored_through_ = pointer;
+  } else if (pointer.is_copy_of(stored_through_) && pointer.offset == stored_through_.offset) {
+    stored_.reset();
+  }
+}
+
 void State::write(const Operand& operand, Word word) {
+  const bool is_register = operand.kind == Operand::Kind::in_register;
   const bool is_frame_register =
-      operand.kind == Operand::Kind::in_register &&
-      (operand.base == kStackPointer || (operand.base == kFramePointer && slots_.size() <= 1));
-  if (word.kind == Word::Kind::stack_address && !is_frame_register) {
+      is_register && (operand.base == machine_->stack_pointer ||
+                      (operand.base == machine_->frame_pointer && slots_.size() <= 2));
+  if (word.kind == Word::Kind::stack_address && !is_frame_register)
     escaped_ = std::min(escaped_, static_cast<std::int64_t>(word.bits));
-  }
-  word.bits = cut(word.bits, operand.size);
-  if (operand.kind == Operand::Kind::in_register && operand.base) {
-    if (operand.size < 4) word.kind = Word::Kind::unknown;  // The rest of the register stays.
+  if (word.is_constant()) word.bits = cut(word.bits, operand.size);
+  if (is_register && operand.base) {
+    if (operand.size < 4 && word.is_constant()) blur(word, false);  // The rest of it stays.
     registers_[*operand.base] = word;
-  } else if (const std::optional<std::int64_t> place = slot_of(operand)) {
-    std::erase_if(slots_, [&](const auto& slot) {
-      return slot.first < *place + operand.size && *place < slot.first + slot.second.size;
-    });
-    slots_[*place] = {word, operand.size};
-  } else if (operand.kind == Operand::Kind::memory) {
-    forget_escaped();
   }
+  if (operand.kind != Operand::Kind::memory) return;
+  if (goal_->store) note_store(operand, word);
+  const std::optional<std::int64_t> place = slot_of(operand);
+  if (!place) {
+    if (operand.base && registers_[*operand.base].kind == Word::Kind::stack_address) {
+      const std::uint64_t array = registers_[*operand.base].bits + operand.value;
+      escaped_ = std::min(escaped_, static_cast<std::int64_t>(array));
+    }
+    return forget_escaped();
+  }
+  std::erase_if(slots_, [&](const auto& slot) {
+    return slot.first < *place + operand.size && *place < slot.first + slot.second.size;
+  });
+  slots_[*place] = {word, operand.size};
 }
 
 /// Where a struct on the stack ends is unknown, so anything above a pointer to it may have changed.
 /// An errno is likelier to be a variable of its own; if it does change, the result shows that.
 void State::forget_escaped() {
   std::erase_if(slots_, [&](const auto& slot) {
-    return slot.first >= escaped_ && slot.second.word.is_constant() && !slot.second.word.is_error();
+    const Word& word = slot.second.word;
+    return slot.first >= escaped_ && word.is_constant() && !word.is_error() && !word.is_observed;
   });
 }
 
-Word State::calculate(const Node& node) const {
-  const Word left = read(node.destination);
-  const Word right = node.kind == Op::negate ? left : read(node.source);
-  const unsigned size = node.destination.size;
-  const auto literal = [&](std::uint64_t bits) {
-    return Word{Word::Kind::constant, Origin::literal, bits, step_};
-  };
-  if ((node.kind == Op::bit_xor || node.kind == Op::subtract) &&
-      same_register(node.destination, node.source))
-    return literal(0);
-  if (node.kind == Op::bit_or && right.is_constant() && cut(~right.bits, size) == 0)
-    return literal(right.bits);
+Word State::calculate(const Effect& effect) const {
+  const Word left = read(effect.left);
+  const Word right = effect.kind == Op::negate ? left : read(effect.right);
   Word word = fresh();
-  if (right.origin == Origin::chosen) word = right;
-  if (left.origin == Origin::chosen) word = left;
-  word.kind = Word::Kind::unknown;
-  if (!right.is_constant() || left.kind == Word::Kind::unknown) return word;
-  if (left.is_constant() && !counts_ && !left.is_error()) return word;
-  word.kind = left.kind;
-  if (left.is_constant() && word.origin != Origin::chosen) word.origin = Origin::literal;
-  switch (node.kind) {
-    case Op::add:
-      word.bits = left.bits + right.bits;
-      break;
-    case Op::subtract:
-      word.bits = left.bits - right.bits;
-      break;
-    // An aligned stack pointer lies somewhere below; slots need only stay apart from the old ones.
-    case Op::bit_and:
-      word.bits = left.is_constant() ? left.bits & right.bits : left.bits - kLargestAlignment;
-      break;
-    case Op::bit_or:
-      word.bits = left.bits | right.bits;
-      break;
-    case Op::bit_xor:
-      word.bits = left.bits ^ right.bits;
-      break;
-    default:
-      word.bits = -left.bits;
+  if (right.origin == Origin::chosen) word = {.origin = Origin::chosen, .step = right.step};
+  if (left.origin == Origin::chosen) word = {.origin = Origin::chosen, .step = left.step};
+  if (effect.kind == Op::negate && left.origin == Origin::loaded) {
+    word = left;
+    word.is_negated = !left.is_negated;
+    word.is_ruled_out = false;
+    word.part += Word::kChanged;
   }
+  if (!right.is_constant()) return word;
+  if (effect.kind == Op::add) {
+    word.offset = left.offset + static_cast<std::int32_t>(right.bits);
+    if (left.origin == Origin::symbol) word.origin = Origin::symbol;
+  }
+  if (left.kind == Word::Kind::unknown || (left.is_constant() && !counts_ && !matters(left)))
+    return word;
+  word.kind = left.kind;
+  word.is_observed = left.is_observed || right.is_observed;
+  if (left.is_constant() && word.origin != Origin::chosen && !word.is_observed)
+    word.origin = Origin::literal;
+  // An aligned stack pointer lies somewhere below; slots need only stay apart from the old ones.
+  const bool aligns = effect.kind == Op::bit_and && !left.is_constant();
+  word.bits = aligns ? left.bits - kLargestAlignment : compute(effect.kind, left.bits, right.bits);
   return word;
 }
 
-void State::compare(const Node& node) {
-  const Word left = read(node.destination);
-  const Word right = read(node.source);
-  if (left.is_constant() && right.is_constant()) {
-    flags_ = x86::flags_after(node.kind, left.bits, right.bits, node.destination.size);
+Word State::address_of(const Operand& memory) const {
+  if (!memory.base) return fresh(memory.is_indexed ? Origin::computed : Origin::symbol);
+  const Operand base = Operand::of_register(*memory.base);
+  return calculate(
+      {Op::add, {}, base, memory.is_indexed ? Operand() : Operand::of_number(memory.value)});
+}
+
+/// What comes of a choice by the flags is still that choice's.
+Word State::unknown_from(const Node& node) const {
+  for (const unsigned number : node.read) {
+    if (registers_[number].origin == Origin::chosen)
+      return {.origin = Origin::chosen, .step = registers_[number].step};
   }
-  // IS_ERR compares with the last errno or the number below it.
-  const bool is_for_one_errno = cut(right.bits, 4) > kLastErrno && right.is_constant();
-  if (!is_for_one_errno) tested_ = left.step;
+  return fresh();
+}
+
+void State::compare(const Effect& effect) {
+  const Comparison comparison{effect.kind, read(effect.left), read(effect.right), effect.left.size};
+  const bool is_observed = comparison.left.is_observed || comparison.right.is_observed;
+  if (effect.kind != Op::compare_if) {
+    are_flags_observed_ = is_observed;
+    comparison_ = comparison;
+    flags_ = flags_of(comparison);
+    return;
+  }
+  comparison_.reset();
+  if (!flags_) return;
+  are_flags_observed_ = are_flags_observed_ || is_observed;
+  flags_ = arch::holds(effect.condition, *flags_)
+               ? flags_of(comparison)
+               : arch::Flags{static_cast<std::uint16_t>(effect.to.value)};
+}
+
+std::optional<State::Comparison> State::comparison_for(const Node& node) const {
+  if (!node.own_test) return comparison_;
+  const Effect& test = *node.own_test;
+  return Comparison{test.kind, read(test.left), read(test.right), test.left.size};
+}
+
+std::optional<arch::Flags> State::flags_for(const Node& node) const {
+  return node.own_test ? flags_of(*comparison_for(node)) : flags_;
 }
 
 std::optional<bool> State::holds(const Node& node) const {
-  if (!node.condition || !flags_) return std::nullopt;
-  return x86::condition_holds(*node.condition, *flags_);
+  const std::optional<arch::Flags> flags = node.condition ? flags_for(node) : std::nullopt;
+  if (!flags) return std::nullopt;
+  return arch::holds(*node.condition, *flags);
 }
 
-void State::move_if(const Node& node, std::optional<std::uint64_t> flags) {
-  const std::optional<bool> settled = holds(node);
-  if (!settled && !flags) return write(node.destination, fresh(Origin::chosen));
-  const bool moves = flags ? x86::condition_holds(*node.condition, *flags) : *settled;
-  Word word = read(moves ? node.source : node.destination);
-  // Of "a ? -E1 : b ? -E2 : x", the first to have its way is the one that counts.
-  if (!settled && word.origin == Origin::literal)
-    word = {word.kind, Origin::chosen, word.bits, step_};
-  write(node.destination, word);
+bool State::is_forced(const Node& node) const {
+  const bool is_observed =
+      node.own_test ? read(node.own_test->left).is_observed : are_flags_observed_;
+  return holds(node) && !is_observed;
 }
 
-void State::move_stack(std::int64_t distance) {
-  registers_[kStackPointer].bits += distance;
+/// In "if (err) goto out", the way past the goto is not the one on which `err` is returned.
+void State::assume(const Node& node, bool holds) {
+  const std::optional<Comparison> comparison = comparison_for(node);
+  if (!comparison || !goal_->failure || goal_->store) return;
+  const Word tested = comparison->left;
+  if (tested.kind != Word::Kind::unknown) return;
+  const auto would_fit = [&](std::uint64_t bits) {
+    Comparison supposed = *comparison;
+    supposed.left = {.kind = Word::Kind::constant, .bits = bits};
+    if (supposed.right.is_copy_of(tested)) supposed.right = supposed.left;
+    const std::optional<arch::Flags> flags = flags_of(supposed);
+    return !flags || arch::holds(*node.condition, *flags) == holds;
+  };
+  const Failure& failure = *goal_->failure;
+  if (would_fit(failure.value) || would_fit(cut(failure.value, failure.size))) return;
+  each_word([&](Word& word) {
+    if (word.kind == Word::Kind::unknown && word.is_copy_of(tested)) word.is_ruled_out = true;
+  });
 }
 
-void State::call(const Node& node) {
+void State::call(const Node& node, std::optional<std::uint64_t> result) {
+  const Word returned = node.returned_register ? registers_[*node.returned_register] : Word();
   forget_escaped();
-  for (const unsigned argument : x86::architecture().argument_registers) {
+  for (const unsigned argument : machine_->argument_registers) {
     Word& word = registers_[argument];
     if (word.kind != Word::Kind::stack_address) continue;
+    ++part_;
     slots_[static_cast<std::int64_t>(word.bits)] = {fresh(Origin::stored), 8};
     word = fresh();
   }
   flags_.reset();
-  tested_.reset();
+  comparison_.reset();
   if (node.keeps_result) return;
-  registers_[kResult] =
-      node.returned_register ? registers_[*node.returned_register] : fresh(Origin::result);
-  registers_[kSecondResult] = fresh();
+  if (node.returned_register) return set_result(returned);
+  Word word = fresh(Origin::result);
+  if (result) {
+    word.kind = Word::Kind::constant;
+    word.is_observed = true;
+    word.bits = *result;
+  }
+  set_result(word);
 }
 
-void State::run_other(const Node& node) {
-  Word word = fresh(node.kind == Op::from_flags ? Origin::chosen : Origin::computed);
-  for (const unsigned number : node.read) {
-    const Word& input = registers_[number];
-    if (word.origin == Origin::computed && input.origin == Origin::chosen)
-      word = {.origin = Origin::chosen, .step = input.step};
-  }
-  if (node.writes_memory) write(node.destination, word);
-  for (const unsigned number : node.written) {
-    if (number != kStackPointer) registers_[number] = word;
-  }
-}
-
-void State::run(const Node& node, std::int64_t step, std::optional<std::uint64_t> flags) {
-  step_ = step;
-  if (node.flow == arch::Flow::call) return call(node);
-  if (node.flow != arch::Flow::next || node.is_nop) return;
-  if (node.writes_flags) {
-    flags_.reset();
-    tested_.reset();
-  }
-  const bool is_followed =
-      node.destination.base || node.destination.kind != Operand::Kind::in_register;
-  const bool only_reads = node.kind == Op::compare || node.kind == Op::test;
-  if (!is_followed && !only_reads) return run_other(node);
-  switch (node.kind) {
+void State::apply(const Node& node, const Effect& effect, bool holds) {
+  switch (effect.kind) {
     case Op::move:
-      return write(node.destination, read(node.source));
     case Op::sign_extend: {
-      Word word = read(node.source);
-      const unsigned spare = 64 - 8 * node.source.size;
-      word.bits = static_cast<std::int64_t>(word.bits << spare) >> spare;
-      return write(node.destination, word);
+      Word word = read(effect.left);
+      const unsigned spare = 64 - 8 * effect.left.size;
+      if (effect.kind == Op::sign_extend && word.is_constant())
+        word.bits = static_cast<std::int64_t>(word.bits << spare) >> spare;
+      if (effect.left.size < 4 && effect.left.kind == Operand::Kind::in_register)
+        word.part += Word::kChanged;
+      return write(effect.to, word);
     }
-    case Op::address: {
-      Word word = node.source.base ? registers_[*node.source.base] : Word();
-      if (word.kind == Word::Kind::unknown || (word.is_constant() && !counts_ && !word.is_error()))
-        return run_other(node);
-      word.bits += node.source.value;
-      return write(node.destination, word);
-    }
+    case Op::address:
+      return write(effect.to, address_of(effect.left));
     case Op::compare:
     case Op::test:
-      return compare(node);
-    case Op::conditional_move:
-      return move_if(node, flags);
-    case Op::push: {
-      const Word word = read(node.destination);
-      move_stack(-8);
-      return write(kTopOfStack, word);
+    case Op::compare_if:
+      return compare(effect);
+    case Op::select: {
+      Word word = read(holds ? effect.left : effect.right);
+      // Of "a ? -E1 : b ? -E2 : x", the first to have its way is the one that counts.
+      if (word.origin == Origin::literal && !is_forced(node))
+        word = {.kind = word.kind, .origin = Origin::chosen, .bits = word.bits, .step = step_};
+      return write(effect.to, word);
     }
-    case Op::leave:
-      registers_[kStackPointer] = std::exchange(registers_[kFramePointer], fresh());
-      return move_stack(8);
-    case Op::pop:
-      write(node.destination, read(kTopOfStack));
-      return move_stack(8);
-    case Op::other:
     case Op::from_flags:
-      return run_other(node);
+      return write(effect.to, fresh(Origin::chosen));
+    case Op::unknown:
+      return write(effect.to, unknown_from(node));
     default:
-      return write(node.destination, calculate(node));
+      return write(effect.to, calculate(effect));
   }
 }
 
-std::vector<Operand> State::holders_of(std::int64_t step) const {
+void State::run(const Node& node, Step step, bool holds, std::optional<std::uint64_t> result) {
+  step_ = step;
+  part_ = 0;
+  if (node.flow == arch::Flow::call) return call(node, result);
+  if (node.writes_flags && std::ranges::count(node.effects, Op::compare_if, &Effect::kind) == 0) {
+    flags_.reset();
+    comparison_.reset();
+  }
+  for (const Effect& effect : node.effects) {
+    apply(node, effect, holds);
+    ++part_;
+  }
+}
+
+void State::leave_by_jump(const Node& node, Step step) {
+  step_ = step;
+  set_result(node.returned_register ? registers_[*node.returned_register] : fresh(Origin::result));
+}
+
+/// The handler may put an errno into a register, which the code has cleared for that.
+void State::fault(Step step) {
+  for (Word& word : registers_) {
+    if (word.is_constant() && word.bits == 0 && !word.is_observed)
+      word = {.origin = Origin::faulted, .step = step};
+  }
+}
+
+std::vector<Operand> State::holders_of(const Word& word) const {
+  const auto is_it = [&](const Word& each) { return each.is_constant() && each.is_copy_of(word); };
   std::vector<Operand> holders;
-  for (unsigned number = 0; number < registers_.size(); ++number) {
-    const Word& word = registers_[number];
-    if (word.step == step && word.is_constant())
-      holders.push_back({Operand::Kind::in_register, 8, number});
-    if (word.kind != Word::Kind::stack_address) continue;
+  for (unsigned number = 0; number < arch::kScratchRegister; ++number) {
+    const Word& held = registers_[number];
+    if (is_it(held)) holders.push_back(Operand::of_register(number));
+    if (held.kind != Word::Kind::stack_address) continue;
     for (const auto& [place, slot] : slots_) {
-      if (slot.word.step != step) continue;
-      holders.push_back(
-          {Operand::Kind::memory, slot.size, number, place - static_cast<std::int64_t>(word.bits)});
+      if (is_it(slot.word))
+        holders.push_back(
+            Operand::at(number, place - static_cast<std::int64_t>(held.bits), slot.size));
     }
   }
   return holders;
 }
 
-std::uint64_t State::hash() const {
+void State::forget_observed() {
+  each_word([](Word& word) {
+    if (word.is_observed) blur(word, false);
+  });
+  if (are_flags_observed_) flags_.reset();
+  comparison_.reset();
+}
+
+void State::forget_registers(const Node& node) {
+  for (std::size_t number = 0; number < registers_.size(); ++number) {
+    Word& word = registers_[number];
+    if (word.is_constant() && !matters(word) && !has_register(node.returnable, number))
+      blur(word, true);
+  }
+}
+
+void State::forget_slots() {
+  for (auto& [place, slot] : slots_) {
+    if (slot.word.is_constant() && !matters(slot.word)) blur(slot.word, true);
+  }
+  std::erase_if(slots_, [&](const auto& slot) {
+    return slot.first >= escaped_ && slot.second.word.origin == Origin::stored;
+  });
+}
+
+std::uint64_t State::hash(const Node& node) const {
   using trace::model::mix;
-  std::uint64_t hash = flags_.value_or(UINT64_MAX);
-  const auto add = [&](std::int64_t place, const Word& word) {
+  std::uint64_t hash = flags_ && node.condition ? flags_->bits : UINT64_MAX;
+  const auto add = [&](std::int64_t place, const Word& word, bool may_be_returned) {
     if (word.kind != Word::Kind::unknown) hash = mix(mix(hash, place), word.bits);
+    const bool may_be_goal =
+        word.kind == Word::Kind::unknown ? !word.is_ruled_out : goal_->is_met_by(word);
+    if (!may_be_goal || (!may_be_returned && !word.is_constant())) return;
+    hash = mix(mix(hash, place), std::uint64_t{word.step.place} << 32 | word.step.clues);
   };
-  for (std::size_t index = 0; index < registers_.size(); ++index)
-    add(static_cast<std::int64_t>(index) + 1, registers_[index]);
-  for (const auto& [place, slot] : slots_) add(place, slot.word);
+  for (std::size_t number = 0; number < registers_.size(); ++number) {
+    if (has_register(node.live, number)) {
+      add(static_cast<std::int64_t>(number) + 1, registers_[number],
+          has_register(node.returnable, number));
+    }
+  }
+  for (const auto& [place, slot] : slots_) {
+    const Origin origin = slot.word.origin;
+    add(place, slot.word, origin == Origin::result || origin == Origin::chosen);
+  }
+  if (stored_) add(0, *stored_, true);
   return hash;
 }
 

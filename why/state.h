@@ -4,61 +4,63 @@
 #include <map>
 #include <optional>
 
-#include "why/code.h"
+#include "why/word.h"
 
 namespace why {
 
-/// What is known of a register or a stack slot, and which step put it there.
-struct Word {
-  enum class Kind : std::uint8_t { unknown, constant, stack_address };
-  enum class Origin : std::uint8_t {
-    argument,
-    literal,
-    result,    // Of a call.
-    stored,    // By a callee, through a pointer that it was given.
-    chosen,    // By the flags, without a branch.
-    computed,  // Or loaded.
-  };
-
-  Kind kind = Kind::unknown;
-  Origin origin = Origin::argument;
-  std::uint64_t bits = 0;  // A stack address counts from the stack pointer at entry.
-  std::int64_t step = -1;  // Each argument has a negative number of its own.
-
-  [[nodiscard]] bool is_constant() const { return kind == Kind::constant; }
-  /// Whether it is an errno, as an int or as a long.
-  [[nodiscard]] bool is_error() const;
-};
-
-/// Follows constants through the registers and the stack frame of one call on x86-64.
+/// Follows constants through the registers and the stack frame of one call.
 ///
 /// It relies on what compilers guarantee. Above all, a register that a call may have overwritten is
-/// not read afterwards, so only the result registers need be forgotten.
+/// not read afterwards, so only the result register need be forgotten.
 class State {
  public:
-  static constexpr unsigned kResult = x86::kAx;
+  /// The operands of a comparison or a test.
+  struct Comparison {
+    arch::Effect::Kind kind = arch::Effect::Kind::compare;
+    Word left;
+    Word right;
+    unsigned size = 8;
+  };
 
-  /// At a function's entry.
-  State();
-  /// Somewhere after the prologue, which may have set a frame pointer.
-  [[nodiscard]] static State amid_frame();
+  /// At the function's entry. `goal` must outlive this.
+  State(const Code& code, const Goal& goal);
+  /// Puts it somewhere after the prologue, which may have set a frame pointer.
+  void skip_prologue();
 
-  /// `step` numbers this execution of `node`. `flags` are the real ones, if a probe saw them.
-  void run(const Node& node, std::int64_t step, std::optional<std::uint64_t> flags = {});
+  /// `holds` says which way a select goes, and `result` what a callee was seen to return.
+  void run(const Node& node, Step step, bool holds = false,
+           std::optional<std::uint64_t> result = {});
+  /// Makes the node's tail call.
+  void leave_by_jump(const Node& node, Step step);
+  /// The node's access to memory has faulted.
+  void fault(Step step);
 
-  [[nodiscard]] const Word& result() const { return registers_[kResult]; }
-  void set_result(const Word& word) { registers_[kResult] = word; }
-  /// Whether the node's condition holds, if constants alone settle that.
+  [[nodiscard]] const Word& result() const { return registers_[machine_->result_register]; }
+  void set_result(const Word& word) { registers_[machine_->result_register] = word; }
+  /// The last word that met a Goal::Store, unless that has been overwritten.
+  [[nodiscard]] const std::optional<Word>& stored() const { return stored_; }
+  [[nodiscard]] bool is_frame_gone() const { return registers_[machine_->stack_pointer].bits == 0; }
+
+  /// What the node's condition is about, if that is known.
+  [[nodiscard]] std::optional<Comparison> comparison_for(const Node& node) const;
+  /// Whether the node's condition holds, if constants settle that.
   [[nodiscard]] std::optional<bool> holds(const Node& node) const;
-  /// Whether the flags come from testing the word that this step made, other than for one errno.
-  [[nodiscard]] bool tests(std::int64_t step) const { return tested_ == step; }
+  /// Whether the code alone settles it, whatever the callees return.
+  [[nodiscard]] bool is_forced(const Node& node) const;
+  /// Learns from the way that a condition has gone.
+  void assume(const Node& node, bool holds);
 
-  /// The registers and slots that hold what this step made.
-  [[nodiscard]] std::vector<x86::Operand> holders_of(std::int64_t step) const;
+  /// The registers and slots that hold this word.
+  [[nodiscard]] std::vector<arch::Operand> holders_of(const Word& word) const;
 
-  /// From now on, arithmetic keeps only errors, so that loops reach a state that they had before.
+  /// Forgets what callees were seen to return, for a way that the call did not take.
+  void forget_observed();
+  /// Forgets constants that are no errors, so that loops reach a state that they had before.
   void stop_counting() { counts_ = false; }
-  [[nodiscard]] std::uint64_t hash() const;
+  void forget_registers(const Node& node);
+  void forget_slots();
+  /// The same for states that go on alike from `node`.
+  [[nodiscard]] std::uint64_t hash(const Node& node) const;
 
  private:
   struct Slot {
@@ -66,24 +68,38 @@ class State {
     unsigned size = 0;
   };
 
-  [[nodiscard]] std::optional<std::int64_t> slot_of(const x86::Operand& operand) const;
-  [[nodiscard]] Word read(const x86::Operand& operand) const;
-  void write(const x86::Operand& operand, Word word);
+  [[nodiscard]] bool matters(const Word& word) const {
+    return word.is_error() || goal_->is_met_by(word);
+  }
+  [[nodiscard]] std::optional<std::int64_t> slot_of(const arch::Operand& operand) const;
   [[nodiscard]] Word fresh(Word::Origin origin = Word::Origin::computed) const;
-  [[nodiscard]] Word calculate(const Node& node) const;
-  void compare(const Node& node);
-  void move_if(const Node& node, std::optional<std::uint64_t> flags);
-  void move_stack(std::int64_t distance);
-  void call(const Node& node);
-  void run_other(const Node& node);
+  [[nodiscard]] Word load(const arch::Operand& memory) const;
+  [[nodiscard]] Word read(const arch::Operand& operand) const;
+  void write(const arch::Operand& operand, Word word);
+  void note_store(const arch::Operand& memory, const Word& word);
+  [[nodiscard]] Word calculate(const arch::Effect& effect) const;
+  [[nodiscard]] Word address_of(const arch::Operand& memory) const;
+  [[nodiscard]] Word unknown_from(const Node& node) const;
+  [[nodiscard]] std::optional<arch::Flags> flags_for(const Node& node) const;
+  void compare(const arch::Effect& effect);
+  void apply(const Node& node, const arch::Effect& effect, bool holds);
+  void call(const Node& node, std::optional<std::uint64_t> result);
   void forget_escaped();
+  template <typename Visit>
+  void each_word(const Visit& visit);
 
-  std::array<Word, x86::kGeneralRegisterCount> registers_;
+  const arch::Architecture* machine_;
+  const Goal* goal_;
+  std::array<Word, arch::kRegisterCount> registers_;
   std::map<std::int64_t, Slot> slots_;
   std::int64_t escaped_ = INT64_MAX;  // The lowest slot whose address was taken.
-  std::optional<std::uint64_t> flags_;
-  std::optional<std::int64_t> tested_;
-  std::int64_t step_ = 0;
+  std::optional<Comparison> comparison_;
+  std::optional<arch::Flags> flags_;
+  bool are_flags_observed_ = false;
+  std::optional<Word> stored_;
+  Word stored_through_;  // The pointer, with the offset of the member.
+  Step step_;
+  std::uint8_t part_ = 0;
   bool counts_ = true;
 };
 

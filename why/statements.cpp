@@ -16,7 +16,7 @@ constexpr unsigned kMaxStatementNesting = 200;
 
 struct Token {
   std::string_view text;
-  unsigned line = 0;
+  Position position;
 };
 
 bool is_word_letter(char letter) {
@@ -30,7 +30,10 @@ std::size_t token_size(std::string_view text) {
     return std::min(size + 1, text.size());
   }
   if (is_word_letter(text[0])) return std::ranges::find_if_not(text, is_word_letter) - text.begin();
-  return text.starts_with("==") || text.starts_with("::") ? 2 : 1;
+  for (const std::string_view pair : {"==", "::", "||", "&&", "->"}) {
+    if (text.starts_with(pair)) return 2;
+  }
+  return 1;
 }
 
 /// From the brace that opens the function to the one that closes it.
@@ -54,7 +57,8 @@ std::vector<Token> body_tokens(const std::vector<std::string>& source, unsigned 
       if (rest.starts_with("//")) break;
       size = token_size(rest);
       depth += rest[0] == '{' ? 1 : 0;
-      if (depth > 0) tokens.push_back({rest.substr(0, size), line});
+      const auto column = static_cast<unsigned>(rest.data() - source[line - 1].data() + 1);
+      if (depth > 0) tokens.push_back({rest.substr(0, size), {line, column}});
       if (rest[0] == '}' && --depth <= 0) return tokens;
     }
   }
@@ -105,8 +109,8 @@ class Parser {
     const std::size_t index = statements_.size();
     Statement& made = statements_.emplace_back(Statement{.kind = kind, .parent = scope.parent});
     for (; at_ < end; ++at_) {
-      if (made.tokens.empty()) made.first = tokens_[at_].line;
-      made.last = tokens_[at_].line;
+      made.last = made.positions.emplace_back(tokens_[at_].position).line;
+      if (made.tokens.empty()) made.first = made.last;
       made.tokens.emplace_back(tokens_[at_].text);
     }
     link_open(index);

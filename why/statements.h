@@ -1,10 +1,19 @@
 #pragma once
+#include <compare>
 #include <cstddef>
 #include <optional>
 #include <string>
 #include <vector>
 
 namespace why {
+
+/// Both count from 1, and a column in bytes.
+struct Position {
+  unsigned line = 0;
+  unsigned column = 0;
+
+  auto operator<=>(const Position&) const = default;
+};
 
 /// A statement of a C function, or the head of one that controls others. Lines count from 1.
 struct Statement {
@@ -14,6 +23,7 @@ struct Statement {
   unsigned first = 0;
   unsigned last = 0;
   std::vector<std::string> tokens;
+  std::vector<Position> positions;    // Of each token.
   std::optional<std::size_t> parent;  // The innermost condition that controls it.
   std::vector<std::size_t> next;
 };

@@ -1,13 +1,11 @@
 #include "why/verdict.h"
 
 #include <algorithm>
-#include <deque>
 #include <map>
-#include <unordered_set>
+#include <set>
 
-#include "trace/model/hash.h"
+#include "why/prospect.h"
 #include "why/shared_exit.h"
-#include "why/state.h"
 
 namespace why {
 namespace {
@@ -15,233 +13,294 @@ namespace {
 using Origin = Word::Origin;
 using Reason = Verdict::Reason;
 
-constexpr std::size_t kMaxForks = 512;          // Branches that are remembered from a route's end.
-constexpr std::size_t kMaxVisits = 100'000;     // Instructions in one exploration.
-constexpr std::int64_t kElsewhere = INT64_MAX;  // The step of all that is not on the route.
+constexpr std::size_t kMaxWalks = 100'000;  // Edges that are walked back along, for one call.
 
-/// Branches that are taken to go the way they went, and where to.
-using Pins = std::map<Place, Place>;
-
-bool equals(const Word& word, Failure failure) {
-  if (!word.is_constant()) return false;
-  if (failure.size == 4) return static_cast<std::int32_t>(word.bits) == failure.value;
-  return static_cast<std::int64_t>(word.bits) == failure.value;
+Reason reason_for(Origin origin) {
+  switch (origin) {
+    case Origin::result:
+      return Reason::callee;
+    case Origin::stored:
+      return Reason::stored;
+    case Origin::loaded:
+      return Reason::loaded;
+    case Origin::chosen:
+      return Reason::condition;
+    case Origin::faulted:
+      return Reason::fault;
+    case Origin::argument:
+      return Reason::argument;
+    case Origin::literal:
+      return Reason::always;
+    default:
+      return Reason::computed;
+  }
 }
 
-/// Calls `leave(result)` for each way from `start` to an exit, until it returns false. False if
-/// there were too many ways. Faults and traps are left out: they are no alternative that the code
-/// offers.
-template <typename Leave>
-bool explore(const Code& code, Place start, State first, const Pins& pins, const Leave& leave) {
-  first.stop_counting();
-  std::deque<std::pair<Place, State>> pending = {{start, std::move(first)}};
-  std::unordered_set<std::uint64_t> seen;
-  for (std::size_t visits = 0; !pending.empty(); pending.pop_front()) {
-    auto& [place, state] = pending.front();
-    for (bool goes_on = true; goes_on;) {
-      const Node& node = code.nodes[place];
-      if (++visits > kMaxVisits) return false;
-      if (node.flow == arch::Flow::trap) break;
-      const bool transfers = node.flow == arch::Flow::jump || node.flow == arch::Flow::branch;
-      if (transfers && !seen.insert(trace::model::mix(state.hash(), place)).second) break;
-      if (const auto pin = pins.find(place); pin != pins.end()) {
-        place = pin->second;
-        continue;
-      }
-      const std::optional<bool> holds = state.holds(node);
-      if (node.kind == Node::Kind::conditional_move && !holds) {
-        if (node.next.empty()) break;
-        pending.emplace_back(node.next[0], state)
-            .second.run(node, kElsewhere, x86::flags_where(*node.condition, true));
-        state.run(node, kElsewhere, x86::flags_where(*node.condition, false));
-      } else {
-        state.run(node, kElsewhere);
-      }
-      const bool is_settled = holds && node.flow == arch::Flow::branch;
-      if (node.can_leave && holds != false &&
-          !leave(node.is_return() || node.keeps_result ? state.result() : Word())) {
-        return true;
-      }
-      const std::size_t chosen = is_settled && *holds ? 1 : 0;
-      for (std::size_t other = 1; !is_settled && other < node.next.size(); ++other) {
-        pending.emplace_back(node.next[other], state);
-      }
-      goes_on = chosen < node.next.size();
-      if (goes_on) place = node.next[chosen];
-    }
-  }
-  return true;
-}
+class Judge {
+ public:
+  Judge(const Code& code, const Evidence& evidence, const Goal& goal)
+      : code_(code), evidence_(evidence), goal_(goal), survey_(survey(code, evidence, goal)) {}
 
-/// What the other sides of a branch lead to.
-struct Prospect {
-  bool same = false;  // The error that the call did return.
-  bool other_error = false;
-  bool anything = false;  // A success, or a result that is not known.
-  bool is_complete = true;
+  Verdicts run();
 
-  void add(const Code& code, Place start, const State& state, Failure failure,
-           const Pins& pins = {}) {
-    if (anything) return;
-    const auto note = [&](const Word& result) {
-      if (equals(result, failure)) {
-        same = true;
-      } else if (result.is_error()) {
-        other_error = true;
-      } else {
-        anything = true;
-      }
-      return !anything;
-    };
-    if (!explore(code, start, state, pins, note)) is_complete = false;
+ private:
+  /// A walk back from an end, in search of the deciding branch.
+  struct Walk {
+    std::size_t vertex = 0;
+    Verdict verdict;
+    std::optional<std::size_t> deciding;  // An edge.
+    bool is_decided = false;
+    Pins pins;
+  };
+
+  [[nodiscard]] const Node& node_at(const Survey::Vertex& vertex) const {
+    return code_.nodes[vertex.step.place];
   }
+  [[nodiscard]] std::optional<Word> outcome_of(const State& ending) const;
+  [[nodiscard]] bool offers_choice(const Survey::Edge& edge) const;
+  [[nodiscard]] Prospect prospect_of(std::size_t edge, const State& ending, const Pins& pins);
+  [[nodiscard]] bool step_back(Walk& walk, std::size_t edge, const State& ending);
+  void find_deciding_branches(std::size_t end, const Word& literal);
+  [[nodiscard]] std::vector<std::size_t> edges_to(std::size_t vertex) const;
+  void look_at_condition(Verdict& verdict, const Survey::Edge& edge) const;
+  void add(Verdict verdict, const std::vector<std::size_t>& edges);
+  [[nodiscard]] Verdict verdict_on(const Word& word, std::size_t end) const;
+  void find_open_forks(std::vector<std::size_t> ends);
+
+  const Code& code_;
+  const Evidence& evidence_;
+  const Goal& goal_;
+  Survey survey_;
+  Verdicts verdicts_;
+  std::map<std::pair<std::size_t, std::uint64_t>, Prospect> prospects_;
+  std::set<std::tuple<std::size_t, Step, std::optional<std::size_t>, bool, Pins>> walked_;
 };
 
-struct Fork {
-  std::size_t step = 0;
-  State state;
-};
-
-bool took_fault(const Code& code, const Route& route, std::size_t step) {
-  return step + 1 < route.size() &&
-         code.nodes[route[step].place].after_fault == route[step + 1].place;
+/// The word in question, unless the call cannot have ended in this state.
+std::optional<Word> Judge::outcome_of(const State& ending) const {
+  const Word& result = ending.result();
+  if (goal_.store) return ending.stored();
+  if (result.kind != Word::Kind::unknown)
+    return goal_.is_met_by(result) ? std::optional(result) : std::nullopt;
+  const bool is_possible = !result.is_ruled_out && result.origin != Origin::symbol;
+  return is_possible ? std::optional(result) : std::nullopt;
 }
 
-Prospect prospect_of(const Code& code, const Route& route, const Fork& fork, Failure failure,
-                     const Pins& pins) {
-  const Node& node = code.nodes[route[fork.step].place];
-  const bool left_here = fork.step + 1 == route.size();
-  Prospect prospect{.anything = node.can_leave && !left_here && !node.is_return()};
+bool Judge::offers_choice(const Survey::Edge& edge) const {
+  if (edge.from == 0) return false;
+  const Survey::Vertex& fork = survey_.vertices[edge.from];
+  const Node& node = node_at(fork);
+  if (goal_.store && fork.step.clues > goal_.store->clues) return false;
+  const bool has_sides = node.next.size() + (node.can_leave ? 1 : 0) > 1;
+  return edge.is_fault || (has_sides && !fork.state.is_forced(node));
+}
+
+/// What the sides that the edge did not take lead to.
+Prospect Judge::prospect_of(std::size_t edge, const State& ending, const Pins& pins) {
+  const std::pair key{edge, ending.result().bits};
+  if (const auto known = prospects_.find(key); known != prospects_.end() && pins.empty())
+    return known->second;
+  const Survey::Edge& taken = survey_.edges[edge];
+  const Survey::Vertex& fork = survey_.vertices[taken.from];
+  const Node& node = node_at(fork);
+  Prospect prospect{.anything = node.can_leave && taken.side && !node.is_return() &&
+                                (!node.is_computed_jump() || fork.state.is_frame_gone())};
   for (const Place next : node.next) {
-    if (left_here || next != route[fork.step + 1].place)
-      prospect.add(code, next, fork.state, failure, pins);
+    if (next != taken.side) prospect.add(code_, next, fork.state, goal_, ending, pins);
   }
+  if (pins.empty()) prospects_[key] = prospect;
   return prospect;
 }
 
-/// The last branch whose other side could have ended otherwise.
+/// Asks the fork of one more edge what its other sides lead to. False if the walk ends with that.
 ///
-/// Two kinds are passed over, as they are cleanup: a branch in an exit that successes share, and
-/// one whose other side returns this same error too, unless it meets with another.
-///
-/// Going back from the end of the route, each fork is asked what its other sides lead to:
-///
-///     if (a) return 0;            anything: the search ends. It decided, unless a later one did
+///     if (a) return 0;            anything: the walk ends. It decided, unless a later one did
 ///     err = b ? -EPERM : -EIO;    only another error: it decided, and the one above is `doomed`
-///     if (c) unlock();            only the same error: passed over
-Verdict find_deciding_branch(const Code& code, const Route& route, const std::deque<Fork>& forks,
-                             Failure failure, std::size_t literal) {
-  Verdict verdict{Reason::always, literal};
-  bool is_decided = false;
-  Pins pins;
-  for (auto fork = forks.rbegin(); fork != forks.rend(); ++fork) {
-    const Place place = route[fork->step].place;
-    const Prospect prospect = prospect_of(code, route, *fork, failure, pins);
-    if ((prospect.anything || prospect.other_error) && fork->step > literal &&
-        fork->step + 1 < route.size() &&
-        is_in_shared_exit(code, place, route[literal].place,
-                          fork->state.holders_of(static_cast<std::int64_t>(literal)))) {
-      pins.emplace(place, route[fork->step + 1].place);
-      continue;
+///     if (c) unlock();            only the same error: passed over, as cleanup
+///
+/// A branch in an exit that successes share is cleanup too.
+bool Judge::step_back(Walk& walk, std::size_t edge, const State& ending) {
+  const Survey::Edge& taken = survey_.edges[edge];
+  walk.vertex = taken.from;
+  if (!offers_choice(taken)) return taken.from != 0;
+  const Survey::Vertex& fork = survey_.vertices[taken.from];
+  const Place place = fork.step.place;
+  Verdict& verdict = walk.verdict;
+  const Prospect prospect = prospect_of(edge, ending, walk.pins);
+  if ((prospect.anything || prospect.other_error) && taken.side && !goal_.store) {
+    const std::vector<arch::Operand> holders = fork.state.holders_of(verdict.word);
+    if (!holders.empty() && is_in_shared_exit(code_, place, verdict.word.step.place, holders)) {
+      walk.pins.emplace(place, *taken.side);
+      return true;
     }
-    if (is_decided) {
-      if (prospect.anything) verdict.doomed = fork->step;
-    } else if (prospect.anything ||
-               (prospect.other_error && (!prospect.same || verdict.reason == Reason::always))) {
-      verdict.reason = took_fault(code, route, fork->step) ? Reason::fault : Reason::condition;
-      verdict.step = fork->step;
-      is_decided = prospect.anything || !prospect.same;
-    }
-    if (prospect.anything) return verdict;
-    if (!prospect.is_complete && !is_decided) verdict.doubts.push_back(fork->step);
   }
-  if (forks.size() == kMaxForks && !is_decided) verdict.doubts.push_back(forks.front().step);
-  return verdict;
+  if (walk.is_decided) {
+    if (prospect.anything) verdict.doomed = place;
+  } else if (prospect.anything || (prospect.other_error && (!prospect.same || !walk.deciding))) {
+    verdict.reason = taken.is_fault ? Reason::fault : Reason::condition;
+    verdict.step = fork.step;
+    walk.deciding = edge;
+    walk.is_decided = prospect.anything || !prospect.same;
+  }
+  if (!prospect.anything && !prospect.is_complete && !walk.is_decided)
+    verdict.doubts.push_back(place);
+  return !prospect.anything;
+}
+
+/// On each way to the end, the last branch whose other side could have ended otherwise.
+void Judge::find_deciding_branches(std::size_t end, const Word& literal) {
+  const State& ending = survey_.vertices[end].state;
+  for (std::vector<Walk> pending = {{end, {Reason::always, literal.step, literal}}};
+       !pending.empty();) {
+    const Walk arrived = std::move(pending.back());
+    pending.pop_back();
+    for (const std::size_t edge : survey_.vertices[arrived.vertex].arrivals) {
+      if (!walked_.emplace(edge, literal.step, arrived.deciding, arrived.is_decided, arrived.pins)
+               .second) {
+        continue;
+      }
+      if (walked_.size() > kMaxWalks) {
+        verdicts_.is_cut = true;
+        return;
+      }
+      Walk walk = arrived;
+      if (step_back(walk, edge, ending)) {
+        pending.push_back(std::move(walk));
+        continue;
+      }
+      std::vector<std::size_t> edges =
+          edges_to(walk.deciding ? survey_.edges[*walk.deciding].from : end);
+      if (walk.deciding) edges.push_back(*walk.deciding);
+      add(std::move(walk.verdict), edges);
+    }
+  }
+}
+
+/// From the entry.
+std::vector<std::size_t> Judge::edges_to(std::size_t vertex) const {
+  std::vector<std::size_t> edges;
+  for (; vertex != 0; vertex = survey_.edges[edges.back()].from)
+    edges.push_back(survey_.vertices[vertex].arrivals.front());
+  std::ranges::reverse(edges);
+  return edges;
+}
+
+/// After "if (err == -ENOENT)" a compiler may well return that constant in place of `err`. The
+/// errno existed already, so the verdict is that of `err`.
+void Judge::look_at_condition(Verdict& verdict, const Survey::Edge& edge) const {
+  const Survey::Vertex& fork = survey_.vertices[edge.from];
+  const Node& node = node_at(fork);
+  const auto comparison = node.condition ? fork.state.comparison_for(node) : std::nullopt;
+  if (!comparison) return;
+  const Word& tested = comparison->left;
+  if (tested.origin == Origin::result) verdict.tested_call = tested.step;
+  const bool was_equal =
+      node.condition == (edge.holds ? arch::Condition::equal : arch::Condition::not_equal);
+  const Word& other = comparison->right;
+  const bool existed = tested.origin == Origin::result || tested.origin == Origin::loaded ||
+                       tested.origin == Origin::stored;
+  if (was_equal && existed && comparison->kind == arch::Effect::Kind::compare && other.is_error() &&
+      static_cast<std::uint32_t>(other.bits) == static_cast<std::uint32_t>(verdict.word.bits)) {
+    verdict = {reason_for(tested.origin), tested.step, tested};
+  }
+}
+
+/// `edges` lead from the entry to the verdict's step, or beyond.
+void Judge::add(Verdict verdict, const std::vector<std::size_t>& edges) {
+  const auto is_its_fork = [&](std::size_t edge) {
+    const std::size_t from = survey_.edges[edge].from;
+    return from != 0 && survey_.vertices[from].step == verdict.step;
+  };
+  if (verdict.reason == Reason::condition) {
+    const auto own = std::find_if(edges.rbegin(), edges.rend(), is_its_fork);
+    if (own != edges.rend()) look_at_condition(verdict, survey_.edges[*own]);
+  }
+  const auto same = std::ranges::find_if(verdicts_.all, [&](const Verdict& each) {
+    return each.reason == verdict.reason && each.step == verdict.step;
+  });
+  if (same != verdicts_.all.end()) {
+    if (same->doomed != verdict.doomed) same->doomed.reset();
+    if (same->tested_call != verdict.tested_call) same->tested_call.reset();
+    std::ranges::copy(verdict.doubts, std::back_inserter(same->doubts));
+    return;
+  }
+  for (const std::size_t index : edges) {
+    const Survey::Edge& edge = survey_.edges[index];
+    const Survey::Vertex& fork = survey_.vertices[edge.from];
+    if (edge.from != 0 && node_at(fork).condition) verdict.path.push_back(fork.step);
+    std::ranges::copy(edge.calls, std::back_inserter(verdict.path));
+  }
+  const auto last = std::ranges::find_if(verdict.path, [&](const Step& step) {
+    return step == verdict.step || step.clues > verdict.step.clues;
+  });
+  verdict.path.erase(last, verdict.path.end());
+  verdict.path.push_back(verdict.step);
+  verdicts_.all.push_back(std::move(verdict));
+}
+
+void Judge::find_open_forks(std::vector<std::size_t> ends) {
+  std::vector<bool> is_seen(survey_.vertices.size());
+  std::map<Place, std::set<std::pair<std::optional<Place>, bool>>> sides;
+  for (std::vector<std::size_t> pending = std::move(ends); !pending.empty();) {
+    const Survey::Vertex& vertex = survey_.vertices[pending.back()];
+    pending.pop_back();
+    for (const std::size_t index : vertex.arrivals) {
+      const Survey::Edge& edge = survey_.edges[index];
+      if (edge.from == 0) continue;
+      sides[survey_.vertices[edge.from].step.place].emplace(edge.side, edge.holds);
+      if (!is_seen[edge.from]) pending.push_back(edge.from);
+      is_seen[edge.from] = true;
+    }
+  }
+  for (const auto& [place, taken] : sides) {
+    const bool is_told = code_.nodes[place].is_probed && !evidence_.is_blind;
+    if (taken.size() > 1 && !is_told) verdicts_.open_forks.push_back(place);
+  }
+}
+
+/// For "if (busy) return true" a compiler may return `busy`, which it knows to be 1. So a bool is
+/// decided by the first branch that tests it.
+Verdict Judge::verdict_on(const Word& word, std::size_t end) const {
+  const bool is_bool =
+      goal_.failure && (goal_.failure->name == "true" || goal_.failure->name == "false");
+  for (const std::size_t edge : is_bool ? edges_to(end) : std::vector<std::size_t>()) {
+    const Survey::Vertex& fork = survey_.vertices[survey_.edges[edge].from];
+    if (!offers_choice(survey_.edges[edge]) || !node_at(fork).condition) continue;
+    const auto comparison = fork.state.comparison_for(node_at(fork));
+    if (comparison && comparison->left.is_of_same_step(word))
+      return {Reason::condition, fork.step, word};
+  }
+  return {reason_for(word.origin), word.step, word};
+}
+
+Verdicts Judge::run() {
+  verdicts_.is_cut = survey_.is_cut;
+  std::vector<std::size_t> fitting;
+  for (const std::size_t end : survey_.ends) {
+    const State& ending = survey_.vertices[end].state;
+    const std::optional<Word> word = outcome_of(ending);
+    if (goal_.store) {
+      const std::optional<Failure>& result = goal_.store->result;
+      if (result && ending.result().is_constant() && !result->is_in(ending.result().bits)) continue;
+      if (!word) verdicts_.is_sure_store = false;
+    }
+    if (word || goal_.store) fitting.push_back(end);
+    if (!word) continue;
+    if (word->origin == Origin::literal) {
+      find_deciding_branches(end, *word);
+    } else {
+      add(verdict_on(*word, end), edges_to(end));
+    }
+  }
+  find_open_forks(std::move(fitting));
+  std::ranges::stable_sort(verdicts_.all, {}, [](const Verdict& each) { return each.path.size(); });
+  return std::move(verdicts_);
 }
 
 }  // namespace
 
-std::optional<Verdict> judge(const Code& code, const Route& route,
-                             const std::vector<NodeHit>& node_hits, Failure failure) {
-  const auto flags_at = [&](std::size_t step) {
-    const Step& at = route[step];
-    return code.nodes[at.place].is_probed ? std::optional(node_hits[at.node_hits - 1].value)
-                                          : std::nullopt;
-  };
-  State state;
-  std::deque<Fork> forks;
-  for (std::size_t step = 0; step < route.size(); ++step) {
-    const Node& node = code.nodes[route[step].place];
-    const bool is_fork = node.next.size() + (node.can_leave ? 1 : 0) > 1 && !state.holds(node);
-    if (is_fork || took_fault(code, route, step)) forks.push_back({step, state});
-    if (forks.size() > kMaxForks) forks.pop_front();
-    state.run(node, static_cast<std::int64_t>(step), flags_at(step));
-  }
-  if (!code.nodes[route.back().place].is_return()) return Verdict{Reason::callee, route.size() - 1};
-
-  const Word& result = state.result();
-  if (result.is_constant() && !equals(result, failure)) return std::nullopt;
-  const auto step = static_cast<std::size_t>(std::max<std::int64_t>(result.step, 0));
-  switch (result.origin) {
-    case Origin::literal:
-      return find_deciding_branch(code, route, forks, failure, step);
-    case Origin::result:
-      return Verdict{Reason::callee, step};
-    case Origin::stored:
-      return Verdict{Reason::stored, step};
-    case Origin::chosen:
-      return Verdict{Reason::condition, step};
-    case Origin::argument:
-      return Verdict{.reason = Reason::argument,
-                     .argument = static_cast<unsigned>(-1 - result.step)};
-    default:
-      break;
-  }
-  const auto test = std::ranges::find_if(forks, [&](const Fork& fork) {
-    return code.nodes[route[fork.step].place].condition && fork.state.tests(result.step);
-  });
-  return test != forks.end() ? Verdict{Reason::condition, test->step}
-                             : Verdict{Reason::computed, step};
-}
-
-bool may_pass_on(const Code& code, Place place, Failure failure) {
-  const Node& node = code.nodes[place];
-  if (!node.calls() || node.keeps_result) return false;
-  if (node.flow != arch::Flow::call) return true;
-  if (node.next.empty()) return false;
-  constexpr std::int64_t kThisCall = 0;
-  State state = State::amid_frame();
-  state.set_result(
-      {Word::Kind::constant, Origin::result, static_cast<std::uint64_t>(failure.value), kThisCall});
-  bool found = false;
-  const bool is_complete = explore(code, node.next[0], state, {}, [&](const Word& result) {
-    found = result.origin == Origin::result && result.step == kThisCall;
-    return !found;
-  });
-  return found || !is_complete;
-}
-
-std::vector<Place> suspects(const Code& code, Failure failure) {
-  // A constant is often set before the branch that returns it, so each gets a run-up.
-  constexpr Place kRunUp = 64;
-  std::vector<Place> places;
-  for (Place place = 0; place < code.nodes.size(); ++place) {
-    const Node& node = code.nodes[place];
-    if (may_pass_on(code, place, failure)) places.push_back(place);
-    if (node.next.size() != 2) continue;
-    Place first = place;
-    while (first > 0 && place - first < kRunUp && code.nodes[first - 1].falls_through()) --first;
-    State state = State::amid_frame();
-    for (Place before = first; before < place; ++before) state.run(code.nodes[before], kElsewhere);
-    int certain_sides = 0;
-    for (const Place next : node.next) {
-      Prospect prospect;
-      prospect.add(code, next, state, failure);
-      certain_sides += prospect.same && !prospect.anything && !prospect.other_error ? 1 : 0;
-    }
-    if (certain_sides == 1) places.push_back(place);
-  }
-  return places;
+Verdicts judge(const Code& code, const Evidence& evidence, const Goal& goal) {
+  return Judge(code, evidence, goal).run();
 }
 
 }  // namespace why

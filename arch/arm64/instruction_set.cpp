@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <map>
 
+#include "arch/arm64/operations.h"
 #include "arch/prologue_state.h"
 #include "base/byte_reader.h"
 
@@ -211,6 +212,27 @@ class Instructions final : public InstructionSet {
       }
     }
     state.clobber();
+  }
+
+  void describe(const elf::File& file, Disassembler& /*disassembler*/,
+                Operation& operation) const override {
+    describe_operation(word_at(file, operation.address), operation);
+  }
+
+  [[nodiscard]] std::string_view status_register() const override { return "pstate"; }
+
+  [[nodiscard]] Flags flags_in(std::uint64_t status) const override {
+    return flags_from_nzcv(status >> 28 & 0xf);
+  }
+
+  [[nodiscard]] bool has_alternative_jumps() const override { return true; }
+
+  /// The result has replaced x0 by then. Its old value and the call's number follow pstate.
+  [[nodiscard]] SystemCallFrame system_call_frame() const override {
+    constexpr std::uint64_t kNarrowMode = 0x10;
+    const int status = architecture().saved_register_offset("pstate");
+    const int second = architecture().saved_register_offset("x1");
+    return {status + 16, {status + 8, second}, status, kNarrowMode, kNarrowMode};
   }
 
   /// The kernel leaves a probe on a "bti".

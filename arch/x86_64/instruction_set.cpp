@@ -1,6 +1,7 @@
 #include "arch/instruction_set.h"
 
 #include "arch/prologue_state.h"
+#include "arch/x86_64/operations.h"
 
 namespace arch::x86_64 {
 namespace {
@@ -70,6 +71,25 @@ class Instructions final : public InstructionSet {
     const cs_x86& x86 = disassembler.current()->detail->x86;
     if (x86.op_count == 1 && x86.operands[0].type == X86_OP_IMM)
       instruction.target = x86.operands[0].imm;
+  }
+
+  void describe(const elf::File& file, Disassembler& disassembler,
+                Operation& operation) const override {
+    if (disassembler.decode(file, operation.address)) describe_operation(disassembler, operation);
+  }
+
+  [[nodiscard]] std::string_view status_register() const override { return "flags"; }
+
+  [[nodiscard]] Flags flags_in(std::uint64_t status) const override {
+    return {static_cast<std::uint16_t>(status)};
+  }
+
+  [[nodiscard]] bool has_alternative_jumps() const override { return false; }
+
+  [[nodiscard]] SystemCallFrame system_call_frame() const override {
+    constexpr std::uint64_t kNarrowCodeSegment = 0x23;
+    const auto at = [](const char* name) { return architecture().saved_register_offset(name); };
+    return {at("orig_ax"), {at("di"), at("si")}, at("cs"), UINT16_MAX, kNarrowCodeSegment};
   }
 
   /// Not even its size is known.

@@ -7,6 +7,7 @@ add_tool(ktrace
     capture_flags.cpp
     diff.cpp
     export.cpp
+    graph.cpp
     hist.cpp
     inject.cpp
     input.cpp
@@ -25,11 +26,12 @@ add_tool(ktrace
     value_completion.cpp
     watch.cpp
     why.cpp
+    why_descent.cpp
     writes.cpp
   USES
     cli_targets
     live
-    why
+    graph
     trace_data
     trace_analysis
     trace_script

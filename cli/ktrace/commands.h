@@ -18,6 +18,7 @@ Command script_command();
 Command top_command();
 Command watch_command();
 Command why_command();
+Command graph_command();
 Command writes_command();
 
 // analyses.cpp

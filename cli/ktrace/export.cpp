@@ -4,6 +4,7 @@
 #include "cli/ktrace/commands.h"
 #include "cli/ktrace/options.h"
 #include "cli/ktrace/profile_input.h"
+#include "trace/format/probe_format.h"
 #include "trace/profile/flame_graph.h"
 #include "trace/summary/trace_events.h"
 
@@ -16,17 +17,19 @@ struct ExportFlags {
   InputFlags input;
   std::string target;
   std::string output = "-";
-  std::string weight = "samples";
+  std::optional<std::string> weight;
   std::optional<std::string> title;
 };
 
 void export_stacks(const ExportFlags& flags, bool as_picture) {
-  const bool by_period = choose("--weight", flags.weight, {"samples", "period"}) == 1;
+  bool by_period = choose("--weight", flags.weight.value_or("samples"), {"samples", "period"}) == 1;
   ProfileInput input(flags.input, {});
+  const std::vector<const profile::Profile::Event*> events = input.profile().sampled_events();
+  if (!flags.weight && events.size() == 1 && events.front()->name == trace::format::kGraphCallEvent)
+    by_period = true;
   const profile::FoldedStacks stacks =
       profile::fold_stacks(input.profile(), flags.input.selection(),
                            by_period ? &profile::Weight::period : &profile::Weight::samples);
-  const std::vector<const profile::Profile::Event*> events = input.profile().sampled_events();
   std::string title =
       flags.title.value_or(events.size() == 1 ? events.front()->name : "Flame graph");
   if (input.profile().lost > 0)
@@ -83,7 +86,8 @@ Command export_command() {
             {"--to", "FORMAT", "folded, flamegraph, perfetto, or aggregate for a folder of counts",
              &flags->target},
             {"-o,--output", "FILE", "Where to write (default: standard output)", &flags->output},
-            {"--weight", "WHAT", "What stacks are weighed by: samples (the default) or period",
+            {"--weight", "WHAT",
+             "What stacks are weighed by: samples, or period (the default for graph)",
              &flags->weight},
             {"--title", "TEXT", "The flame graph's title", &flags->title}},
            flags->input.selection_options(),

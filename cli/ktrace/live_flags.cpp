@@ -26,16 +26,18 @@ std::vector<Option> LiveFlags::options(std::string formats, std::string_view usu
 }
 
 std::vector<Option> LiveFlags::subject_options() {
-  return {where_option("-w,--where", where),
-          {"--engine", "auto|bpf|perf", "What takes the hits (default: BPF wherever it works)",
-           [this](const std::string& text) {
-             stream.engine =
-                 static_cast<live::EngineChoice>(choose("--engine", text, {"auto", "bpf", "perf"}));
-           }},
-          {"--max-probes", "N", "Refuse to add more probes than this (default: 5000)",
-           [this](const std::string& text) {
-             stream.max_probes = parse_number("--max-probes", text, 1, INT32_MAX);
-           }}};
+  return {
+      where_option("-w,--where", where),
+      {"--under", "FUNC", "Only the hits that a task makes while it is inside FUNC", &stream.under},
+      {"--engine", "auto|bpf|perf", "What takes the hits (default: BPF wherever it works)",
+       [this](const std::string& text) {
+         stream.engine =
+             static_cast<live::EngineChoice>(choose("--engine", text, {"auto", "bpf", "perf"}));
+       }},
+      {"--max-probes", "N", "Refuse to add more probes than this (default: 5000)",
+       [this](const std::string& text) {
+         stream.max_probes = parse_number("--max-probes", text, 1, INT32_MAX);
+       }}};
 }
 
 Operands LiveFlags::operands(const std::string& usage, bool required) {

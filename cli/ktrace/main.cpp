@@ -16,6 +16,7 @@ Command make_tool() {
       hist_command(),
       latency_command(),
       why_command(),
+      graph_command(),
       writes_command(),
       print_command(),
       record_command(),

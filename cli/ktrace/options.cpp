@@ -107,4 +107,11 @@ std::chrono::milliseconds parse_duration(std::string_view flag, std::string_view
   return std::chrono::milliseconds(*length);
 }
 
+std::uint64_t parse_nanoseconds(std::string_view flag, std::string_view text) {
+  const auto length =
+      parse_quantity(text, {{"ns", 1}, {"us", 1e3}, {"ms", 1e6}, {"s", 1e9}, {"m", 60e9}});
+  if (!length) refuse_value(flag, "a time with its unit, such as 50us, 10ms or 1s", text);
+  return *length;
+}
+
 }  // namespace cli::ktrace

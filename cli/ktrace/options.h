@@ -39,5 +39,7 @@ std::size_t choose(std::string_view flag, std::string_view value,
 /// "250ms", "1.5s", "10m", "2h", "1d"; a bare number is seconds.
 [[nodiscard]] std::chrono::milliseconds parse_duration(std::string_view flag,
                                                        std::string_view text);
+/// "50us", "1.5ms", "2s". It needs its unit.
+[[nodiscard]] std::uint64_t parse_nanoseconds(std::string_view flag, std::string_view text);
 
 }  // namespace cli::ktrace

@@ -57,6 +57,17 @@ std::optional<std::string> system_call_function(std::string_view name, const Tar
   return std::nullopt;
 }
 
+std::string system_call_name(std::string_view defined, const Target& kernel) {
+  if (defined == "newfstatat") return std::string(defined);  // Its number has this name too.
+  for (const auto& renamed : {std::span<const arch::Renaming>(kRenamedCalls),
+                              kernel.architecture().renamed_system_calls}) {
+    for (const auto& [known, own] : renamed) {
+      if (own == defined) return std::string(known);
+    }
+  }
+  return std::string(defined);
+}
+
 bool take_as_system_call(Point& point, Targets& targets, Warnings& warnings) {
   const TargetChoice& choice = targets.choice();
   const std::string& name = point.name.text;

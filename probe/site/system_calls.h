@@ -12,6 +12,9 @@ namespace probe {
 [[nodiscard]] std::optional<std::string> system_call_function(std::string_view name,
                                                               const Target& kernel);
 
+/// The other way: "stat" for the kernel's "newstat".
+[[nodiscard]] std::string system_call_name(std::string_view defined, const Target& kernel);
+
 /// If `point` is the plain name of a system call, such as "fsync", makes it that call's function
 /// and returns true. A function of that name wins, and `warnings` then says how to name the call.
 /// Throws for a call that only other architectures have.

@@ -162,6 +162,10 @@ std::optional<std::string> Barriers::at(std::uint64_t address) {
   return at_instruction(address);
 }
 
+bool Barriers::lacks_only_ftrace_site(std::uint64_t address) {
+  return at(address) == kNotrace;
+}
+
 PublishedBarriers::PublishedBarriers() {
   // "0xffffffff81000000-0xffffffff81000010\tNAME"
   const std::string text = base::try_read_file("/sys/kernel/debug/kprobes/blacklist").value_or("");

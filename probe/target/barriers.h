@@ -33,6 +33,9 @@ class Barriers {
 
   /// `address` must start an instruction.
   [[nodiscard]] std::optional<std::string> at(std::uint64_t address);
+  /// Whether kprobes are kept from there only because the function is notrace. The CPU's
+  /// breakpoints are not.
+  [[nodiscard]] bool lacks_only_ftrace_site(std::uint64_t address);
 
  private:
   /// A table of places that the linker gathers.

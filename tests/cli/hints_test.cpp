@@ -77,7 +77,7 @@ TEST_CASE("a query that a hint proposes is answered") {
 std::set<std::string> quoted_commands() {
   const std::regex quoted("'((kprobe|ktrace) [-a-z][^'\"]*)'");
   std::set<std::string> commands;
-  for (const char* folder : {"bpf", "cli", "live", "probe", "trace", "tracefs", "why"}) {
+  for (const char* folder : {"bpf", "cli", "graph", "live", "probe", "trace", "tracefs", "why"}) {
     for (const auto& file :
          std::filesystem::recursive_directory_iterator(fixture_source("../../") + folder)) {
       if (file.path().extension() != ".cpp" && file.path().extension() != ".h") continue;

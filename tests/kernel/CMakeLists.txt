@@ -5,6 +5,7 @@ add_executable(kernel_tests
   corners_test.cpp
   engine_test.cpp
   formats_test.cpp
+  graph_test.cpp
   guest_test.cpp
   harness.cpp
   hist_test.cpp
@@ -25,6 +26,7 @@ add_executable(kernel_tests
   silence_test.cpp
   soak_test.cpp
   stream_end_test.cpp
+  symptom_test.cpp
   watch_test.cpp
   why_test.cpp
 )
@@ -53,8 +55,10 @@ add_workload(corners)
 add_workload(dealer)
 add_workload(fail)
 add_workload(known)
+add_workload(nested)
 add_workload(seek)
 add_workload(sleepers)
+add_workload(symptom)
 add_workload(thrower)
 add_workload(troubles)
 add_workload(unseen)

@@ -87,7 +87,6 @@ ktrace() { noted ktrace "$@"; }
 
 KERNEL_CASE("the manual's commands print what it shows", "[cookbook]") {
   const Job job = GENERATE(from_range(read_jobs()));
-  SKIP_IF(kIsArm64 && job.commands.find("ktrace why") != std::string::npos, kWhyIsOnlyForX86);
   SKIP_IF(kIsArm64 && job.commands.find("ktrace writes") != std::string::npos,
           "arm64 traps before the store");
   const Outcome outcome = run({"bash", "-c", kNoteStatuses + job.commands});

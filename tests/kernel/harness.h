@@ -119,8 +119,6 @@ constexpr const char* kSeekFunction = "ksys_lseek";
 constexpr const char* kRawSeekProbe = "p:test/seek __x64_sys_lseek offset=+104(%di):s64";
 #endif
 
-constexpr const char* kWhyIsOnlyForX86 = "why follows only x86-64 code";
-
 /// kSeekFunction and the rest of a spec, such as "%return $retval".
 [[nodiscard]] inline std::string seek_spec(const std::string& rest) {
   return kSeekFunction + rest;

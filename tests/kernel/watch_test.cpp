@@ -197,7 +197,6 @@ KERNEL_CASE("a mistake is refused with its cure, and the command does not run", 
       {{"why", "tcp_set_state"}, "returns nothing"},
       {{"why", "vfs_read", "--errno", "EINVL"}, "did you mean 'EINVAL'"},
   }));
-  SKIP_IF(kIsArm64 && arguments[0] == "why", kWhyIsOnlyForX86);
   const Outcome outcome = run(joined(joined({"ktrace"}, arguments), {"--", "touch", "ran"}));
   CHECK(outcome.status != 0);
   CHECK_THAT(outcome.err, Contains(message));

@@ -68,7 +68,6 @@ void check_all_places(const Json& answer, int error, const std::string& line) {
 }
 
 KERNEL_CASE("why names the line that refused a file call", "[why]") {
-  SKIP_IF(kIsArm64, kWhyIsOnlyForX86);
   check_why({"ksys_lseek"},
             {{"whence", EINVAL, "ksys_lseek", "whence <= SEEK_MAX"},
              {"seek-closed", EBADF, "ksys_lseek", on_new("fd_empty(f)", "if (!f")},
@@ -80,7 +79,6 @@ KERNEL_CASE("why names the line that refused a file call", "[why]") {
 }
 
 KERNEL_CASE("why names the line that refused a socket call", "[why]") {
-  SKIP_IF(kIsArm64, kWhyIsOnlyForX86);
   const std::string set_option = first_symbol({"do_tcp_setsockopt", "tcp_setsockopt"});
   check_why({set_option}, {{"maxseg", EINVAL, on_old("do_tcp_setsockopt", "tcp_sock_set_maxseg"),
                             "val < TCP_MIN_MSS"},
@@ -95,7 +93,6 @@ KERNEL_CASE("why names the line that refused a socket call", "[why]") {
 }
 
 KERNEL_CASE("why names the line that refused a mount or a mapping", "[why]") {
-  SKIP_IF(kIsArm64, kWhyIsOnlyForX86);
   check_why({"path_mount"}, {{"mount-type", ENODEV, "do_new_mount", "if (!type)"},
                              {"mount-untyped", EINVAL, "do_new_mount", "if (!fstype)"},
                              {"mount-internal", EINVAL, "path_mount", "flags & MS_NOUSER"}});
@@ -106,7 +103,6 @@ KERNEL_CASE("why names the line that refused a mount or a mapping", "[why]") {
 }
 
 KERNEL_CASE("why is not misled by cleanup, nor by a test that was made early", "[why]") {
-  SKIP_IF(kIsArm64, kWhyIsOnlyForX86);
   check_why({"do_epoll_ctl"}, {{"poll-twice", EEXIST, "do_epoll_ctl", "if (!epi)"}});
   check_why({"__inet_stream_connect", "--errno=EINPROGRESS"},
             {{"connect-later", EINPROGRESS, "__inet_stream_connect", "if (!timeo ||"}});
@@ -116,7 +112,6 @@ KERNEL_CASE("why is not misled by cleanup, nor by a test that was made early", "
 }
 
 KERNEL_CASE("why looks into callees and modules", "[why]") {
-  SKIP_IF(kIsArm64, kWhyIsOnlyForX86);
   const Json outside = why({"ksys_lseek"}, {"seek-negative"}).at(0);
   CHECK(outside.at("reason") == "callee");
   CHECK(outside.at("callee") == "shmem_file_llseek");
@@ -131,15 +126,13 @@ KERNEL_CASE("why looks into callees and modules", "[why]") {
 }
 
 KERNEL_CASE("why gives candidates where the kernel allows no probes", "[why]") {
-  SKIP_IF(kIsArm64, kWhyIsOnlyForX86);
-  const Json answer = why({"__x64_sys_msync"}, {"sync-unaligned"}).at(0);
+  const Json answer = why({system_call("msync")}, {"sync-unaligned"}).at(0);
   CHECK(answer.at("decided_at").is_null());
   CHECK_THAT(answer.at("doubt").dump(), Contains("allows no probes"));
   CHECK_THAT(answer.at("candidates").dump(), Contains("if (offset_in_page(start))"));
 }
 
 KERNEL_CASE("why names no line for a call during which events were lost", "[why]") {
-  SKIP_IF(kIsArm64, kWhyIsOnlyForX86);
   Background asker({"ktrace", "why", "do_nanosleep", "--mmap-pages=1", "--count=1"});
   asker.await_message("following");
   Background sleeper({"sleep", "600"});
@@ -154,7 +147,6 @@ KERNEL_CASE("why names no line for a call during which events were lost", "[why]
 }
 
 KERNEL_CASE("why groups a program's equal failures", "[why]") {
-  SKIP_IF(kIsArm64, kWhyIsOnlyForX86);
   const Outcome outcome = must(
       in_app({"why", "reserve", "--depth=1"}, {"reserve", "-1", "3", "5", "8", "64", "8000000"}));
   CHECK(outcome.out.starts_with("reserve returned -22 (EINVAL) in 2 calls"));
@@ -166,7 +158,6 @@ KERNEL_CASE("why groups a program's equal failures", "[why]") {
 }
 
 KERNEL_CASE("why lets an exception pass through the function", "[why]") {
-  SKIP_IF(kIsArm64, kWhyIsOnlyForX86);
   const Outcome outcome =
       must({"ktrace", "why", "admit", "-x", fixture("throws"), "--", fixture("throws")});
   CHECK_THAT(outcome.out, Contains("caught\n") && Contains("in admit\n      if (size < 0)") &&
@@ -175,7 +166,6 @@ KERNEL_CASE("why lets an exception pass through the function", "[why]") {
 }
 
 KERNEL_CASE("why says what it lacks without debuginfo", "[why]") {
-  SKIP_IF(kIsArm64, kWhyIsOnlyForX86);
   const Tmpfs hidden = hide_debuginfo();
   const Outcome outcome = run({"ktrace", "why", "ksys_lseek", "--", "true"});
   CHECK(outcome.status == 1);

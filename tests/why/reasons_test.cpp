@@ -6,6 +6,7 @@
 #include "tests/support/fixtures.h"
 #include "tests/support/test.h"
 #include "tests/why/stepper.h"
+#include "why/entered_calls.h"
 #include "why/explain.h"
 #include "why/inquiry.h"
 
@@ -19,23 +20,22 @@ struct Answer {
   why::Explanation explanation;
 };
 
-std::optional<base::Error> accept_all(const why::ProbePoint& /*point*/) {
-  return std::nullopt;
-}
-
 Answer ask(const why::Question& question, long argument, const std::string& doubt = {}) {
   probe::Targets targets({.binary = fixture("failing"), .is_offline = true});
   why::Inquiry inquiry(question, targets);
-  inquiry.place_probes(accept_all);
-  std::vector<why::Hit> hits = step_through(
-      {fixture("failing"), question.function, std::to_string(argument)}, inquiry.points());
-  REQUIRE(hits.size() >= 2);
-  const why::Hit exit = hits.back();
-  hits.pop_back();
-  REQUIRE(exit.point->kind == why::ProbePoint::Kind::exit);
-  const why::Failure failure = exit.point->function->failure(exit.value).value();
-  const auto name_of = [&](std::uint64_t address) { return inquiry.target().describe(address); };
-  return {failure.value, explain(hits, failure, doubt, inquiry.lines(), name_of)};
+  why::Trail trail{
+      step_through({fixture("failing"), question.function, std::to_string(argument)}, inquiry),
+      doubt};
+  REQUIRE(trail.hits.size() >= 2);
+  const why::Hit exit = trail.hits.back();
+  trail.hits.pop_back();
+  REQUIRE(exit.point == nullptr);
+  why::FollowedFunction& root = *inquiry.roots().front();
+  const why::Failure failure = inquiry.criterion().failure(root.result, exit.value).value();
+  why::EnteredCalls calls(trail, root, inquiry.closed(),
+                          [&](std::uint64_t address) { return root.target->describe(address); });
+  return {failure.value,
+          explain(calls, find_leads(calls, calls.root(), failure), why::Reach::asked)};
 }
 
 /// The comment at the end of the line.
@@ -90,21 +90,55 @@ TEST_CASE("without all of its hits, a call gets candidates and no line") {
   CHECK(marks == std::vector<std::string>{"negative", "too large"});
 }
 
-TEST_CASE("a search that stops at its limit says so") {
+TEST_CASE("branches without probes that do not matter leave no doubt") {
   const why::Explanation explanation = ask({.function = "wanders"}, 3).explanation;
-  CHECK(explanation.is_search_cut);
+  CHECK_FALSE(explanation.is_search_cut);
   REQUIRE(explanation.decided_at);
   CHECK(mark_of(*explanation.decided_at) == "after many ways");
+}
+
+TEST_CASE("a line that only tests or forwards an errno has not decided") {
+  const why::Explanation loaded = ask({.function = "completes"}, 1).explanation;
+  CHECK_FALSE(loaded.decided_at);
+  CHECK_THAT(loaded.doubt, Contains("read it from memory"));
+
+  const why::Explanation forwarded =
+      ask({.function = "compares", .into = {"checks"}}, 101).explanation;
+  REQUIRE(forwarded.decided_at);
+  CHECK(mark_of(*forwarded.decided_at) == "too large");
+  CHECK(forwarded.chain == std::vector<std::string>{"compares", "checks"});
+}
+
+TEST_CASE("the clause that was true is named, with its variables") {
+  using Names = std::vector<std::string>;
+  const auto [argument, clause, variables] = GENERATE(table<long, std::string, Names>({
+      {1, "limits->low > size", {"limits->low", "size"}},
+      {50, "is_odd(size + 1)", {"size"}},
+      {901, "size > limits->high", {"size", "limits->high"}},
+  }));
+  const why::Explanation explanation = ask({.function = "weighs"}, argument).explanation;
+  REQUIRE(explanation.clause);
+  CHECK(explanation.clause->text == clause);
+  CHECK(explanation.clause->own_variables == variables);
+  CHECK(explanation.decided_at->text.substr(explanation.clause->offset, clause.size()) == clause);
+}
+
+TEST_CASE("any result can be the failure") {
+  const auto [result, explanation] = ask({.function = "fits", .returns = "false"}, 101);
+  CHECK(result == 0);
+  REQUIRE(explanation.decided_at);
+  CHECK(mark_of(*explanation.decided_at) == "does not fit");
 }
 
 TEST_CASE("what why cannot follow is refused") {
   const auto refusal = [](const std::string& program, const why::Question& question) {
     probe::Targets targets({.binary = fixture(program), .is_offline = true});
-    return error_of([&] { return why::Inquiry(question, targets).name(); });
+    return error_of([&] { return why::Inquiry(question, targets).root().name(); });
   };
   CHECK_THAT(refusal("failing", {.function = "checks", .max_probes = 2}), Contains("budget is 2"));
   CHECK_THAT(refusal("failing", {.function = "checks:2"}), Contains("just the name"));
-  CHECK_THAT(refusal("values-arm64-O2", {.function = "narrow"}), Contains("is for arm64"));
+  CHECK_THAT(refusal("failing", {.function = "fits"}), Contains("--returns false"));
+  CHECK_THAT(refusal("failing", {.function = "fits", .returns = "no"}), Contains("is no value"));
   CHECK_THAT(refusal("ledger", {.function = "main.main"}), Contains("Go's errors"));
 }
 

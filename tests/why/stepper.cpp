@@ -35,9 +35,7 @@ int next_stop(pid_t child) {
 }
 
 std::uint64_t value_at(const why::ProbePoint& point, pid_t child, const user_regs_struct& now) {
-  if (point.kind == why::ProbePoint::Kind::entry)
-    return ::ptrace(PTRACE_PEEKDATA, child, now.rsp, nullptr);
-  if (point.ends_call()) return now.rax;
+  if (!point.place) return ::ptrace(PTRACE_PEEKDATA, child, now.rsp, nullptr);
   const why::Node& node = point.function->code.nodes[*point.place];
   const std::array by_dwarf_number = {now.rax, now.rdx, now.rcx, now.rbx, now.rsi, now.rdi,
                                       now.rbp, now.rsp, now.r8,  now.r9,  now.r10, now.r11,
@@ -47,8 +45,7 @@ std::uint64_t value_at(const why::ProbePoint& point, pid_t child, const user_reg
 
 }  // namespace
 
-std::vector<why::Hit> step_through(const std::vector<std::string>& command,
-                                   const std::deque<why::ProbePoint>& points) {
+std::vector<why::Hit> step_through(const std::vector<std::string>& command, why::Inquiry& inquiry) {
   const pid_t child = start_traced(command);
   REQUIRE(next_stop(child) == SIGTRAP);
   ::ptrace(PTRACE_CONT, child, nullptr, nullptr);
@@ -57,9 +54,13 @@ std::vector<why::Hit> step_through(const std::vector<std::string>& command,
   for (int signal = SIGTRAP; signal != 0; signal = next_stop(child)) {
     user_regs_struct now{};
     ::ptrace(PTRACE_GETREGS, child, nullptr, &now);
-    for (const why::ProbePoint& point : points) {
-      if (signal == SIGTRAP && point.address == now.rip)
-        hits.push_back({&point, now.rsp, value_at(point, child, now)});
+    const std::uint64_t address = signal == SIGTRAP ? now.rip : 0;
+    for (const why::ProbePoint& point : inquiry.probes().points()) {
+      if (point.address == address)
+        hits.push_back({&point, 0, now.rsp, value_at(point, child, now), address});
+    }
+    for (const probe::PlanSite& exit : inquiry.root().taps.at(0).plan.sites) {
+      if (exit.address == address) hits.push_back({.stack = now.rsp + 8, .value = now.rax});
     }
     ::ptrace(PTRACE_SINGLESTEP, child, nullptr, long{signal == SIGTRAP ? 0 : signal});
   }

@@ -1,15 +1,15 @@
 #pragma once
-#include <deque>
 #include <string>
 #include <vector>
 
-#include "why/probe_point.h"
+#include "why/inquiry.h"
 
 namespace tests {
 
-/// What probes at `points` would see, found by running `command` one instruction at a time. The
-/// program must be at fixed addresses, and raise SIGSTOP where the stepping is to begin.
+/// What the inquiry's probes would see, found by running `command` one instruction at a time. The
+/// last hit is the root's return. The program must be at fixed addresses, and raise SIGSTOP where
+/// the stepping is to begin.
 [[nodiscard]] std::vector<why::Hit> step_through(const std::vector<std::string>& command,
-                                                 const std::deque<why::ProbePoint>& points);
+                                                 why::Inquiry& inquiry);
 
 }  // namespace tests

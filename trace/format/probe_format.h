@@ -16,6 +16,9 @@ constexpr std::uint32_t kCommonFlagsOffset = 2;
 constexpr std::uint32_t kCommonPidOffset = 4;
 constexpr std::uint32_t kCommonSize = 8;
 
+/// What `ktrace graph` records. A sample stands for a whole call, of the function at its address.
+constexpr const char* kGraphCallEvent = "graph:call";
+
 /// A number of 64 bits that is shown in hex.
 [[nodiscard]] Field word_field(std::string name, std::uint32_t offset);
 

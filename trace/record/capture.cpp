@@ -25,7 +25,10 @@ constexpr std::chrono::milliseconds kModuleCheckInterval = 15ms;
 
 std::optional<Workload> fork_workload(const CaptureOptions& options) {
   if (options.target.command.empty()) return std::nullopt;
-  return std::make_optional<Workload>(options.target.command, options.command_output_to_stderr);
+  Workload::Streams streams = Workload::Streams::inherited;
+  if (options.command_output_to_stderr) streams = Workload::Streams::output_to_stderr;
+  if (options.is_command_muted) streams = Workload::Streams::muted;
+  return std::make_optional<Workload>(options.target.command, streams);
 }
 
 Sink sink_of(Receiver& receiver) {

@@ -62,6 +62,7 @@ struct CaptureOptions {
   std::optional<std::chrono::milliseconds> duration;
   std::optional<int> realtime_priority;
   bool command_output_to_stderr = false;
+  bool is_command_muted = false;  // It gets no input, and its output is dropped.
 };
 
 }  // namespace trace::record

@@ -1,5 +1,6 @@
 #include "trace/record/workload.h"
 
+#include <fcntl.h>
 #include <fmt/core.h>
 #include <sys/socket.h>
 #include <sys/wait.h>
@@ -13,7 +14,7 @@
 
 namespace trace::record {
 
-Workload::Workload(std::vector<std::string> command, bool output_to_stderr)
+Workload::Workload(std::vector<std::string> command, Streams streams)
     : command_(std::move(command)) {
   std::vector<char*> words(command_.size() + 1);
   for (std::size_t index = 0; index < command_.size(); ++index)
@@ -30,7 +31,11 @@ Workload::Workload(std::vector<std::string> command, bool output_to_stderr)
   if (pid_ > 0) return;
 
   ::close(ends[0]);
-  if (output_to_stderr) ::dup2(STDERR_FILENO, STDOUT_FILENO);
+  if (streams == Streams::output_to_stderr) ::dup2(STDERR_FILENO, STDOUT_FILENO);
+  if (streams == Streams::muted) {
+    const int nothing = ::open("/dev/null", O_RDWR | O_CLOEXEC);
+    for (const int stream : {STDIN_FILENO, STDOUT_FILENO, STDERR_FILENO}) ::dup2(nothing, stream);
+  }
   char begin = 0;
   if (::read(ends[1], &begin, 1) == 1) {
     ::execvp(words[0], words.data());

@@ -12,7 +12,9 @@ namespace trace::record {
 /// A command whose process exists, so that events can be opened on it, before it begins.
 class Workload {
  public:
-  Workload(std::vector<std::string> command, bool output_to_stderr);
+  enum class Streams { inherited, output_to_stderr, muted };
+
+  Workload(std::vector<std::string> command, Streams streams);
   Workload(const Workload&) = delete;
   Workload& operator=(const Workload&) = delete;
   /// A command that still runs is told to end, and not waited for.

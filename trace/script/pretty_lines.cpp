@@ -68,13 +68,13 @@ void PrettyLines::add(std::size_t blanks, std::string_view piece) {
 }
 
 /// An image is named where the stack enters it, and the kernel only by its source.
-std::string PrettyLines::stack_text(const model::Stack& stack) {
+std::string stack_text(model::Session& session, const model::Stack& stack) {
   std::string text;
   const model::Image* image = nullptr;
   for (const model::Frame& frame : stack.frames) {
     if (frame.ip == 0) continue;  // Code without frame pointers has ended the walk.
     const model::SourceLine* line =
-        frame.image != nullptr ? session_.machine().line_of(frame) : nullptr;
+        frame.image != nullptr ? session.machine().line_of(frame) : nullptr;
     std::string place = line != nullptr ? short_place(*line) : "";
     const bool enters_image = std::exchange(image, frame.image) != frame.image;
     if (enters_image && image != nullptr && image->kind != model::Image::Kind::kernel) {
@@ -93,7 +93,7 @@ void PrettyLines::finish(const model::Event& event) {
   out_.add('\n');
   if (event.has_stack()) {
     const model::Stack& stack = session_.stack_of(event);
-    out_.add(stacks_.get(stack, [&](std::string& text) { text = stack_text(stack); }));
+    out_.add(stacks_.get(stack, [&](std::string& text) { text = stack_text(session_, stack); }));
   }
   out_.flush_if_full();
 }

@@ -17,6 +17,9 @@ struct PrettyOptions {
 /// "fs/read_write.c:470", or only the file's name if its path is absolute.
 [[nodiscard]] std::string short_place(const model::SourceLine& line);
 
+/// A line for each frame, with its place in the source.
+[[nodiscard]] std::string stack_text(model::Session& session, const model::Stack& stack);
+
 /// The frame of the layouts for people: a time and a task, pieces of text, and perhaps a stack.
 ///
 ///      0.004121 cat 160  vfs_read(file=/etc, count=131072) = -21 EISDIR
@@ -41,7 +44,6 @@ class PrettyLines {
 
  private:
   [[nodiscard]] std::string time_text(std::uint64_t time) const;
-  [[nodiscard]] std::string stack_text(const model::Stack& stack);
 
   model::Session& session_;
   format::Output& out_;

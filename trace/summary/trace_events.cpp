@@ -5,6 +5,7 @@
 #include <algorithm>
 
 #include "trace/format/json.h"
+#include "trace/format/probe_format.h"
 
 namespace trace::summary {
 namespace {
@@ -137,6 +138,12 @@ void TraceEventPrinter::sample(const model::Event& event) {
     if (event.tid == event.pid) add_name("process", stamp, event.comm());
   }
   if (role.kind == Role::Kind::exit) return close(event, stamp);
+  if (event.type->name == format::kGraphCallEvent && event.type->format != nullptr) {
+    if (const format::Field* begin = event.type->format->find(format::kEntryTimeField))
+      stamp.time = begin->read(event.raw).bits;
+    return add_slice(session_.frame_of(event).symbol_name(), stamp, event.time,
+                     arguments_of(event));
+  }
   Open open{stamp, event.type->index, arguments_of(event)};
   if (role.kind != Role::Kind::entry) return add_instant(open);
   calls_.enter(call_key(stamp.tid, open.type), stamp.time) = std::move(open);

@@ -1,0 +1,111 @@
+// `ktrace why` from nothing but a command. Each expected condition was read in the kernel's source.
+#include <cerrno>
+
+#include "base/file.h"
+#include "tests/kernel/live.h"
+
+namespace tests {
+namespace {
+
+struct Symptom {
+  std::string name;  // Of the `symptom` workload's case.
+  std::string system_call;
+  int error = 0;
+  std::string function;
+  std::string condition;  // A part of its text.
+};
+
+bool can_sweep() {
+  return kernel_has_option("CONFIG_FPROBE") &&
+         exists("/sys/kernel/tracing/available_filter_functions_addrs");
+}
+
+Json explain(const Words& flags, const Words& command) {
+  const Outcome outcome =
+      run(joined(joined({"ktrace", "why", "--format=json"}, flags), joined({"--"}, command)));
+  INFO(outcome.err);
+  CHECK(outcome.status == 1);
+  const std::vector<Json> answers = json_lines(outcome.out);
+  REQUIRE(answers.size() == 1);
+  return answers[0];
+}
+
+void check_answer(const Json& answer, const Symptom& symptom) {
+  INFO(answer.dump());
+  CHECK(answer.at("syscall") == symptom.system_call);
+  CHECK(answer.at("retval") == -symptom.error);
+  const Json& place = answer.at("decided_at");
+  REQUIRE(place.is_object());
+  CHECK(place.at("function") == symptom.function);
+  CHECK(answer.at("chain").back() == symptom.function);
+  CHECK_THAT(place.at("text").get<std::string>(), Contains(symptom.condition));
+}
+
+KERNEL_CASE("why goes from a running process to the line, and to its callee's", "[symptom]") {
+  Background failing({"bash", "-c", "while :; do symptom bind 2>/dev/null; sleep 0.2; done"});
+  const Outcome outcome =
+      must({"ktrace", "why", "bind", "--format=json", "-g", "-p", failing.pid()});
+  const Json answer = json_lines(outcome.out).at(0);
+  INFO(outcome.err << answer.dump());
+  CHECK(answer.at("retval") == -EADDRINUSE);
+  CHECK_THAT(answer.at("decided_at").dump(), Contains("inet_csk_bind_conflict("));
+  CHECK(answer.at("because").at("file") == "net/ipv4/inet_connection_sock.c");
+  CHECK_FALSE(answer.at("stack").empty());
+}
+
+KERNEL_CASE("why runs a command once unless it may run it again", "[symptom]") {
+  SKIP_IF(can_sweep(), "the other kernels check this without probing every function");
+  const Json once = explain({}, {"sh", "-c", "echo >>runs; exec symptom signal"});
+  CHECK(base::read_file("runs") == "\n");
+  CHECK(once.at("syscall") == "kill");
+  CHECK(once.at("decided_at").is_null());
+
+  const Outcome gone = run(
+      {"ktrace", "why", "--rerun", "--", "sh", "-c", "[ -e ran ] || { : >ran; symptom signal; }"});
+  CHECK(gone.status == 1);
+  CHECK_THAT(gone.err, Contains("the failure did not come back"));
+  CHECK_THAT(must({"ktrace", "why", "--", "seek", "-f", "1", "1"}).err, !Contains("*"));
+  CHECK_THAT(must({"ktrace", "why", "swapoff", "--", "true"}).err,
+             Contains("swapoff was never called"));
+}
+
+KERNEL_CASE("why finds the line of each symptom", "[.symptoms]") {
+  SKIP_IF(!kernel_is("6.12"), "the conditions are those of Linux 6.12");
+  const Symptom symptom = GENERATE(values<Symptom>({
+      {"overlay", "mount", EINVAL, "ovl_get_workdir", "ovl_workdir_ok"},
+      {"option", "mount", EINVAL, "shmem_parse_one", "*rest"},
+      {"rename", "rename", EINVAL, "do_renameat2", "== trap"},
+      {"link", "link", EXDEV, "do_linkat", "new_path.mnt"},
+      {"rmdir", "rmdir", ENOTEMPTY, "shmem_rmdir", "simple_empty"},
+      {"open-folder", "openat", EISDIR, "may_open", "MAY_WRITE"},
+      {"exclusive", "openat", EEXIST, "do_open", "O_EXCL"},
+      {"loop", "openat", ELOOP, "reserve_stack", "MAXSYMLINKS"},
+      {"truncate", "ftruncate", EINVAL, "do_ftruncate", "FMODE_WRITE"},
+      {"epoll", "epoll_ctl", EPERM, "do_epoll_ctl", "file_can_poll"},
+      {"sealed", "write", EPERM, "shmem_write_begin", "F_SEAL_WRITE"},
+      {"pipe", "fcntl", EBUSY, "pipe_resize_ring", "nr_slots < n"},
+      {"unix", "connect", ECONNREFUSED, "unix_find_bsd", "S_ISSOCK"},
+      {"bind", "bind", EADDRINUSE, "inet_csk_get_port", "inet_csk_bind_conflict"},
+      {"datagram", "sendto", EMSGSIZE, "udp_sendmsg", "len > 0xFFFF"},
+      {"segment", "setsockopt", EINVAL, "tcp_sock_set_maxseg", "TCP_MIN_MSS"},
+      {"advise", "madvise", EINVAL, "madvise_free_single_vma", "vma_is_anonymous"},
+      {"overlap", "mmap", EEXIST, "do_mmap", "find_vma_intersection"},
+      {"protect", "mprotect", EACCES, "do_mprotect_pkey", "VM_ACCESS_FLAGS"},
+      {"priority", "sched_setscheduler", EINVAL, "__sched_setscheduler", "MAX_RT_PRIO"},
+      {"deadline", "sched_setattr", EINVAL, "__sched_setscheduler", "__checkparam_dl"},
+      {"limit", "prlimit64", EINVAL, "do_prlimit", "rlim_cur > new_rlim->rlim_max"},
+      {"signal", "kill", EINVAL, "check_kill_permission", "valid_signal"},
+      {"clone", "clone3", EINVAL, "copy_process", "CLONE_NEWUSER|CLONE_FS"},
+      {"ring", "bpf", EINVAL, "ringbuf_map_alloc", "is_power_of_2"},
+      {"frequency", "perf_event_open", EINVAL, "__do_sys_perf_event_open", "sample_freq"},
+      {"mtu", "ioctl", EINVAL, "dev_validate_mtu", "new_mtu < 0"},
+      {"tun-write", "write", EBADFD, "tun_chr_write_iter", "!tun"},
+  }));
+  CAPTURE(symptom.name);
+  must({"modprobe", "tun"});
+  check_answer(explain({"--rerun"}, {"symptom", symptom.name}), symptom);
+  must({"rmmod", "tun"});
+}
+
+}  // namespace
+}  // namespace tests

@@ -1,0 +1,247 @@
+#include "why/leads.h"
+
+#include <algorithm>
+#include <cerrno>
+
+#include "why/liveness.h"
+
+namespace why {
+namespace {
+
+using Reason = Verdict::Reason;
+
+constexpr unsigned kMaxLinks = 64;
+constexpr std::size_t kMaxUnseenCalls = 100;  // That are looked into for one failure.
+constexpr std::size_t kMaxWriters = 2000;     // Calls that are asked whether they stored an errno.
+
+bool has_literal(const Code& code, const Failure& failure) {
+  const auto is_it = [&](const arch::Operand& operand) {
+    return operand.kind == arch::Operand::Kind::immediate && failure.is_in(operand.value);
+  };
+  return std::ranges::any_of(code.nodes, [&](const Node& node) {
+    return std::ranges::any_of(node.effects, [&](const arch::Effect& effect) {
+      return is_it(effect.left) || is_it(effect.right);
+    });
+  });
+}
+
+/// Without a literal or a callee's result that has the value, a function is not asked.
+bool may_have_stored(const Call& call, const Failure& failure) {
+  const auto is_it = [&](const Clue& clue) { return clue.is_return && failure.is_in(clue.value); };
+  return call.function != nullptr && (std::ranges::any_of(call.evidence.clues, is_it) ||
+                                      has_literal(call.function->code, failure));
+}
+
+/// The first hit of the trail that comes after a step.
+std::size_t order_after(const Call& call, Step step) {
+  return step.clues < call.sources.size() ? call.sources[step.clues].order : call.end - 1;
+}
+
+class LeadFinder {
+ public:
+  LeadFinder(Calls& calls, const Suspects& earlier) : calls_(calls), earlier_(earlier) {}
+
+  Leads run(Call& from, Failure failure) {
+    leads_.all = follow(from, failure, 0);
+    return std::move(leads_);
+  }
+
+ private:
+  /// A call that may have stored the errno.
+  struct Writer {
+    Call* call = nullptr;
+    Verdicts verdicts;
+    std::size_t order = 0;
+  };
+
+  std::vector<Lead> follow(Call& call, Failure failure, unsigned depth);
+  std::vector<Lead> follow_unfitting(Call& call, const Failure& failure, unsigned depth);
+  void narrow(Verdicts& verdicts, const Call& call, const Failure& failure);
+  std::vector<Lead> pursue(Call& call, const Code& code, const Verdicts& verdicts,
+                           const Failure& failure, unsigned depth);
+  std::vector<Lead> into_callee(const Lead::Link& link, const Code& code, unsigned depth);
+  [[nodiscard]] std::vector<Writer> find_writers(const Lead::Link& link, const Failure& stored);
+  std::vector<Lead> to_store(const Lead::Link& link, unsigned depth);
+
+  Calls& calls_;
+  const Suspects& earlier_;
+  Leads leads_;
+  std::size_t unseen_ = 0;
+};
+
+Lead ending_at(const Lead::Link& link, std::string doubt = {}) {
+  return {{link}, link.call, std::move(doubt)};
+}
+
+void prepend(const Lead::Link& link, std::vector<Lead>& leads) {
+  for (Lead& lead : leads) lead.links.insert(lead.links.begin(), link);
+}
+
+void LeadFinder::narrow(Verdicts& verdicts, const Call& call, const Failure& failure) {
+  if (verdicts.is_cut || !calls_.trail().doubt.empty()) return;
+  const Suspects::key_type key{call.function, call.caller != nullptr ? call.caller->name : "",
+                               failure.value};
+  if (const auto known = earlier_.find(key); known != earlier_.end()) {
+    const auto is_cleared = [&](const Verdict& each) {
+      return !known->second.contains(each.step.place);
+    };
+    if (!std::ranges::all_of(verdicts.all, is_cleared)) std::erase_if(verdicts.all, is_cleared);
+  }
+  for (const Verdict& verdict : verdicts.all) leads_.suspects[key].insert(verdict.step.place);
+}
+
+std::vector<Lead> LeadFinder::follow(Call& call, Failure failure, unsigned depth) {
+  calls_.open(call);
+  if (call.function == nullptr) {
+    const Call* innermost = &call;
+    while (const Call* source = calls_.likely_source(*innermost, failure)) innermost = source;
+    return {{{}, innermost, call.name + " has no debuginfo"}};
+  }
+  if (call.function->result.size == 0 && !call.is_seen) return {};
+  failure.size = std::min(failure.size, std::max(call.function->result.size, 1U));
+  const Code& code = call.function->code;
+  Verdicts verdicts = judge(code, call.evidence, {failure});
+  narrow(verdicts, call, failure);
+  std::vector<Lead> leads = pursue(call, code, verdicts, failure, depth);
+  const bool has_failed = call.is_seen || depth == 0;
+  if (has_failed && (leads.empty() || call.evidence.is_blind))
+    return follow_unfitting(call, failure, depth);
+  return leads;
+}
+
+/// All lines that could ever give the error, and those of the callee that is likely to have.
+std::vector<Lead> LeadFinder::follow_unfitting(Call& call, const Failure& failure, unsigned depth) {
+  std::vector<Lead> leads;
+  if (Call* source = calls_.likely_source(call, failure)) {
+    leads = follow(*source, failure, depth + 1);
+  } else {
+    for (Verdict& verdict : judge(call.function->code, {.is_blind = true}, {failure}).all) {
+      verdict.path.clear();
+      leads.push_back(ending_at({&call, std::move(verdict), failure}));
+    }
+  }
+  if (leads.empty()) leads.push_back({{}, &call});
+  const std::string& lost = calls_.trail().doubt;
+  for (Lead& lead : leads)
+    lead.doubt =
+        !lost.empty() ? lost : "what was seen of " + call.name + " fits no way through its code";
+  return leads;
+}
+
+std::vector<Lead> LeadFinder::pursue(Call& call, const Code& code, const Verdicts& verdicts,
+                                     const Failure& failure, unsigned depth) {
+  if (verdicts.is_cut) leads_.is_cut = true;
+  std::vector<Lead> leads;
+  for (const Verdict& verdict : verdicts.all) {
+    Lead::Link link{&call, verdict, failure};
+    if (verdicts.all.size() > 1 || !verdicts.is_sure_store) link.open_forks = verdicts.open_forks;
+    std::vector<Lead> further = {ending_at(link)};
+    if (depth < kMaxLinks && !(call.evidence.is_blind && call.is_seen)) {
+      if (verdict.reason == Reason::callee) further = into_callee(link, code, depth);
+      if (verdict.reason == Reason::loaded || verdict.reason == Reason::stored)
+        further = to_store(link, depth);
+    }
+    std::ranges::move(further, std::back_inserter(leads));
+  }
+  return leads;
+}
+
+std::vector<Lead> LeadFinder::into_callee(const Lead::Link& link, const Code& code,
+                                          unsigned depth) {
+  Call& call = *link.call;
+  const Step step = link.verdict.step;
+  Call* callee = calls_.callee_at(call, step);
+  if (callee == nullptr || (!callee->is_seen && ++unseen_ > kMaxUnseenCalls))
+    return {ending_at(link)};
+  calls_.open(*callee);
+  // The helpers that touch a program's memory are in assembly, and have only one way to fail.
+  if (callee->function == nullptr && callee->name.find("_user") != std::string::npos)
+    return link.failure.value == -EFAULT ? std::vector{ending_at(link)} : std::vector<Lead>();
+  std::vector<Lead> leads = follow(*callee, link.failure, depth + 1);
+
+  // A callee that only hands an argument back has not decided. That was done here, and earlier.
+  std::set<unsigned> arguments;
+  std::erase_if(leads, [&](const Lead& lead) {
+    if (lead.links.size() != 1 || lead.links[0].verdict.reason != Reason::argument) return false;
+    arguments.insert(lead.links[0].verdict.word.part % Word::kChanged);
+    return true;
+  });
+  prepend(link, leads);
+  for (const unsigned argument : arguments) {
+    Code revised = code;
+    revised.nodes[step.place].returned_register = argument;
+    find_live_registers(revised);
+    Verdicts verdicts = judge(revised, call.evidence, {link.failure});
+    // The others are known already.
+    const Verdicts before = judge(code, call.evidence, {link.failure});
+    std::erase_if(verdicts.all, [&](const Verdict& each) {
+      return std::ranges::count(before.all, each.step, &Verdict::step) > 0;
+    });
+    std::ranges::move(pursue(call, revised, verdicts, link.failure, depth + 1),
+                      std::back_inserter(leads));
+  }
+  return leads;
+}
+
+/// Latest first, down to the first that has surely stored it.
+std::vector<LeadFinder::Writer> LeadFinder::find_writers(const Lead::Link& link,
+                                                         const Failure& stored) {
+  const Call& reader = *link.call;
+  const std::size_t read_at = order_after(reader, link.verdict.step);
+  const bool is_loaded = link.verdict.reason == Reason::loaded;
+  std::vector<Writer> writers;
+  std::size_t sure_since = is_loaded ? 0 : reader.begin;
+  std::size_t asked = 0;
+  for (Call* call : calls_.calls_before(read_at)) {
+    if (call->end <= sure_since || ++asked > kMaxWriters) break;
+    const bool is_running = call->end > read_at + 1 || call == &reader;
+    if (!is_loaded && is_running) continue;  // It was one of the reader's callees.
+    calls_.open(*call);
+    if (!may_have_stored(*call, stored)) continue;
+    Goal::Store store{.member = is_loaded ? link.verdict.word.bits : Word::kAnyMember,
+                      .may_be_in_frame = is_running};
+    if (is_running) {
+      store.clues = static_cast<std::uint32_t>(
+          std::ranges::lower_bound(call->sources, read_at, {}, &Call::Event::order) -
+          call->sources.begin());
+    }
+    const ResultType& type = call->function->result;
+    if (call->result && type.size > 0) store.result = type.read(*call->result);
+    Writer writer{call, judge(call->function->code, call->evidence, {stored, store})};
+    if (writer.verdicts.all.empty()) continue;
+    for (const Verdict& verdict : writer.verdicts.all)
+      writer.order = std::max(writer.order, order_after(*call, verdict.word.step));
+    if (writer.verdicts.is_sure_store) sure_since = std::max(sure_since, writer.order);
+    writers.push_back(std::move(writer));
+  }
+  std::erase_if(writers, [&](const Writer& each) { return each.order < sure_since; });
+  std::ranges::stable_sort(writers, std::greater(), &Writer::order);
+  return writers;
+}
+
+std::vector<Lead> LeadFinder::to_store(const Lead::Link& link, unsigned depth) {
+  Failure stored{link.failure.value, 4, link.failure.name};
+  if (link.verdict.word.is_negated) stored.value = -stored.value;
+  std::vector<Lead> leads;
+  bool is_sure = false;
+  // A call that may not have been made is not worth the search, and other values are too common.
+  if ((link.call->is_seen || !link.call->events.empty()) && link.failure.value < 0) {
+    for (const Writer& writer : find_writers(link, stored)) {
+      std::ranges::move(
+          pursue(*writer.call, writer.call->function->code, writer.verdicts, stored, depth + 1),
+          std::back_inserter(leads));
+      is_sure = is_sure || writer.verdicts.is_sure_store;
+    }
+  }
+  prepend(link, leads);
+  if (!is_sure || leads.empty()) leads.push_back(ending_at(link));
+  return leads;
+}
+
+}  // namespace
+
+Leads find_leads(Calls& calls, Call& from, Failure failure, const Suspects& earlier) {
+  return LeadFinder(calls, earlier).run(from, failure);
+}
+
+}  // namespace why
