@@ -11,7 +11,7 @@ add_unit_tests(trace
   SOURCES
     analysis_test.cpp format_test.cpp printer_check.cpp profile_test.cpp reader_test.cpp
     recent_perf_test.cpp recording.cpp script_test.cpp stored_values_test.cpp
-  USES elf trace_format PkgConfig::zstd)
+  USES arch trace_format PkgConfig::zstd)
 target_compile_definitions(trace_tests PRIVATE
   "KTRACE=\"$<TARGET_FILE:ktrace>\"" "HOT_PROGRAM=\"$<TARGET_FILE:hot>\""
   "MOVED_PROGRAM=\"$<TARGET_FILE:hot_moved>\"" "HOT_SOURCE=\"${CMAKE_CURRENT_SOURCE_DIR}/hot.c\""
