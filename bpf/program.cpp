@@ -46,6 +46,17 @@ bool needs_values(const Job& job) {
   });
 }
 
+/// Recent kernels give a probe's program one stack for each CPU. But a uprobe's can be preempted,
+/// and the next hit on that CPU would then overwrite its variables. A program that has a tail call
+/// keeps the task's own stack, even if that call is never reached.
+void keep_own_stack(Frame& frame) {
+  const Label skipped = frame.label();
+  frame.move(r0, 0);
+  frame.jump_if(r0, If::equal, 0, skipped);
+  frame.call(BPF_FUNC_tail_call);
+  frame.place(skipped);
+}
+
 class ProgramWriter {
  public:
   ProgramWriter(const Hook& hook, const Workshop& shop)
@@ -481,6 +492,7 @@ void ProgramWriter::write_event(Label done) {
 Code ProgramWriter::write(const Map& tags) {
   const Label done = frame_.label();
   const Label entered = frame_.label();
+  if (hook_.in_program()) keep_own_stack(frame_);
   shop_.tasks.require_target(frame_, source_.is_everywhere, hook_.in_program(), done);
   // The end of a span may come in any task, so only its beginning has to be inside.
   if (!source_.hooking.ignores_scope && !source_.is_everywhere)
@@ -510,6 +522,7 @@ Code compile_pager(const Hook& hook, const Workshop& shop, const Map& scrap) {
   Frame frame(shop.memory);
   Place place(frame, hook, shop.kernel, true);
   const Label done = frame.label();
+  keep_own_stack(frame);
   shop.tasks.require_target(frame, hook.source->is_everywhere, true, done);
   for (const probe::PlanSite* half : {hook.entry, hook.event}) {
     if (half != nullptr) touch_outputs(frame, place.words(), half->outputs, scrap);
