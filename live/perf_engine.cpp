@@ -118,8 +118,7 @@ void PerfEngine::pass(const trace::data::Record& sample, const Deliver& deliver)
 }
 
 void PerfEngine::conclude(trace::record::Accounts& accounts) {
-  for (std::size_t index = 0; index < types_.size(); ++index) {
-    Type& type = types_[index];
+  for (Type& type : types_) {
     const trace::record::Accounts::Tally& tally = accounts.by_event[type.event];
     type.unseen = tally.lost + tally.missed;
     const std::uint64_t unreturned = pairing_.unreturned(*type.source);

@@ -11,7 +11,7 @@
 namespace live {
 namespace {
 
-probe::Output hidden_word(std::string name, probe::Expr source) {
+probe::Output hidden_word(const std::string& name, probe::Expr source) {
   return {.name = name, .source = std::move(source), .title = name};
 }
 
