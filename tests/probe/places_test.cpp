@@ -74,7 +74,7 @@ TEST_CASE("a system call's plain name means the function that programs reach") {
   // From arch/x86/entry/syscalls/syscall_64.tbl.
   CHECK(function_for("fsync") == "__x64_sys_fsync");
   CHECK(function_for("sys_openat%return") == "__x64_sys_openat");
-  CHECK(function_for("stat") == "__x64_sys_newstat");
+  CHECK(function_for("lstat") == "__x64_sys_newlstat");
   CHECK(function_for("umount2") == "__x64_sys_umount");
   CHECK(function_for("fadvise64") == "__x64_sys_fadvise64");
   CHECK(function_for("vfs_read") == "no call");
