@@ -89,6 +89,7 @@ KERNEL_CASE("the manual's commands print what it shows", "[cookbook]") {
   const Job job = GENERATE(from_range(read_jobs()));
   SKIP_IF(kIsArm64 && job.commands.find("ktrace writes") != std::string::npos,
           "arm64 traps before the store");
+  allow_kernel_message("Bad value for 'nr_inodes'");
   const Outcome outcome = run({"bash", "-c", kNoteStatuses + job.commands});
   run({"rmmod", "tun"});  // Other cases expect it not to be loaded.
   INFO(job.commands << outcome.out << outcome.err);

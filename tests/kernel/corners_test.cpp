@@ -146,8 +146,9 @@ LIVE_CASE("a pattern that takes too many probes is refused with its cost", "[liv
 
 KERNEL_CASE("long work on probes is announced before it begins", "[live][rows]") {
   // The mistake in the condition is found only afterwards, so they are never turned on.
-  CHECK_THAT(run({"ktrace", "hist", "--engine=perf", "tcp_[a-m]*", "--where=nosuch", "--", "true"}).err,
-             Contains(" probes; that and removing them can take "));
+  CHECK_THAT(
+      run({"ktrace", "hist", "--engine=perf", "tcp_[a-m]*", "--where=nosuch", "--", "true"}).err,
+      Contains(" probes; that and removing them can take "));
 }
 
 KERNEL_CASE("kprobe add warns of a return probe that an exception cannot pass", "[live][rows]") {

@@ -72,7 +72,8 @@ KERNEL_CASE("graph finds where a system call sleeps", "[graph]") {
 
 KERNEL_CASE("--under counts only the hits inside a function", "[graph]") {
   const auto count = [](const Words& command) {
-    return Json::parse(must(command).out).at("count");
+    const std::vector<Json> rows = json_lines(must(command).out);
+    return rows.empty() ? Json(0) : rows[0].at("count");
   };
   CHECK(count(on_nested({"hist", "tick", "--format=json"}, "serve")) == 6);
   CHECK(count(on_nested({"hist", "tick", "--under=serve", "--format=json"}, "serve")) == 5);

@@ -102,6 +102,8 @@ KERNEL_CASE("why finds the line of each symptom", "[.symptoms]") {
       {"tun-write", "write", EBADFD, "tun_chr_write_iter", "!tun"},
   }));
   CAPTURE(symptom.name);
+  for (const char* refusal : {"nr_inodes", "overlayfs", "Invalid MTU"})
+    allow_kernel_message(refusal);
   must({"modprobe", "tun"});
   check_answer(explain({"--rerun"}, {"symptom", symptom.name}), symptom);
   must({"rmmod", "tun"});

@@ -10,6 +10,9 @@ namespace {
 
 using Lines = std::vector<std::string>;
 
+/// Times count from here, since an entry in the first microseconds would look like none.
+constexpr std::uint64_t kBoot = 1'000'000;
+
 /// A return with `retval`, whose entry records each of `parameters` with a probe of its own.
 class Function {
  public:
@@ -35,10 +38,11 @@ class Function {
 
   void enter(std::uint64_t time, std::int64_t stack, std::int64_t value, int pid = 7,
              std::size_t part = 0) {
-    CHECK_FALSE(pairing_.pass(samples_.make(part, time, {0, stack, value}, pid)));
+    CHECK_FALSE(pairing_.pass(samples_.make(part, kBoot + time, {0, stack, value}, pid)));
   }
   void leave(std::uint64_t time, std::int64_t stack, std::int64_t result, int pid = 7) {
-    const auto joined = pairing_.pass(samples_.make(exit_, time, {0, 0, stack, result}, pid));
+    const auto joined =
+        pairing_.pass(samples_.make(exit_, kBoot + time, {0, 0, stack, result}, pid));
     REQUIRE(joined);
     samples_.session().feed(*joined, seen);
   }
@@ -74,7 +78,7 @@ TEST_CASE("an entry serves one return, and not across lost events") {
   function.leave(20, 0x900, 11);
   function.leave(30, 0x900, 12);
   function.enter(40, 0x900, 2);
-  function.gaps.add(45, 46);
+  function.gaps.add(kBoot + 45, kBoot + 46);
   function.leave(50, 0x900, 13);
   function.enter(60, 0x900, 3);  // Its return is missed.
   function.enter(70, 0x900, 4);
