@@ -17,6 +17,8 @@ constexpr std::size_t kMaxKeptHits = 1'000'000;
 constexpr std::size_t kMaxKept = 4096;
 constexpr std::size_t kMaxComplaint = 16 << 10;
 
+constexpr const char* kStartUnseen = "the start of the call was not seen";
+
 constexpr ResultType kLong{.size = 8, .is_signed = true};
 constexpr ResultType kInt{.size = 4, .is_signed = true};
 
@@ -33,7 +35,15 @@ Collector::Collector(live::Stream& stream, const Probes& probes, KernelCode& ker
       kernel_(kernel),
       options_(std::move(options)),
       filter_(stream, options_.where),
-      thread_id_(stream.session(), "common_pid") {}
+      thread_id_(stream.session(), "common_pid") {
+  const trace::record::Target& target = stream.options().setting.capture.target;
+  if (target.names_tasks() || target.is_system_wide()) covered_since_ = UINT64_MAX;
+}
+
+void Collector::pause() {
+  covered_since_ = std::min(covered_since_, live::monotonic_now());
+  options_.on_progress(nullptr);
+}
 
 void Collector::add_hit(Thread& thread, Hit hit) {
   if (thread.hits.size() >= kMaxHitsOfThread || open_hits_ >= kMaxOpenHits) {
@@ -86,7 +96,7 @@ void Collector::end_call(const Event& event, Thread& thread) {
     observation.entry = observation.function != nullptr ? observation.function->address : 0;
     observation.call.fields = CallFilter::fields_of(event);
     observation.trail = trail_of(thread, exit.stack, since, event.time);
-    if (!event.duration) observation.trail.doubt = "the start of the call was not seen";
+    if (!event.duration || since < covered_since_) observation.trail.doubt = kStartUnseen;
     keep(std::move(observation), filter_.judge(event));
   }
   // This call's hits stay, since it may be a recursive one. Those of earlier calls can go.
@@ -131,13 +141,10 @@ void Collector::end_system_call(const Event& event, const Thread& thread) {
   observation.call.is_in_message = answer != nullptr;
   observation.call.fields = thread.fields;
   if (answer != nullptr) observation.function = kernel_.symbol_at(answer->address);
-  const std::uint64_t since =
-      thread.since != 0 || thread.hits.empty() ? thread.since : thread.hits[0].time;
   observation.trail =
-      trail_of(thread, exit.stack_top, since, answer != nullptr ? answer->time : event.time);
-  // A call that was under way before the probes were has run unseen.
-  if (thread.since == 0 && thread.hits.empty())
-    observation.trail.doubt = "the start of the call was not seen";
+      trail_of(thread, exit.stack_top, thread.since, answer != nullptr ? answer->time : event.time);
+  // A thread's first call may have been under way before the probes were.
+  if (thread.since == 0) observation.trail.doubt = kStartUnseen;
   if (const Complaint* said = complaints_.find(event.pid))
     observation.said_before = said->dropped + said->text.size();
   const std::optional<bool> is_selected = filter_.judge(event);

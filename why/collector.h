@@ -44,7 +44,7 @@ class Collector final : public trace::model::Consumer {
   Collector(live::Stream& stream, const Probes& probes, KernelCode& kernel, Options options);
 
   void sample(const trace::model::Event& event) override;
-  void pause() override { options_.on_progress(nullptr); }
+  void pause() override;
 
   /// In the order of time. Old ones may be missing, or lack their hits.
   [[nodiscard]] const std::deque<Observation>& kept() const { return kept_; }
@@ -85,6 +85,8 @@ class Collector final : public trace::model::Consumer {
   const trace::model::Column thread_id_;
   trace::summary::Pending<std::uint64_t, Thread> threads_{1 << 10};
   trace::summary::Pending<std::int32_t, Complaint> complaints_{1 << 8};
+  /// A running task's call that began earlier may have made hits before the run was on.
+  std::uint64_t covered_since_ = 0;
   std::size_t open_hits_ = 0;
   std::deque<Observation> kept_;
   std::size_t kept_hits_ = 0;
