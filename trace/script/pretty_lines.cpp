@@ -55,7 +55,8 @@ void PrettyLines::add(std::size_t blanks, std::string_view piece) {
   const std::size_t width = columns_of(piece);
   const bool is_first = column_ == indent_;
   if (is_first) blanks = 0;
-  if (!is_first && options_.width != 0 && column_ + blanks + width > options_.width) {
+  const bool gains_by_break = !is_first || kHangingIndent + width <= options_.width;
+  if (gains_by_break && options_.width != 0 && column_ + blanks + width > options_.width) {
     out_.add('\n');
     column_ = 0;
     // A long piece gives up as much of the indent as it needs.
