@@ -24,16 +24,17 @@ struct WatchFlags {
 std::unique_ptr<trace::model::Consumer> make_printer(WatchFormat format, const WatchFlags& flags,
                                                      trace::model::Session& session,
                                                      trace::format::Output& out) {
-  using namespace trace::script;
+  namespace script = trace::script;
   if (format == WatchFormat::pretty)
-    return std::make_unique<PrettyPrinter>(session, out, flags.showing.pretty());
-  if (format == WatchFormat::json) return std::make_unique<JsonPrinter>(session, out);
+    return std::make_unique<script::PrettyPrinter>(session, out, flags.showing.pretty());
+  if (format == WatchFormat::json) return std::make_unique<script::JsonPrinter>(session, out);
   if (format == WatchFormat::csv) {
-    return std::make_unique<CsvPrinter>(session, out,
-                                        flags.live.stream.setting.capture.sampling.stacks);
+    return std::make_unique<script::CsvPrinter>(session, out,
+                                                flags.live.stream.setting.capture.sampling.stacks);
   }
-  return std::make_unique<TextPrinter>(
-      session, out, TextOptions{.nanoseconds = flags.showing.nanoseconds, .show_losses = true});
+  return std::make_unique<script::TextPrinter>(
+      session, out,
+      script::TextOptions{.nanoseconds = flags.showing.nanoseconds, .show_losses = true});
 }
 
 int watch(WatchFlags& flags) {

@@ -14,7 +14,9 @@ namespace {
 class EitherTypes : public KernelCase {
  protected:
   struct Hidden {
-    Tmpfs mount = hide_debuginfo();
+    Hidden() : mount(hide_debuginfo()) {}
+
+    Tmpfs mount;
   };
 
   EitherTypes() {
@@ -246,11 +248,11 @@ KERNEL_CASE("a probe that stays has the types that tracefs can fetch, and refuse
 }
 
 TYPES_CASE("a tracepoint's arguments join its fields, or replace them", "[words]") {
-  const Outcome outcome = must({"ktrace", "watch",
-                                "tracepoint:sched:sched_process_exec p->comm n=bprm->argc "
-                                "old_pid=(old_pid + 1) bprm->file:path",
-                                "-o", "kept.data", "--format", "json", "--", "sh", "-c",
-                                "exec chosen results results"});
+  const std::string spec =
+      "tracepoint:sched:sched_process_exec p->comm n=bprm->argc "
+      "old_pid=(old_pid + 1) bprm->file:path";
+  const Outcome outcome = must({"ktrace", "watch", spec, "-o", "kept.data", "--format", "json",
+                                "--", "sh", "-c", "exec chosen results results"});
   const Json last = json_lines(outcome.out).back();
   const Json& fields = last["fields"];
   CHECK(last["event"] == "sched:sched_process_exec");
