@@ -163,7 +163,7 @@ bool KernelCode::is_spared(std::string_view name) {
   // that function would return to the wrong place.
   static constexpr auto kOfProbes = std::to_array<std::string_view>(
       {"kprobe", "kretprobe", "fprobe", "rethook", "ftrace", "pre_handler", "post_handler", "int3",
-       "optimized_callback", "rcu", "preempt", "migrate_", "idle"});
+       "optimized_callback", "is_endbr", "rcu", "preempt", "migrate_", "idle"});
   static constexpr auto kOfLocks = std::to_array<std::string_view>(
       {"_raw_spin_", "_raw_read_", "_raw_write_", "cond_resched", "might_"});
   // Our own programs call these at each hit, which would make many more.

@@ -69,12 +69,20 @@ Call& ReturnedCalls::holder_of(const Symbol* function, std::uint64_t stack, std:
   return unseen;
 }
 
-/// After a tail call both functions return at once, with the same result, to the same place.
-bool ReturnedCalls::is_tail_of(const Call& later, std::size_t order) {
-  if (!later.is_seen || later.end != order + 2) return false;
+/// After a tail call both functions return at once, with the same result, to the same place. Some
+/// kernels give the inner one a trampoline as that place, and may run probed code between the two.
+bool ReturnedCalls::is_tail(std::size_t order, std::vector<Call*>& open) {
   const Hit& inner = trail().hits[order];
+  if (is_trampoline(kernel_.symbol_at(inner.caller))) {
+    const auto outer = std::find_if(open.rbegin(), open.rend(), [&](const Call* call) {
+      return call->is_seen && call->frame == inner.stack;
+    });
+    if (outer == open.rend()) return false;
+    open.erase(outer.base(), open.end());
+    return true;
+  }
+  if (open.empty() || !open.back()->is_seen || open.back()->end != order + 2) return false;
   const Hit& outer = trail().hits[order + 1];
-  if (is_trampoline(kernel_.symbol_at(inner.caller))) return true;
   return inner.stack == outer.stack && inner.value == outer.value && inner.caller == outer.caller &&
          inner.address != outer.address;
 }
@@ -88,15 +96,16 @@ void ReturnedCalls::split() {
         holder_of(kernel_.function_at(hit.address), hit.stack, order, open)
             .events.push_back({order});
     } else {
-      const bool is_tail = !open.empty() && is_tail_of(*open.back(), order);
-      Call& caller = is_tail ? *open.back()
-                             : holder_of(kernel_.function_at(hit.caller), hit.stack, order, open);
+      const bool was_jumped_to = is_tail(order, open);
+      Call& caller = was_jumped_to
+                         ? *open.back()
+                         : holder_of(kernel_.function_at(hit.caller), hit.stack, order, open);
       Call& call = add(kernel_.symbol_at(hit.address), &caller, order);
       call.is_seen = true;
       call.result = hit.value;
-      call.frame = is_tail ? caller.frame : hit.stack;
-      if (is_tail) caller.tail = &call;
-      if (!is_tail) caller.events.push_back({order, &call});
+      call.frame = was_jumped_to ? caller.frame : hit.stack;
+      if (was_jumped_to) caller.tail = &call;
+      if (!was_jumped_to) caller.events.push_back({order, &call});
       open.push_back(&call);
     }
     for (Call* running : open) running->begin = order;

@@ -42,7 +42,7 @@ class ReturnedCalls final : public Calls {
   Call& add(const KernelCode::Symbol* function, Call* caller, std::size_t order);
   Call& holder_of(const KernelCode::Symbol* function, std::uint64_t stack, std::size_t order,
                   std::vector<Call*>& open);
-  [[nodiscard]] bool is_tail_of(const Call& later, std::size_t order);
+  [[nodiscard]] bool is_tail(std::size_t order, std::vector<Call*>& open);
   [[nodiscard]] Call* seen_callee(const Call& call, Step step) const;
   Call& unseen_call(const KernelCode::Symbol& function, Call* caller, std::size_t begin,
                     std::size_t end);
