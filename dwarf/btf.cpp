@@ -88,7 +88,7 @@ BtfType::BtfType(const btf* file, const btf_type* raw) : file_(file), raw_(raw) 
     case BTF_KIND_RESTRICT:
     case BTF_KIND_TYPE_TAG:
       kind = Kind::qualified;
-      name.clear();
+      name = name == "percpu" ? "__percpu" : "";
       if (raw_kind == BTF_KIND_CONST) name = "const";
       if (raw_kind == BTF_KIND_VOLATILE) name = "volatile";
       break;

@@ -26,6 +26,22 @@ std::optional<std::uint64_t> byte_offset_of(const Die& member) {
   return location->expression[0].number;
 }
 
+/// What a pointer into x86's GS segment leads to. Since Linux 6.15, gcc knows the kernel's per-CPU
+/// pointers as such.
+class PerCpuType : public Type {
+ public:
+  static constexpr std::uint64_t kAddressClass = 2;
+
+  explicit PerCpuType(TypePtr plain) : plain_(std::move(plain)) {
+    kind = Kind::qualified;
+    name = "__percpu";
+  }
+  [[nodiscard]] TypePtr target() const override { return plain_; }
+
+ private:
+  TypePtr plain_;
+};
+
 class DieType : public Type {
  public:
   /// An array of several dimensions is one entry, and one type for each of them.
@@ -136,7 +152,10 @@ TypePtr DieType::target() const {
   if (kind == Kind::array && dimension_ + 1 < dimensions_of(die_).size()) {
     return std::make_shared<DieType>(die_, index_, dimension_ + 1);
   }
-  return to_type(die_.reference(DW_AT_type), index_);
+  TypePtr plain = to_type(die_.reference(DW_AT_type), index_);
+  if (kind == Kind::pointer && die_.number(DW_AT_address_class) == PerCpuType::kAddressClass)
+    return std::make_shared<PerCpuType>(std::move(plain));
+  return plain;
 }
 
 std::vector<Member> DieType::members() const {

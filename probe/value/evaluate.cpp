@@ -238,6 +238,7 @@ Object Evaluator::pointee(const Object& pointer) const {
     fail(pointer.span, fmt::format("{} points to void", pointer.name),
          fmt::format("cast it, as in ((struct file *){})->f_mode", pointer.name));
   }
+  if (is_per_cpu_pointer(type)) return behind_per_cpu_pointer(pointer);
   Object object = pointer.target(type->target());
   object.is_user = false;
   return object;
@@ -394,7 +395,9 @@ Object Evaluator::call(const Term& term) {
   const Object pointer = evaluate(first);
   if (pointer.type && underlying(pointer.type)->kind != TypeKind::pointer)
     fail_type(pointer, "a pointer", fmt::format("write {}(&{})", name, pointer.name));
-  return value_of(pointer.type, per_cpu_address(word_of(pointer), base));
+  const bool is_marked = pointer.type && is_per_cpu_pointer(pointer.type);
+  return value_of(is_marked ? dwarf::pointer_to(pointee(pointer).type) : pointer.type,
+                  per_cpu_address(word_of(pointer), base));
 }
 
 Object Evaluator::step(const Term& term) {

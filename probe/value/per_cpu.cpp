@@ -42,6 +42,24 @@ Expr per_cpu_base(const std::optional<Object>& cpu, Target& target, const base::
   return load(binary(Operator::add, table, binary(Operator::mul, index, constant(8))), 8);
 }
 
+bool is_per_cpu_pointer(const dwarf::TypePtr& pointer) {
+  const dwarf::TypePtr type = underlying(pointer);
+  return type->kind == dwarf::Type::Kind::pointer && type->target()->name == "__percpu";
+}
+
+Object behind_per_cpu_pointer(const Object& pointer) {
+  Piece piece = missing("lies behind a per-CPU pointer",
+                        fmt::format("take one CPU's copy, through this_cpu_ptr({0}) or "
+                                    "per_cpu_ptr({0}, CPU)",
+                                    pointer.name));
+  piece.expr = word_of(pointer);
+  piece.is_per_cpu = true;
+  return {.type = underlying(pointer.type)->target()->target(),
+          .pieces = {std::move(piece)},
+          .span = pointer.span,
+          .name = pointer.name};
+}
+
 /// NULL stays NULL. With the base added, it would lead to some other variable.
 Expr per_cpu_address(const Expr& pointer, const Expr& base) {
   const auto [start, offset] = split_offset(pointer);
@@ -52,7 +70,9 @@ Expr per_cpu_address(const Expr& pointer, const Expr& base) {
 Object copy_on_cpu(Object object, const Expr& base) {
   const Piece whole = object.pieces.size() == 1 ? object.pieces[0] : Piece();
   if (whole.is_per_cpu) {
-    object.pieces = {in_memory(binary(Operator::add, whole.expr, base))};
+    const bool is_static = whole.expr.is_constant() || whole.expr.kind == Expr::Kind::address;
+    object.pieces = {in_memory(is_static ? binary(Operator::add, whole.expr, base)
+                                         : per_cpu_address(whole.expr, base))};
     return object;
   }
   (void)object.address();  // It says why, if the object is missing.

@@ -12,6 +12,12 @@ namespace probe {
 [[nodiscard]] Expr per_cpu_base(const std::optional<Object>& cpu, Target& target,
                                 const base::Span& span);
 
+/// Whether the type says that `pointer` is a per-CPU one. Most compilers leave that out.
+[[nodiscard]] bool is_per_cpu_pointer(const dwarf::TypePtr& pointer);
+
+/// What such a pointer leads to, which lies nowhere until a CPU is named.
+[[nodiscard]] Object behind_per_cpu_pointer(const Object& pointer);
+
 /// What this_cpu_ptr() makes of a per-CPU pointer.
 [[nodiscard]] Expr per_cpu_address(const Expr& pointer, const Expr& base);
 
