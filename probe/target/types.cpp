@@ -77,6 +77,10 @@ std::vector<TypePtr> Types::candidates(const TypeName& name) const {
   std::erase_if(found, is_other);
   if (found.empty() && target_.is_module() && target_.btf() == nullptr)
     return Types(target_.kernel(), {}).candidates(name);
+  // A kernel's Rust code has its own copies of C's types, in namespaces.
+  const auto is_nested = [&](const TypePtr& type) { return type->name != name.name.text; };
+  if (!target_.is_program() && !std::ranges::all_of(found, is_nested))
+    std::erase_if(found, is_nested);
   // In C a bare name is a typedef's.
   const auto is_tagged = [](const TypePtr& type) { return !keyword_of(type).empty(); };
   if (!std::ranges::all_of(found, is_tagged)) std::erase_if(found, is_tagged);
