@@ -45,10 +45,11 @@ bool reaches_two_tasks(const Event& event) {
 }
 
 /// The kernel takes a task's events away early in its exit, before it frees the task's memory and
-/// closes its files. Where sched_process_exit stands in that order differs between kernels.
-bool marks_an_exit(const Event& event) {
-  return event.name.starts_with("sched:sched_process_exit") ||
-         event.name.starts_with("sched:sched_process_free");
+/// closes its files. Where sched_process_exit stands in that order differs between kernels. A task
+/// is always freed later, in whichever task an interrupt finds, so a hit of that proves nothing.
+bool comes_too_late(const Event& event, bool has_fired) {
+  return event.name.starts_with("sched:sched_process_free") ||
+         (event.name.starts_with("sched:sched_process_exit") && !has_fired);
 }
 
 bool has_exited(const base::Fd& process) {
@@ -306,7 +307,7 @@ void Capture::check_tasks(const Accounts& accounts, Checks& checks) const {
     has_task_events = true;
     const bool has_fired = accounts.by_event[index].count > 0;
     if (has_fired && reaches_two_tasks(event)) doubled.push_back(event.name);
-    if (!has_fired && tasks_.saw_exit() && marks_an_exit(event)) too_late.push_back(event.name);
+    if (tasks_.saw_exit() && comes_too_late(event, has_fired)) too_late.push_back(event.name);
   }
 
   if (has_task_events && tasks_.privileged().empty()) {
