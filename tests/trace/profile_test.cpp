@@ -223,6 +223,7 @@ TEST_CASE("a module's variables are named wherever they lie, and the memory past
   recording.mmap(-1, 0xffffffffc0000000, 0x3000, 0, "[tun]");
   const std::string symbols = recording.folder().write(
       "symbols",
+      "ffffffffbfff0000 t tun_init\t[tun]\n"
       "ffffffffc0000010 t tun_open\t[tun]\nffffffffc0400100 r tun_fops\t[tun]\n"
       "ffffffffc0800000 d tun_miscdev\t[tun]\n");
   for (const std::uint64_t address : {0xffffffffc0400108, 0xffffffffc0600000}) {

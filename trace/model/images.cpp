@@ -273,9 +273,11 @@ const std::vector<Symbol>* Images::kallsyms_of(const Image& module) {
   const auto name = std::string_view(module.name).substr(1, module.name.size() - 2);  // No [ ].
   const auto own = all->modules().find(name);
   if (own == all->modules().end()) return nullptr;
-  const auto first = std::ranges::find_if(own->second, &Symbol::is_function);
-  if (first == own->second.end()) return nullptr;
-  return first->address - module.anchor_address < kSmallestPage ? &own->second : nullptr;
+  // The functions of its initialisation stay listed where they once lay, which may be lower.
+  const auto is_at_start = [&](const Symbol& symbol) {
+    return symbol.is_function() && symbol.address - module.anchor_address < kSmallestPage;
+  };
+  return std::ranges::any_of(own->second, is_at_start) ? &own->second : nullptr;
 }
 
 /// kallsyms has no sizes, and the next symbol may lie in another part of the module, with other
