@@ -219,7 +219,7 @@ void Attachments::attach_many() {
 /// The kernel refuses a whole link for one place, and does not say which. So the places are halved
 /// until that is found, and it is left to a probe of its own.
 void Attachments::link_many(const Program& program, std::span<Hook* const> hooks) {
-  Places places;
+  Places places{.are_returns = hooks[0]->is_return_probe()};
   for (const Hook* hook : hooks) {
     const probe::Target& target = hook->target();
     const probe::PlanSite& site = hook->site();

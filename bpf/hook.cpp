@@ -31,6 +31,10 @@ bool is_beyond_arguments(const probe::Expr& word, const arch::Architecture& mach
   return word.kind == pc || word.kind == status || word.kind == stack || word.kind == stack_slot;
 }
 
+bool is_beyond_result(const probe::Expr& word, const arch::Architecture& machine) {
+  return word != probe::reg(machine.result_register) && is_beyond_arguments(word, machine, 0);
+}
+
 /// The symbol of the kernel's function that starts at the hook.
 std::optional<elf::Symbol> function_starting_at(const Hook& hook) {
   const auto symbol = hook.target().symbols().function_at(hook.site().address);
@@ -137,12 +141,14 @@ std::vector<Hook> list_hooks(const Job& job) {
   return hooks;
 }
 
-/// In the kernel it saves only the registers of the arguments, and its return probes follow few
-/// calls at once.
+/// In the kernel it saves only the registers of the arguments and the result. Its return probes
+/// follow a few calls at once for each function, which is all that those of a glob would get.
 bool suits_many(const Hook& hook, const Job& job) {
-  if (hook.source->tap == nullptr || hook.is_return_probe() || hook.bounds_scope) return false;
-  if (hook.in_program()) return !hook.needs_pages();
+  if (hook.source->tap == nullptr || hook.bounds_scope) return false;
+  if (hook.in_program()) return !hook.is_return_probe() && !hook.needs_pages();
+  if (hook.is_return_probe() && !hook.source->tap->plan.is_from_glob) return false;
   const auto is_unsaved = [&](const probe::Expr& word) {
+    if (hook.is_return_probe()) return is_beyond_result(word, hook.target().architecture());
     return is_beyond_arguments(word, hook.target().architecture(), SIZE_MAX);
   };
   const bool is_line_pair = hook.source->tap->entry && !hook.source->tap->is_return;
@@ -161,8 +167,8 @@ std::optional<Kernel::Function> trampoline_for(const Hook& hook, const Job& job,
   const auto function = kernel.function(std::string(symbol->name));
   if (!function || function->parameters > machine.argument_registers.size()) return {};
   const auto is_unsaved = [&](const probe::Expr& word) {
-    if (!hook.is_return_probe()) return is_beyond_arguments(word, machine, function->parameters);
-    return word != probe::reg(machine.result_register) && is_beyond_arguments(word, machine, 0);
+    return hook.is_return_probe() ? is_beyond_result(word, machine)
+                                  : is_beyond_arguments(word, machine, function->parameters);
   };
   return any_word(hook, is_unsaved) ? std::nullopt : function;
 }

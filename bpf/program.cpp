@@ -415,10 +415,16 @@ void ProgramWriter::judge(Columns& columns, Label send, Label close) {
   frame_.place(outcomes.yes);
 }
 
-/// At a function's first instruction and at its last, no frame leads to its caller.
+/// At a function's first instruction and at its last, no frame leads to its caller. The kernel
+/// finds its own function's all the same, unless that is in a register.
 void ProgramWriter::hash_caller() {
-  if (!hook_.in_program() || hook_.is_return_probe()) return;
-  if (!hook_.is_at_exit() && hook_.event->address != hook_.event->function) return;
+  if (hook_.event == nullptr || hook_.is_return_probe()) return;
+  const bool is_skipped =
+      hook_.in_program()
+          ? job_.counting->by_user_stack &&
+                (hook_.is_at_exit() || hook_.event->address == hook_.event->function)
+          : job_.counting->by_kernel_stack && hook_.target().architecture().link_register;
+  if (!is_skipped) return;
   const Label fault = frame_.label();
   place_.words().evaluate(probe::return_address(hook_.target().machine()), fault);
   add_to_stack_hash(frame_);
@@ -474,7 +480,7 @@ void ProgramWriter::write_event(Label done) {
     if (job_.matching) end_span(close);
     Columns columns(frame_, *(job_.matching ? job_.sources.front() : source_).type);
     if (job_.where) judge(columns, to_send, close);
-    if (job_.counting && job_.counting->by_user_stack) hash_caller();
+    if (job_.counting) hash_caller();
     if (job_.counting) count_by_key(frame_, columns, *job_.counting, to_send);
     if (job_.slowest) count_duration(frame_, to_send);
     if (job_.counting || job_.slowest) frame_.jump(close);

@@ -17,13 +17,14 @@ namespace {
 
 /// The kernel adds the stack, just as it would to the event's own sample. The rest is the Header's.
 perf_event_attr output_attr(const perf_event_attr& shown) {
-  constexpr std::uint64_t kOfStacks =
-      PERF_SAMPLE_CALLCHAIN | PERF_SAMPLE_REGS_USER | PERF_SAMPLE_STACK_USER;
+  constexpr std::uint64_t kOfStacks = PERF_SAMPLE_CALLCHAIN | PERF_SAMPLE_REGS_USER |
+                                      PERF_SAMPLE_STACK_USER | PERF_SAMPLE_REGS_INTR;
   perf_event_attr attr{
       .type = PERF_TYPE_SOFTWARE, .size = PERF_ATTR_SIZE_VER7, .config = PERF_COUNT_SW_BPF_OUTPUT};
   attr.sample_period = 1;
   attr.sample_type = PERF_SAMPLE_IP | PERF_SAMPLE_RAW | (shown.sample_type & kOfStacks);
   attr.sample_regs_user = shown.sample_regs_user;
+  attr.sample_regs_intr = shown.sample_regs_intr;
   attr.sample_stack_user = shown.sample_stack_user;
   attr.exclude_callchain_user = shown.exclude_callchain_user;
   return attr;

@@ -64,7 +64,8 @@ BpfEngine::BpfEngine(const Subjects& subjects, const Setting& setting) : setting
                tap.plan.sites.front().symbol);
   }
   // All samples come through the same rings, and so have the same parts.
-  const EventKind richest = kinds_.uprobes ? EventKind::uprobe : EventKind::tracepoint;
+  EventKind richest = kinds_.kprobes ? EventKind::kprobe : EventKind::tracepoint;
+  if (kinds_.uprobes) richest = EventKind::uprobe;
   for (Event& event : plan_.events) {
     const std::uint64_t id = event.attr.config;
     event.attr = trace::record::tracepoint_attr(options, richest);

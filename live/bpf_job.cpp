@@ -90,6 +90,20 @@ bool is_mapped_by_another(const std::string& path, const trace::record::Target& 
   });
 }
 
+/// A program's constants and strings may not have been touched yet. A number that it has a pointer
+/// to nearly always has, and there only BPF tells a failed read from a value.
+bool reads_cold_data(const bpf::Hook& hook) {
+  const auto is_cold = [](const probe::Output& output) {
+    return output.shape.kind != probe::Shape::Kind::number ||
+           output.contains(
+               [](const probe::Expr& word) { return word.kind == probe::Expr::Kind::address; });
+  };
+  const auto has_cold = [&](const probe::PlanSite* site) {
+    return site != nullptr && std::ranges::any_of(site->outputs, is_cold);
+  };
+  return hook.needs_pages() && (has_cold(hook.entry) || has_cold(hook.event));
+}
+
 /// A perf event puts its breakpoints only into its own tasks.
 std::optional<std::string> drawback_in_programs(const bpf::Job& job,
                                                 const trace::record::Target& target) {
@@ -98,8 +112,7 @@ std::optional<std::string> drawback_in_programs(const bpf::Job& job,
   };
   const auto first = std::ranges::find_if(job.sources, in_program);
   if (first == job.sources.end()) return std::nullopt;
-  if (!bpf::has_sleeping_uprobes() &&
-      std::ranges::any_of(bpf::list_hooks(job), &bpf::Hook::needs_pages)) {
+  if (!bpf::has_sleeping_uprobes() && std::ranges::any_of(bpf::list_hooks(job), reads_cold_data)) {
     return "on this kernel, BPF takes a program's memory for a fault until it has been paged in";
   }
   const std::string& file = first->tap->plan.target->image().name;

@@ -35,14 +35,15 @@ KERNEL_CASE("a failed read is a fault, whatever the pointer", "[live][bpf]") {
 }
 
 KERNEL_CASE("a number behind a per-CPU pointer is a fault or refused", "[live][bpf][rows]") {
-  SKIP_IF(!base::read_file("/proc/kallsyms").starts_with("00000000"),
-          "its per-CPU variables do not start at 0, so such a pointer can lead to other memory");
   const Outcome outcome =
       run({"ktrace", "watch", "vfs_write n=*file->f_inode->i_sb->s_writers.rw_sem[0].read_count",
            "--", "sh", "-c", "echo >written"});
   INFO(outcome.err);
   if (outcome.status == 0) CHECK(values_of("n", outcome.out) == Words{"(fault)"});
-  if (outcome.status != 0) CHECK_THAT(outcome.err, Contains("per-CPU"));
+  if (outcome.status != 0) CHECK_THAT(outcome.err, Contains("per-CPU pointer"));
+  const std::string own = "n=*this_cpu_ptr(file->f_inode->i_sb->s_writers.rw_sem[0].read_count)";
+  CHECK_THAT(must({"ktrace", "watch", "vfs_write " + own, "--", "sh", "-c", "echo >written"}).out,
+             Contains(" n=") && !Contains("(fault)"));
 }
 
 KERNEL_CASE("a command is followed through a privileged exec, and a process's children too",
@@ -131,6 +132,22 @@ KERNEL_CASE("a glob counts each function and inlined copy as the perf engine doe
   };
   CHECK_THAT(counts("bpf"),
              Contains("7  probe:" + system_call("lseek")) && Catch::Equals(counts("perf")));
+}
+
+KERNEL_CASE("the returns of a glob are attached at once, and show the same", "[live][bpf]") {
+  const auto watch = [](const std::string& engine) {
+    return must(
+        {"ktrace", "watch", "-v", "--engine", engine, "*_lseek%return $retval", "--", "seek", "1"});
+  };
+  // Its function, its caller and its result.
+  const auto of_device = [](const std::string& text) {
+    const std::size_t start = text.find("probe:null_lseek__return: (");
+    return text.substr(start, text.find(" duration=", start) - start);
+  };
+  const Outcome outcome = watch("bpf");
+  if (kernel_has_option("CONFIG_FPROBE")) CHECK_THAT(outcome.err, Contains("by kretprobe_multi"));
+  CHECK_THAT(of_device(outcome.out),
+             Catch::EndsWith(") retval=0") && Catch::Equals(of_device(watch("perf").out)));
 }
 
 KERNEL_CASE("the cheapest mechanism that is as true is taken", "[live][bpf]") {

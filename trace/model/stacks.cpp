@@ -1,5 +1,8 @@
 #include "trace/model/stacks.h"
 
+#include <algorithm>
+
+#include "arch/architecture.h"
 #include "trace/model/hash.h"
 
 namespace trace::model {
@@ -48,7 +51,8 @@ bool is_interrupt_entry(const Frame& frame) {
 
 const Stack& Stacks::of(const Event& event) {
   if (entries_.empty()) entries_.resize(kSlots);
-  const bool can_unwind = event.type->attr->samples(PERF_SAMPLE_STACK_USER | PERF_SAMPLE_REGS_USER);
+  const bool can_unwind = event.type->attr->samples(PERF_SAMPLE_STACK_USER | PERF_SAMPLE_REGS_USER |
+                                                    PERF_SAMPLE_REGS_INTR);
   const data::Words chain = can_unwind ? complete(event) : event.callchain;
   const std::size_t slot = slot_for(chain.bytes());
   Entry& entry = entries_[slot];
@@ -67,6 +71,26 @@ inline bool Stacks::is_current(const Entry& entry, const data::Words& chain,
          (!entry.has_user_frames || entry.user_version == event.thread->space->version());
 }
 
+/// Where calls leave their return address in a register, the kernel's chain skips the caller of a
+/// function that has no frame yet. A probe's sample then has just that register.
+void Stacks::add_kernel_caller(const data::Registers& registers) {
+  constexpr std::uint64_t kBeforeFrame = 12;  // A landing pad and the two patchable instructions.
+  if (completed_.size() < 2 || completed_[0] != PERF_CONTEXT_KERNEL) return;
+  const auto is_only_link = [&](const arch::Architecture* each) {
+    return each->link_register &&
+           registers.mask == std::uint64_t{1}
+                                 << each->sampled.by_dwarf_number[*each->link_register];
+  };
+  if (std::ranges::none_of(arch::all(), is_only_link) || registers.values.size() != 1) return;
+  const Frame own = machine_.locate_in_kernel(completed_[1]);
+  const std::uint64_t caller = registers.values[0];
+  const bool is_there = own.offset > 0 && completed_.size() > 2 && completed_[2] == caller;
+  if (own.symbol == nullptr || own.offset > kBeforeFrame || is_there) return;
+  // A return probe that ran first has put its trampoline there.
+  if (machine_.locate_in_kernel(caller).symbol_name().ends_with("kretprobe_trampoline")) return;
+  completed_.insert(completed_.begin() + 2, caller);
+}
+
 /// The call chain, with what the sample's user registers and its copy of the user stack add: all
 /// of the user's part if the kernel has left that out, and otherwise at most one caller.
 data::Words Stacks::complete(const Event& event) {
@@ -74,14 +98,17 @@ data::Words Stacks::complete(const Event& event) {
   for (std::size_t index = 0; index < event.callchain.size(); ++index) {
     completed_.push_back(event.callchain[index]);
   }
-  const std::size_t marker = std::ranges::find(completed_, PERF_CONTEXT_USER) - completed_.begin();
   try {
+    if (!event.type->is_return) add_kernel_caller(event.details().interrupt_registers);
+    const std::size_t marker =
+        std::ranges::find(completed_, PERF_CONTEXT_USER) - completed_.begin();
     if (marker == completed_.size()) {
       completed_.push_back(PERF_CONTEXT_USER);
       if (event.type->attr->samples(PERF_SAMPLE_STACK_USER)) {
         unwinder_.unwind(*event.thread->space, event.details(), completed_);
       }
-    } else if (!event.type->is_return) {  // Its ip is in a caller, which has set its frame up.
+    } else if (event.type->attr->samples(PERF_SAMPLE_STACK_USER | PERF_SAMPLE_REGS_USER) &&
+               !event.type->is_return) {  // A return's ip is in a caller, which has its frame.
       unwinder_.add_skipped_caller(*event.thread->space, event.details(), completed_, marker + 1);
     }
   } catch (const base::Error&) {

@@ -45,6 +45,7 @@ class Stacks {
     Stack stack;
   };
 
+  void add_kernel_caller(const data::Registers& registers);
   data::Words complete(const Event& event);
   [[nodiscard]] bool is_current(const Entry& entry, const data::Words& chain,
                                 const Event& event) const;

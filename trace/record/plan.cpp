@@ -57,9 +57,18 @@ void sample_return_address(perf_event_attr& attr) {
   attr.sample_stack_user = kRoomForSmallLocals;
 }
 
+void sample_kernels_link_register(perf_event_attr& attr) {
+  const arch::Architecture& architecture = arch::running();
+  if (!architecture.link_register) return;
+  attr.sample_type |= PERF_SAMPLE_REGS_INTR;
+  attr.sample_regs_intr = std::uint64_t{1}
+                          << architecture.sampled.by_dwarf_number[*architecture.link_register];
+}
+
 void sample_stacks(Event& event, const Sampling& sampling) {
   perf_event_attr& attr = event.attr;
   if (sampling.stacks) attr.sample_type |= PERF_SAMPLE_CALLCHAIN;
+  if (sampling.stacks && event.kind == EventKind::kprobe) sample_kernels_link_register(attr);
   if (sampling.user_stack > 0) {
     attr.sample_type |= PERF_SAMPLE_REGS_USER | PERF_SAMPLE_STACK_USER;
     attr.sample_regs_user = arch::running().sampled.user_mask;
