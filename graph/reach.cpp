@@ -196,10 +196,10 @@ Reach reach_in_kernel(const why::Root& root, unsigned depth, std::size_t budget,
   std::vector<std::uint64_t> roots;
   for (const std::uint64_t entry : root.entries())
     roots.push_back(kernel.running(*root.target, entry).value());
-  const Explorer explorer{.code_of = [&](std::uint64_t address) -> const FollowedFunction* {
-                            const auto home = kernel.home_of(*kernel.symbol_at(address));
-                            return home ? functions.find(*home->target, home->address) : nullptr;
-                          },
+  const Explorer explorer{.code_of =
+                              [&](std::uint64_t address) {
+                                return code_of(kernel, functions, *kernel.symbol_at(address));
+                              },
                           .callee_of =
                               [&](const FollowedFunction& caller, const Node& node) {
                                 const KernelCode::Symbol* callee = kernel.callee_of(caller, node);
@@ -212,11 +212,7 @@ Reach reach_in_kernel(const why::Root& root, unsigned depth, std::size_t budget,
                               },
                           .stops_at_pointer = can_sweep};
   const bool has_code = root.target->debug_info() != nullptr;
-  if (!has_code && !can_sweep) {
-    throw base::Error({.message = "without kprobe_multi, which this kernel lacks, finding the "
-                                  "callees takes its debuginfo",
-                       .hint = root.target->no_debuginfo_hint()});
-  }
+  why::require_way_to_callees(*root.target);
   Closure closure = close_over(roots, depth, budget, explorer);
 
   Reach reach{.root_entries = root_entry_subject(root)};

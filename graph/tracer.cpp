@@ -4,6 +4,7 @@
 
 #include <algorithm>
 
+#include "base/text.h"
 #include "graph/recorder.h"
 #include "probe/site/functions.h"
 
@@ -100,16 +101,15 @@ bool Tracer::is_foreign(std::uint64_t caller, const OpenTree& open) {
   const std::optional<std::uint64_t> parent = open.tree.caller_of_last();
   if (symbol == nullptr || !parent || symbol->address == parent) return false;
   const std::string_view name = symbol->name;
-  const auto has = [](std::string_view whole, std::string_view part) {
-    return whole.find(part) != std::string_view::npos;
-  };
+  using base::contains;
   const why::KernelCode::Symbol* around = kernel_->symbol_at(*parent);
-  if (name == "__schedule") return around != nullptr && !has(around->name, "sched");
-  if (has(name, "irqentry") || has(name, "sysvec") || has(name, "_irq_exit") ||
-      has(name, "irq_enter") || name.ends_with("_interrupt") || name.ends_with("schedule_irq")) {
+  if (name == "__schedule") return around != nullptr && !contains(around->name, "sched");
+  if (contains(name, "irqentry") || contains(name, "sysvec") || contains(name, "_irq_exit") ||
+      contains(name, "irq_enter") || name.ends_with("_interrupt") ||
+      name.ends_with("schedule_irq")) {
     return true;
   }
-  if (open.tree.is_last_shown() && !has(name, "trampoline") && name != "return_to_handler" &&
+  if (open.tree.is_last_shown() && !contains(name, "trampoline") && name != "return_to_handler" &&
       !open.tree.is_last_a_tail()) {
     passed_through_.emplace(elf::source_name(name));
   }

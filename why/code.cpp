@@ -7,6 +7,7 @@
 #include <set>
 
 #include "base/error.h"
+#include "base/text.h"
 #include "why/liveness.h"
 
 namespace why {
@@ -24,6 +25,10 @@ constexpr auto kNeverReturn = std::to_array<std::string_view>(
 constexpr auto kKeepRegisters = std::to_array<std::string_view>(
     {"__fentry__", "mcount", "__SCT__preempt_schedule", "preempt_schedule"});
 
+/// x86's helpers that keep to no ABI: one gives its errno in rcx, and the other its value in rdx.
+constexpr auto kSecondResults = std::to_array<std::pair<std::string_view, std::string_view>>(
+    {{"__put_user_", "cx"}, {"__get_user_", "dx"}});
+
 void name_callee(Node& node, const arch::Architecture& machine,
                  const std::function<Callee(std::uint64_t)>& callee_at, bool& returns) {
   const Callee callee = node.target ? callee_at(*node.target) : Callee{std::string(node.callee)};
@@ -38,6 +43,10 @@ void name_callee(Node& node, const arch::Architecture& machine,
     node.target.reset();
   }
   const auto starts_name = [&](std::string_view start) { return callee.name.starts_with(start); };
+  for (const auto& [start, name] : kSecondResults) {
+    const auto second = starts_name(start) ? machine.find_register(name) : std::nullopt;
+    if (second) node.second_result = second->number;
+  }
   node.keeps_result = !callee.has_result || std::ranges::any_of(kKeepRegisters, starts_name);
   returns = callee.returns && std::ranges::count(kNeverReturn, callee.name) == 0;
 }
@@ -144,6 +153,10 @@ void spare_wide_exchanges(std::vector<Node>& nodes) {
 }
 
 }  // namespace
+
+bool touches_user_memory(std::string_view name) {
+  return base::contains(name, "_user");
+}
 
 bool Node::is_return() const {
   return flow == Flow::leave || callee_name == kReturnThunk;

@@ -22,6 +22,8 @@ struct Node : arch::Operation {
   bool can_leave = false;     // By a return or a tail call.
   bool keeps_result = false;  // It calls something that leaves the result register alone.
   std::optional<unsigned> returned_register;  // It calls something that hands this argument back.
+  std::optional<unsigned> second_result;      // It calls something that writes this register too.
+  std::optional<unsigned> stored_register;    // It calls something that stores this argument.
   std::string callee_name;  // Empty if the call is indirect or its target has no name.
   std::optional<unsigned> callee_register;  // Of an indirect call.
   // A bit for each register whose value, as it is before this node, may be used; may be returned.
@@ -54,6 +56,10 @@ struct Callee {
   bool returns = true;
   bool has_result = true;
 };
+
+/// Whether a function of this name that has no debuginfo is one of the kernel's helpers that touch
+/// a program's memory. They are in assembly, and have only one way to fail.
+[[nodiscard]] bool touches_user_memory(std::string_view name);
 
 /// One out-of-line function as a graph.
 struct Code {

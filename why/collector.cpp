@@ -134,7 +134,7 @@ void Collector::end_system_call(const Event& event, const Thread& thread) {
                                          : options_.criterion->failure(kLong, exit.result);
   if (!failure) return;
 
-  Observation observation{filter_.describe(event, *failure), exit.function};
+  Observation observation{filter_.describe(event, *failure, true), exit.function};
   observation.entry = exit.function != nullptr ? exit.function->address : 0;
   observation.call.system_call = system_calls.name_of(exit);
   observation.call.path = answer == nullptr ? system_calls.path_of(exit, event) : "";

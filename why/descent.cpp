@@ -60,11 +60,7 @@ Descent::Descent(const Question& question, std::optional<trace::format::Expressi
       criterion_(question.error),
       is_picked_(question.error || where_ || !question.function.empty()),
       sweeps_all_(KernelCode::can_sweep()) {
-  if (!sweeps_all_ && kernel_.kernel().debug_info() == nullptr) {
-    throw base::Error({.message = "without kprobe_multi, which this kernel lacks, finding the "
-                                  "callees takes its debuginfo",
-                       .hint = kernel_.kernel().no_debuginfo_hint()});
-  }
+  require_way_to_callees(kernel_.kernel());
   if (!question.function.empty()) {
     root_.emplace(question.function, targets, warnings_).resolve(targets, {}, warnings_);
     if (question.returns) criterion_ = Criterion(*question.returns, *root_);
@@ -275,7 +271,10 @@ void Descent::examine(Case& known, const Observation& observation) {
   if (system_calls_) drop_wrappers(explanation.chain);
 
   const bool is_blind = !observation.trail.doubt.empty();
-  if (is_blind && runs_ > 0) explanation = known.explanation;
+  // A run that is only to read the variables has fewer probes, and may leave more open.
+  const std::optional<Line>& earlier = known.explanation.decided_at;
+  const bool is_weaker = earlier && std::ranges::count(explanation.candidates, *earlier) > 0;
+  if ((is_blind && runs_ > 0) || is_weaker) explanation = known.explanation;
   if (explanation.decided_at == known.explanation.decided_at && !explanation.because)
     explanation.because = known.explanation.because;
   known.explanation = std::move(explanation);

@@ -116,8 +116,7 @@ std::string doubt_of(Calls& calls, const Lead& lead, Reach reach) {
   if (reason == Reason::argument) return link.call->name + " only hands back what it was given";
   if (reason != Reason::callee) return "";
   const std::string callee = calls.callee_name(*link.call, link.verdict.step);
-  if (callee.find("_user") != std::string::npos && calls.callee_at(*link.call, link.verdict.step))
-    return "";
+  if (touches_user_memory(callee) && calls.callee_at(*link.call, link.verdict.step)) return "";
   return (callee.empty() ? "a function that is called through a pointer" : callee) +
          " has not been looked into";
 }

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "trace/model/condition.h"
+#include "trace/script/json_printer.h"
 #include "trace/script/pretty_lines.h"
 
 namespace why {
@@ -10,7 +11,7 @@ namespace why {
 using trace::model::Event;
 
 CallFilter::CallFilter(live::Stream& stream, const std::optional<trace::format::Expression>& where)
-    : stream_(stream), json_(stream.session()) {
+    : stream_(stream) {
   if (where) where_ = bind_test(*where, stream.session());
 }
 
@@ -34,13 +35,18 @@ std::vector<Variable> CallFilter::fields_of(const Event& event) {
   return fields;
 }
 
-FailedCall CallFilter::describe(const Event& event, Failure failure) {
+FailedCall CallFilter::describe(const Event& event, Failure failure, bool is_system_call) {
   FailedCall call{event.time, event.cpu, event.pid, event.tid, event.comm(), failure};
   if (!event.has_stack()) return call;
+  trace::model::Stack stack = stream_.session().stack_of(event);
+  // At the end of a system call, the kernel's part shows only how that is traced.
+  std::erase_if(stack.frames, [&](const trace::model::Frame& frame) {
+    return is_system_call && frame.cpu_mode == PERF_RECORD_MISC_KERNEL;
+  });
   trace::format::Buffer out;
-  json_.add_stack(out, event);
+  trace::script::EventJson::add_frames(out, stack);
   call.stack_json = out.view();
-  call.stack_text = trace::script::stack_text(stream_.session(), stream_.session().stack_of(event));
+  call.stack_text = trace::script::stack_text(stream_.session(), stack);
   return call;
 }
 

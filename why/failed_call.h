@@ -5,7 +5,6 @@
 #include <vector>
 
 #include "live/stream.h"
-#include "trace/script/json_printer.h"
 #include "why/variables.h"
 
 namespace why {
@@ -36,13 +35,13 @@ class CallFilter {
   [[nodiscard]] bool is_in_target(const trace::model::Event& event) const;
   /// Whether --where holds for it. Nothing if that is unknown.
   [[nodiscard]] std::optional<bool> judge(const trace::model::Event& event) const;
-  [[nodiscard]] FailedCall describe(const trace::model::Event& event, Failure failure);
+  [[nodiscard]] FailedCall describe(const trace::model::Event& event, Failure failure,
+                                    bool is_system_call = false);
   [[nodiscard]] static std::vector<Variable> fields_of(const trace::model::Event& event);
 
  private:
   live::Stream& stream_;
   std::optional<trace::model::Test> where_;
-  trace::script::EventJson json_;
 };
 
 /// An interrupt runs on a stack of its own, and may call the same functions as the task.

@@ -102,16 +102,17 @@ class ErrorFlow {
     });
   }
 
-  /// The conditions that come first after this one. Sets `has_call` if a call on the way gives a
-  /// result, as an inlined one may be the error.
-  [[nodiscard]] std::vector<Cursor> conditions_after(Cursor from, bool& has_call) const {
+  /// The conditions that come first after this one. Adds to `calls` those on the way that give
+  /// a result.
+  [[nodiscard]] std::vector<Cursor> conditions_after(Cursor from,
+                                                     std::vector<const Statement*>& calls) const {
     std::vector<Cursor> found;
     walk(from, [&](Cursor at) {
       const Statement& statement = body_[at.first];
       if (at == from) return true;
       if (statement.kind == Kind::condition) found.push_back(at);
-      has_call |= (statement.kind == Kind::exit || is_returned(assigned_by(statement))) &&
-                  mentions(statement, "(");
+      const bool gives_result = statement.kind == Kind::exit || is_returned(assigned_by(statement));
+      if (gives_result && mentions(statement, "(")) calls.push_back(&statement);
       return statement.kind != Kind::condition;
     });
     return found;
@@ -171,7 +172,8 @@ const Statement* test_after(const Body& body, unsigned line) {
   return fits ? &*test : nullptr;
 }
 
-Guards choosers_from(const Body& body, const Statement& guard, std::string_view error) {
+Guards choosers_from(const Body& body, const Statement& guard, std::string_view error,
+                     const StatementTest& may_be_inlined) {
   const ErrorFlow flow(body, error);
   std::vector<Cursor> arrivals;
   flow.walk({0, ""}, [&](Cursor at) {
@@ -182,10 +184,10 @@ Guards choosers_from(const Body& body, const Statement& guard, std::string_view 
     return {&guard};
   std::set<const Statement*> next;
   std::set<const Statement*> further;
-  bool has_call = false;
-  bool unused = false;
+  std::vector<const Statement*> calls;
+  std::vector<const Statement*> unused;
   for (const Cursor& arrival : arrivals) {
-    for (const Cursor& first : flow.conditions_after(arrival, has_call)) {
+    for (const Cursor& first : flow.conditions_after(arrival, calls)) {
       if (flow.surely_chooses(first)) {
         next.insert(&body[first.first]);
         continue;
@@ -198,7 +200,8 @@ Guards choosers_from(const Body& body, const Statement& guard, std::string_view 
   }
   if (next.empty()) return {&guard};
   next.merge(further);
-  if (has_call) next.insert(&guard);
+  if (std::ranges::any_of(calls, [&](const Statement* call) { return may_be_inlined(*call); }))
+    next.insert(&guard);
   return {next.begin(), next.end()};
 }
 

@@ -1,4 +1,5 @@
 #pragma once
+#include <functional>
 #include <string_view>
 #include <vector>
 
@@ -10,6 +11,7 @@ namespace why {
 
 using Body = std::vector<Statement>;
 using Guards = std::vector<const Statement*>;
+using StatementTest = std::function<bool(const Statement&)>;
 
 [[nodiscard]] bool mentions(const Statement& statement, std::string_view word);
 
@@ -25,9 +27,10 @@ using Guards = std::vector<const Statement*>;
 
 /// The conditions that can have chosen `error`, such as "EINVAL", if `guard` was the last that the
 /// code tested. That is mostly `guard` itself. But a compiler that knows how a later one will turn
-/// out, having tested it earlier, leaves no branch for it.
-[[nodiscard]] Guards choosers_from(const Body& body, const Statement& guard,
-                                   std::string_view error);
+/// out, having tested it earlier, leaves no branch for it. `may_be_inlined` tells of a statement's
+/// call whether its code, and so the error, may lie in this function.
+[[nodiscard]] Guards choosers_from(const Body& body, const Statement& guard, std::string_view error,
+                                   const StatementTest& may_be_inlined);
 
 /// Whether the text shows that an "if" leads to `error` when its condition is true.
 [[nodiscard]] bool fails_if_true(const Body& body, const Statement& guard, std::string_view error);

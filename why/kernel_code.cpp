@@ -172,12 +172,14 @@ bool KernelCode::is_spared(std::string_view name) {
        "perf_prepare_", "perf_event_header", "perf_misc_flags", "perf_instruction_pointer",
        "_fast_ns", "read_tsc", "read_hpet", "clock_read", "sched_clock", "irq_work",
        "trace_call_bpf"});
-  const auto is_in_name = [&](std::string_view part) {
-    return name.find(part) != std::string::npos;
-  };
+  // The kernel calls these for each function that it patches, which their probes would slow.
+  static constexpr auto kOfPatching = std::to_array<std::string_view>(
+      {"text_poke", "_get_locked_pte", "_pte_offset_map", "walk_to_pmd", "pgd_none"});
+  const auto is_in_name = [&](std::string_view part) { return base::contains(name, part); };
   return name.starts_with("bpf_") || name.starts_with("__bpf_") ||
          std::ranges::any_of(kOfProbes, is_in_name) || std::ranges::any_of(kOfLocks, is_in_name) ||
-         std::ranges::any_of(kOfHelpers, is_in_name);
+         std::ranges::any_of(kOfHelpers, is_in_name) ||
+         std::ranges::any_of(kOfPatching, is_in_name);
 }
 
 const std::map<std::uint64_t, std::uint64_t>& KernelCode::sweepable() {

@@ -2,7 +2,9 @@
 
 #include <algorithm>
 #include <cerrno>
+#include <deque>
 
+#include "elf/symbols.h"
 #include "why/liveness.h"
 
 namespace why {
@@ -28,8 +30,40 @@ bool has_literal(const Code& code, const Failure& failure) {
 /// Without a literal or a callee's result that has the value, a function is not asked.
 bool may_have_stored(const Call& call, const Failure& failure) {
   const auto is_it = [&](const Clue& clue) { return clue.is_return && failure.is_in(clue.value); };
-  return call.function != nullptr && (std::ranges::any_of(call.evidence.clues, is_it) ||
-                                      has_literal(call.function->code, failure));
+  return std::ranges::any_of(call.evidence.clues, is_it) ||
+         has_literal(call.function->code, failure);
+}
+
+/// The register of the argument that the call has surely stored at this offset in some object.
+std::optional<unsigned> stored_argument(const Call& call, const Failure& failure,
+                                        std::uint64_t member) {
+  const auto stores_there = [&](const Node& node) {
+    return std::ranges::any_of(node.effects, [&](const arch::Effect& effect) {
+      return effect.to.kind == arch::Operand::Kind::memory &&
+             static_cast<std::uint64_t>(effect.to.value) == member &&
+             effect.left.kind == arch::Operand::Kind::in_register;
+    });
+  };
+  const Code& code = call.function->code;
+  if (std::ranges::none_of(code.nodes, stores_there)) return std::nullopt;
+  for (const unsigned number : code.machine->argument_registers) {
+    const Goal goal{failure, Goal::Store{.member = member, .given_in = number}};
+    const Verdicts verdicts = judge(code, call.evidence, goal);
+    if (verdicts.is_sure_store &&
+        std::ranges::count(verdicts.all, Reason::argument, &Verdict::reason) > 0)
+      return number;
+  }
+  return std::nullopt;
+}
+
+/// The caller's code, in which the calls of `helper` count as stores of that argument.
+Code with_stores_by(const Call& helper, unsigned argument) {
+  Code code = helper.caller->function->code;
+  for (Node& node : code.nodes) {
+    if (elf::source_name(node.callee_name) == helper.name) node.stored_register = argument;
+  }
+  find_live_registers(code);
+  return code;
 }
 
 /// The first hit of the trail that comes after a step.
@@ -50,6 +84,7 @@ class LeadFinder {
   /// A call that may have stored the errno.
   struct Writer {
     Call* call = nullptr;
+    const Code* code = nullptr;
     Verdicts verdicts;
     std::size_t order = 0;
   };
@@ -60,6 +95,9 @@ class LeadFinder {
   std::vector<Lead> pursue(Call& call, const Code& code, const Verdicts& verdicts,
                            const Failure& failure, unsigned depth);
   std::vector<Lead> into_callee(const Lead::Link& link, const Code& code, unsigned depth);
+  [[nodiscard]] static Writer ask_writer(Call& call, const Code& code, const Lead::Link& link,
+                                         const Failure& stored);
+  [[nodiscard]] Writer writer_within(Call& call, const Lead::Link& link, const Failure& stored);
   [[nodiscard]] std::vector<Writer> find_writers(const Lead::Link& link, const Failure& stored);
   std::vector<Lead> to_store(const Lead::Link& link, unsigned depth);
 
@@ -67,6 +105,7 @@ class LeadFinder {
   const Suspects& earlier_;
   Leads leads_;
   std::size_t unseen_ = 0;
+  std::deque<Code> revised_;
 };
 
 Lead ending_at(const Lead::Link& link, std::string doubt = {}) {
@@ -154,8 +193,7 @@ std::vector<Lead> LeadFinder::into_callee(const Lead::Link& link, const Code& co
   if (callee == nullptr || (!callee->is_seen && ++unseen_ > kMaxUnseenCalls))
     return {ending_at(link)};
   calls_.open(*callee);
-  // The helpers that touch a program's memory are in assembly, and have only one way to fail.
-  if (callee->function == nullptr && callee->name.find("_user") != std::string::npos)
+  if (callee->function == nullptr && touches_user_memory(callee->name))
     return link.failure.value == -EFAULT ? std::vector{ending_at(link)} : std::vector<Lead>();
   std::vector<Lead> leads = follow(*callee, link.failure, depth + 1);
 
@@ -167,13 +205,14 @@ std::vector<Lead> LeadFinder::into_callee(const Lead::Link& link, const Code& co
     return true;
   });
   prepend(link, leads);
+  if (arguments.empty()) return leads;
+  const Verdicts before = judge(code, call.evidence, {link.failure});
   for (const unsigned argument : arguments) {
     Code revised = code;
     revised.nodes[step.place].returned_register = argument;
     find_live_registers(revised);
     Verdicts verdicts = judge(revised, call.evidence, {link.failure});
     // The others are known already.
-    const Verdicts before = judge(code, call.evidence, {link.failure});
     std::erase_if(verdicts.all, [&](const Verdict& each) {
       return std::ranges::count(before.all, each.step, &Verdict::step) > 0;
     });
@@ -183,34 +222,67 @@ std::vector<Lead> LeadFinder::into_callee(const Lead::Link& link, const Code& co
   return leads;
 }
 
+bool is_running_at_read(const Call& call, const Lead::Link& link) {
+  return call.end > order_after(*link.call, link.verdict.step) + 1 || &call == link.call;
+}
+
+/// How the call can have stored what `link` has read. `code` is that of its function.
+LeadFinder::Writer LeadFinder::ask_writer(Call& call, const Code& code, const Lead::Link& link,
+                                          const Failure& stored) {
+  const bool is_loaded = link.verdict.reason == Reason::loaded;
+  Goal::Store store{.member = is_loaded ? link.verdict.word.bits : Word::kAnyMember,
+                    .may_be_in_frame = is_running_at_read(call, link)};
+  if (store.may_be_in_frame) {
+    const std::size_t read_at = order_after(*link.call, link.verdict.step);
+    store.clues = static_cast<std::uint32_t>(
+        std::ranges::lower_bound(call.sources, read_at, {}, &Call::Event::order) -
+        call.sources.begin());
+  }
+  const ResultType& type = call.function->result;
+  if (call.result && type.size > 0) store.result = type.read(*call.result);
+  Writer writer{&call, &code, judge(code, call.evidence, {stored, store})};
+  for (const Verdict& verdict : writer.verdicts.all)
+    writer.order = std::max(writer.order, order_after(call, verdict.word.step));
+  return writer;
+}
+
+/// The call itself, or its caller if it only stores what it is given. It has no verdicts if
+/// neither.
+LeadFinder::Writer LeadFinder::writer_within(Call& call, const Lead::Link& link,
+                                             const Failure& stored) {
+  calls_.open(call);
+  if (call.function == nullptr) return {};
+  if (may_have_stored(call, stored)) {
+    Writer own = ask_writer(call, call.function->code, link, stored);
+    if (!own.verdicts.all.empty()) return own;
+  }
+  if (link.verdict.reason != Reason::loaded || call.caller == nullptr ||
+      is_running_at_read(call, link)) {
+    return {};
+  }
+  const std::optional<unsigned> argument = stored_argument(call, stored, link.verdict.word.bits);
+  if (argument) calls_.open(*call.caller);
+  if (!argument || call.caller->function == nullptr) return {};
+  const Code& code = revised_.emplace_back(with_stores_by(call, *argument));
+  Writer caller = ask_writer(*call.caller, code, link, stored);
+  caller.order = call.begin;
+  return caller;
+}
+
 /// Latest first, down to the first that has surely stored it.
 std::vector<LeadFinder::Writer> LeadFinder::find_writers(const Lead::Link& link,
                                                          const Failure& stored) {
   const Call& reader = *link.call;
-  const std::size_t read_at = order_after(reader, link.verdict.step);
   const bool is_loaded = link.verdict.reason == Reason::loaded;
   std::vector<Writer> writers;
   std::size_t sure_since = is_loaded ? 0 : reader.begin;
   std::size_t asked = 0;
-  for (Call* call : calls_.calls_before(read_at)) {
+  for (Call* call : calls_.calls_before(order_after(reader, link.verdict.step))) {
     if (call->end <= sure_since || ++asked > kMaxWriters) break;
-    const bool is_running = call->end > read_at + 1 || call == &reader;
-    if (!is_loaded && is_running) continue;  // It was one of the reader's callees.
-    calls_.open(*call);
-    if (!may_have_stored(*call, stored)) continue;
-    Goal::Store store{.member = is_loaded ? link.verdict.word.bits : Word::kAnyMember,
-                      .may_be_in_frame = is_running};
-    if (is_running) {
-      store.clues = static_cast<std::uint32_t>(
-          std::ranges::lower_bound(call->sources, read_at, {}, &Call::Event::order) -
-          call->sources.begin());
-    }
-    const ResultType& type = call->function->result;
-    if (call->result && type.size > 0) store.result = type.read(*call->result);
-    Writer writer{call, judge(call->function->code, call->evidence, {stored, store})};
+    if (!is_loaded && is_running_at_read(*call, link))
+      continue;  // It was one of the reader's callees.
+    Writer writer = writer_within(*call, link, stored);
     if (writer.verdicts.all.empty()) continue;
-    for (const Verdict& verdict : writer.verdicts.all)
-      writer.order = std::max(writer.order, order_after(*call, verdict.word.step));
     if (writer.verdicts.is_sure_store) sure_since = std::max(sure_since, writer.order);
     writers.push_back(std::move(writer));
   }
@@ -227,9 +299,8 @@ std::vector<Lead> LeadFinder::to_store(const Lead::Link& link, unsigned depth) {
   // A call that may not have been made is not worth the search, and other values are too common.
   if ((link.call->is_seen || !link.call->events.empty()) && link.failure.value < 0) {
     for (const Writer& writer : find_writers(link, stored)) {
-      std::ranges::move(
-          pursue(*writer.call, writer.call->function->code, writer.verdicts, stored, depth + 1),
-          std::back_inserter(leads));
+      std::ranges::move(pursue(*writer.call, *writer.code, writer.verdicts, stored, depth + 1),
+                        std::back_inserter(leads));
       is_sure = is_sure || writer.verdicts.is_sure_store;
     }
   }

@@ -163,6 +163,19 @@ bool Lines::has_branch(const FollowedFunction& function, const InlineFrame& fram
   });
 }
 
+/// Whether the statement's result comes from an instruction that calls the first function it names.
+bool Lines::has_plain_call(const FollowedFunction& function, const InlineFrame& frame,
+                           const Statement& statement) {
+  const auto bracket = std::ranges::find(statement.tokens, "(");
+  if (bracket == statement.tokens.begin()) return false;
+  return std::ranges::any_of(function.code.nodes, [&](const Node& node) {
+    if (!node.calls() || node.callee_name != *std::prev(bracket)) return false;
+    const std::vector<InlineFrame>& frames = frames_at(function.die, node.address);
+    return !frames.empty() && frames[0].function == frame.function &&
+           statement.first <= frames[0].line && frames[0].line <= statement.last;
+  });
+}
+
 /// gcc turns "if (a) return -E; if (b) return -E;" into "if (a || b)", and gives all of its
 /// branches one of the two lines. The variables that a branch tests can still tell.
 Guards Lines::merged_guards(const FollowedFunction& function, Place place, const InlineFrame& frame,
@@ -244,7 +257,10 @@ Guards Lines::guards_of(const FollowedFunction& function, Place place, const Inl
       function.code.nodes[place].condition ? test_after(body, frame.line) : nullptr;
   if (own == nullptr && test == nullptr) return {};
   const Guards guards = own != nullptr ? merged_guards(function, place, frame, *own) : Guards{test};
-  return guards.size() == 1 ? choosers_from(body, *guards.front(), word) : guards;
+  if (guards.size() != 1) return guards;
+  return choosers_from(body, *guards.front(), word, [&](const Statement& statement) {
+    return !has_plain_call(function, frame, statement);
+  });
 }
 
 std::vector<Line> Lines::of_decision(const FollowedFunction& function, Place place,

@@ -97,6 +97,8 @@ class Lines {
   [[nodiscard]] bool has_branch(const FollowedFunction& function, const InlineFrame& frame,
                                 const Statement& guard);
 
+  [[nodiscard]] bool has_plain_call(const FollowedFunction& function, const InlineFrame& frame,
+                                    const Statement& statement);
   [[nodiscard]] Guards guards_of(const FollowedFunction& function, Place place,
                                  const InlineFrame& frame, std::string_view word);
   [[nodiscard]] std::optional<Position> position_in(const FollowedFunction& function, Place place,

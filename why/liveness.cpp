@@ -51,11 +51,11 @@ bool BackwardPass::update(Node& node, std::uint64_t live, std::uint64_t returnab
   const std::size_t spills = spills_.size();
   const std::uint64_t result = bit_for(machine_.result_register);
   if (node.flow == arch::Flow::call && !node.keeps_result) {
-    live &= ~result;
-    returnable &= ~result;
+    live &= ~(result | bit_for(node.second_result));
+    returnable &= ~(result | bit_for(node.second_result));
   }
   const std::uint64_t given = (node.is_return() ? result : 0) | bit_for(node.returned_register);
-  live |= given;
+  live |= given | bit_for(node.stored_register);
   returnable |= given;
   if (node.own_test) live |= bit_for(node.own_test->left.base);
   for (std::size_t index = node.effects.size(); index-- > 0;) {

@@ -5,12 +5,10 @@
 #include <cerrno>
 #include <cstring>
 
+#include "base/text.h"
+
 namespace why {
 namespace {
-
-bool has_part(std::string_view text, std::string_view part) {
-  return text.find(part) != std::string_view::npos;
-}
 
 bool is_search(int error) {
   return error == ENOENT || error == ENOTDIR;
@@ -21,8 +19,9 @@ bool is_routine_path(std::string_view path) {
   static constexpr auto kParts = std::to_array<std::string_view>(
       {"/locale/", "/locale-", "/gconv/", "/ld.so.", "/glibc-hwcaps/", "selinux", "/nscd/",
        "/terminfo", "/zoneinfo/", "__pycache__", ".so."});
-  return path.ends_with(".so") ||
-         std::ranges::any_of(kParts, [&](std::string_view part) { return has_part(path, part); });
+  return path.ends_with(".so") || std::ranges::any_of(kParts, [&](std::string_view part) {
+           return base::contains(path, part);
+         });
 }
 
 /// The failure is the answer to a question, or a call to try again.
@@ -48,7 +47,7 @@ bool is_routine_error(std::string_view call, int error) {
                                                        {"close", EBADF},
                                                        {"fcntl", EBADF}});
   return std::ranges::any_of(kQuestions, [&](const auto& question) {
-    return question.second == error && has_part(call, question.first);
+    return question.second == error && base::contains(call, question.first);
   });
 }
 
@@ -58,8 +57,8 @@ Rank rank_of(const FailedCall& call, std::string_view complaint,
              const std::vector<std::string>& command) {
   const auto error = static_cast<int>(-call.failure.value);
   const char* text = ::strerrordesc_np(error);
-  const bool is_told = text != nullptr && has_part(complaint, text);
-  const auto names_it = [&](std::string_view word) { return has_part(word, call.path); };
+  const bool is_told = text != nullptr && base::contains(complaint, text);
+  const auto names_it = [&](std::string_view word) { return base::contains(word, call.path); };
   const bool is_named =
       call.path.size() > 1 && (names_it(complaint) || std::ranges::any_of(command, names_it));
   if (is_told && is_named) return Rank::told_by_name;

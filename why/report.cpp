@@ -99,8 +99,7 @@ std::string reason_text(const Explanation& explanation) {
                                                         : base::printable(explanation.callee);
   switch (explanation.reason) {
     case Reason::callee:
-      if (callee.find("_user") != std::string::npos)
-        return fmt::format("  {} returned it\n", callee);
+      if (touches_user_memory(callee)) return fmt::format("  {} returned it\n", callee);
       if (!explanation.is_indirect)
         return fmt::format("  {} returned it; --rerun, --depth or --into looks inside\n", callee);
       return fmt::format(

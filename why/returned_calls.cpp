@@ -15,6 +15,18 @@ bool is_trampoline(const Symbol* symbol) {
 
 }  // namespace
 
+void require_way_to_callees(const probe::Target& target) {
+  if (KernelCode::can_sweep() || target.debug_info() != nullptr) return;
+  throw base::Error({.message = "without kprobe_multi, which this kernel lacks, finding the "
+                                "callees takes its debuginfo",
+                     .hint = target.no_debuginfo_hint()});
+}
+
+FollowedFunction* code_of(KernelCode& kernel, Functions& functions, const Symbol& function) {
+  const std::optional<KernelCode::Home> home = kernel.home_of(function);
+  return home ? functions.find(*home->target, home->address) : nullptr;
+}
+
 bool can_watch(KernelCode& kernel, Functions& functions, const Symbol& function) {
   if (KernelCode::can_sweep()) return kernel.sweepable().contains(function.address);
   const std::optional<KernelCode::Home> home = kernel.home_of(function);
@@ -144,8 +156,7 @@ void ReturnedCalls::find_exits(Call& call) {
 void ReturnedCalls::open(Call& call) {
   const Symbol* symbol = kernel_.symbol_at(call.address);
   if (call.function != nullptr || symbol == nullptr) return;
-  const std::optional<KernelCode::Home> home = kernel_.home_of(*symbol);
-  call.function = home ? functions_.find(*home->target, home->address) : nullptr;
+  call.function = code_of(kernel_, functions_, *symbol);
   if (call.function == nullptr) return;
   for (Node& node : call.function->code.nodes) {
     const Symbol* callee = kernel_.callee_of(*call.function, node);

@@ -10,6 +10,13 @@ namespace why {
 /// The kernel's functions whose returns had a probe in one run, by their running addresses.
 using Watched = std::set<std::uint64_t>;
 
+/// Throws if the kernel has neither of the two ways to find a function's callees.
+void require_way_to_callees(const probe::Target& target);
+
+/// Null if the function has no debuginfo, or cannot be decoded.
+[[nodiscard]] FollowedFunction* code_of(KernelCode& kernel, Functions& functions,
+                                        const KernelCode::Symbol& function);
+
 /// Whether a probe can be put on the function's return.
 [[nodiscard]] bool can_watch(KernelCode& kernel, Functions& functions,
                              const KernelCode::Symbol& function);

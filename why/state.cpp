@@ -71,6 +71,10 @@ State::State(const Code& code, const Goal& goal) : machine_(code.machine), goal_
   for (std::size_t number = 0; number < registers_.size(); ++number)
     registers_[number].part = static_cast<std::uint8_t>(number);
   registers_[machine_->stack_pointer].kind = Word::Kind::stack_address;
+  if (!goal.store || !goal.store->given_in) return;
+  Word& given = registers_[*goal.store->given_in];
+  given.kind = Word::Kind::constant;
+  given.bits = static_cast<std::uint64_t>(goal.failure->value);
 }
 
 void State::skip_prologue() {
@@ -151,6 +155,14 @@ void State::note_store(const Operand& memory, const Word& word) {
   }
 }
 
+/// The same for a store that the node's callee makes of its argument.
+void State::note_callees_store(const Node& node) {
+  if (!node.stored_register || step_.clues > goal_->store->clues) return;
+  const Word& word = registers_[*node.stored_register];
+  stored_ = goal_->is_met_by(word) ? std::optional(word) : std::nullopt;
+  stored_through_ = fresh();
+}
+
 void State::write(const Operand& operand, Word word) {
   const bool is_register = operand.kind == Operand::Kind::in_register;
   const bool is_frame_register =
@@ -188,6 +200,14 @@ void State::forget_escaped() {
   });
 }
 
+/// Whether a loop may be stepping this operand: a plain number, or a pointer through the frame.
+bool State::may_be_counter(const Effect& effect, const Word& left) const {
+  if (left.is_constant()) return !matters(left);
+  const unsigned frame_pointer = machine_->frame_pointer;
+  return effect.left.base != machine_->stack_pointer &&
+         (effect.left.base != frame_pointer || effect.to.base == frame_pointer);
+}
+
 Word State::calculate(const Effect& effect) const {
   const Word left = read(effect.left);
   const Word right = effect.kind == Op::negate ? left : read(effect.right);
@@ -205,8 +225,7 @@ Word State::calculate(const Effect& effect) const {
     word.offset = left.offset + static_cast<std::int32_t>(right.bits);
     if (left.origin == Origin::symbol) word.origin = Origin::symbol;
   }
-  if (left.kind == Word::Kind::unknown || (left.is_constant() && !counts_ && !matters(left)))
-    return word;
+  if (left.kind == Word::Kind::unknown || (!counts_ && may_be_counter(effect, left))) return word;
   word.kind = left.kind;
   word.is_observed = left.is_observed || right.is_observed;
   if (left.is_constant() && word.origin != Origin::chosen && !word.is_observed)
@@ -294,6 +313,7 @@ void State::assume(const Node& node, bool holds) {
 
 void State::call(const Node& node, std::optional<std::uint64_t> result) {
   const Word returned = node.returned_register ? registers_[*node.returned_register] : Word();
+  note_callees_store(node);
   forget_escaped();
   for (const unsigned argument : machine_->argument_registers) {
     Word& word = registers_[argument];
@@ -304,6 +324,11 @@ void State::call(const Node& node, std::optional<std::uint64_t> result) {
   }
   flags_.reset();
   comparison_.reset();
+  if (node.second_result) {
+    ++part_;
+    registers_[*node.second_result] = fresh(Origin::result);
+    ++part_;
+  }
   if (node.keeps_result) return;
   if (node.returned_register) return set_result(returned);
   Word word = fresh(Origin::result);
@@ -365,6 +390,7 @@ void State::run(const Node& node, Step step, bool holds, std::optional<std::uint
 
 void State::leave_by_jump(const Node& node, Step step) {
   step_ = step;
+  note_callees_store(node);
   set_result(node.returned_register ? registers_[*node.returned_register] : fresh(Origin::result));
 }
 

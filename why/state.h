@@ -59,6 +59,7 @@ class State {
   void stop_counting() { counts_ = false; }
   void forget_registers(const Node& node);
   void forget_slots();
+  [[nodiscard]] std::size_t slot_count() const { return slots_.size(); }
   /// The same for states that go on alike from `node`.
   [[nodiscard]] std::uint64_t hash(const Node& node) const;
 
@@ -77,6 +78,8 @@ class State {
   [[nodiscard]] Word read(const arch::Operand& operand) const;
   void write(const arch::Operand& operand, Word word);
   void note_store(const arch::Operand& memory, const Word& word);
+  void note_callees_store(const Node& node);
+  [[nodiscard]] bool may_be_counter(const arch::Effect& effect, const Word& left) const;
   [[nodiscard]] Word calculate(const arch::Effect& effect) const;
   [[nodiscard]] Word address_of(const arch::Operand& memory) const;
   [[nodiscard]] Word unknown_from(const Node& node) const;

@@ -7,6 +7,7 @@ namespace why {
 namespace {
 
 constexpr std::size_t kMaxVertices = 60'000;
+constexpr std::size_t kMaxSlots = 2'000'000;  // Of all their states. One takes 80 bytes.
 // With so many states at one step, later ones forget some of their constants.
 constexpr std::size_t kStatesWithAllRegisters = 4;
 constexpr std::size_t kStatesWithAllSlots = 12;
@@ -22,6 +23,8 @@ class Surveyor {
     return node.is_probed && !evidence_.is_blind;
   }
   [[nodiscard]] const Clue* clue_for(Step step, bool is_return) const;
+  [[nodiscard]] std::vector<bool> silent_ways_to(Place goal) const;
+  [[nodiscard]] bool may_reach_next_clue(Step step);
   [[nodiscard]] std::vector<Survey::Edge> sides_of(const Node& node, const State& state,
                                                    const Clue* hit) const;
   [[nodiscard]] bool pass(Step& step, State& state, Survey::Edge& edge) const;
@@ -34,6 +37,8 @@ class Surveyor {
   const Evidence& evidence_;
   Survey survey_;
   std::map<Step, std::map<std::uint64_t, std::size_t>> known_;  // Vertices, by their state's hash.
+  std::map<Place, std::vector<bool>> silent_ways_;
+  std::size_t slots_ = 0;
 };
 
 /// The next clue, if it is of this step.
@@ -41,6 +46,41 @@ const Clue* Surveyor::clue_for(Step step, bool is_return) const {
   if (step.clues >= evidence_.clues.size()) return nullptr;
   const Clue& clue = evidence_.clues[step.clues];
   return clue.place == step.place && clue.is_return == is_return ? &clue : nullptr;
+}
+
+/// For each place, whether some way leads from it to `goal` that leaves no clue.
+std::vector<bool> Surveyor::silent_ways_to(Place goal) const {
+  std::multimap<Place, Place> faulting;  // By their fixups.
+  for (Place place = 0; place < code_.nodes.size(); ++place) {
+    if (code_.nodes[place].after_fault) faulting.emplace(*code_.nodes[place].after_fault, place);
+  }
+  std::vector<bool> leads(code_.nodes.size());
+  leads[goal] = true;
+  for (std::vector<Place> pending = {goal}; !pending.empty();) {
+    const Place place = pending.back();
+    pending.pop_back();
+    std::vector<Place> earlier = code_.nodes[place].previous;
+    for (auto [each, end] = faulting.equal_range(place); each != end; ++each)
+      earlier.push_back(each->second);
+    for (const Place each : earlier) {
+      const Node& node = code_.nodes[each];
+      const bool is_watched =
+          node.flow == arch::Flow::call && node.is_watched && !evidence_.is_blind;
+      if (leads[each] || is_watched || is_probed(node)) continue;
+      leads[each] = true;
+      pending.push_back(each);
+    }
+  }
+  return leads;
+}
+
+/// Without this test, each turn of a loop would try anew all the code that follows the loop.
+bool Surveyor::may_reach_next_clue(Step step) {
+  if (step.clues >= evidence_.clues.size()) return true;
+  const Place goal = evidence_.clues[step.clues].place;
+  const auto [known, is_new] = silent_ways_.try_emplace(goal);
+  if (is_new) known->second = silent_ways_to(goal);
+  return known->second[step.place];
 }
 
 std::vector<Survey::Edge> Surveyor::sides_of(const Node& node, const State& state,
@@ -81,6 +121,7 @@ bool Surveyor::pass(Step& step, State& state, Survey::Edge& edge) const {
 }
 
 void Surveyor::arrive(Survey::Edge edge, Step step, State state) {
+  if (!may_reach_next_clue(step)) return;
   const Node& node = code_.nodes[step.place];
   std::map<std::uint64_t, std::size_t>& states = known_[step];
   if (states.size() >= kStatesWithAllRegisters && !states.contains(state.hash(node))) {
@@ -89,7 +130,9 @@ void Surveyor::arrive(Survey::Edge edge, Step step, State state) {
     if (states.size() >= kStatesWithAllSlots) state.forget_slots();
   }
   const auto [known, is_new] = states.try_emplace(state.hash(node), survey_.vertices.size());
-  if (is_new) survey_.vertices.push_back({step, std::move(state)});
+  if (is_new)
+    slots_ +=
+        survey_.vertices.emplace_back(Survey::Vertex{step, std::move(state)}).state.slot_count();
   survey_.vertices[known->second].arrivals.push_back(survey_.edges.size());
   survey_.edges.push_back(std::move(edge));
 }
@@ -149,7 +192,7 @@ Survey Surveyor::run(const Goal& goal) {
   follow({.side = code_.entry}, {code_.entry}, first);
   for (std::size_t index = 1; index < survey_.vertices.size() && !survey_.is_cut; ++index) {
     if (!std::ranges::binary_search(survey_.ends, index)) expand(index);
-    survey_.is_cut = survey_.vertices.size() > kMaxVertices;
+    survey_.is_cut = survey_.vertices.size() > kMaxVertices || slots_ > kMaxSlots;
   }
   return std::move(survey_);
 }

@@ -125,7 +125,7 @@ std::string SystemCalls::path_of(const SystemCallExit& exit, const trace::model:
                                                           own_name(*exit.function) + "/format"))
             .value_or("");
     known->second = std::ranges::any_of(base::lines(format), [](std::string_view line) {
-      const auto has = [&](std::string_view part) { return line.find(part) != std::string::npos; };
+      const auto has = [&](std::string_view part) { return base::contains(line, part); };
       return has("field:const char * ") && !has(" buf;") &&
              (has("offset:16;") || has("offset:24;"));
     });

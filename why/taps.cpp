@@ -25,16 +25,18 @@ probe::Tap return_tap(probe::Target& target, std::vector<probe::PlanSite> sites)
   return tap;
 }
 
-/// An old kernel's return probe does not tell where it returns to, so the entry is asked.
+/// An old kernel's return probe does not tell where it returns to, so the engine keeps that from
+/// the entry. After a tail call two functions have the same stack pointer, so each has a mark too.
 void add_entries(probe::Tap& tap) {
-  const probe::Target& target = *tap.plan.target;
-  const probe::Expr stack = probe::reg(target.architecture().stack_pointer);
+  constexpr unsigned kMarkShift = 48;
+  const arch::Architecture& machine = tap.plan.target->architecture();
   probe::Plan& entry = tap.entry.emplace(tap.plan);
   entry.is_return = false;
-  for (probe::PlanSite& site : tap.plan.sites) site.call = stack;
-  for (probe::PlanSite& site : entry.sites) {
-    site.call = plus(stack, target.architecture().entry_stack_depth);
-    site.outputs = {word_output(kCallerField, probe::return_address(target.machine()))};
+  for (std::uint64_t index = 0; index < entry.sites.size(); ++index) {
+    const probe::Expr call = plus(probe::reg(machine.stack_pointer), index << kMarkShift);
+    tap.plan.sites[index].call = call;
+    entry.sites[index].call = plus(call, machine.entry_stack_depth);
+    entry.sites[index].outputs.clear();
   }
 }
 

@@ -27,40 +27,32 @@ void Wishes::clear() {
   added_ = breakpoints_ = news_ = 0;
 }
 
-bool Wishes::can_watch(const Symbol& function) {
-  return why::can_watch(kernel_, functions_, function);
-}
-
-FollowedFunction* Wishes::code_of(const Symbol& function) {
-  const std::optional<KernelCode::Home> home = kernel_.home_of(function);
-  return home ? functions_.find(*home->target, home->address) : nullptr;
+/// Returns whether no run has had it. Being no news, it does not by itself call for another run.
+bool Wishes::keep_watching(const Symbol& function) {
+  if (!can_watch(kernel_, functions_, function)) return false;
+  watched_.insert(function.address);
+  return ever_watched_.insert(function.address).second;
 }
 
 void Wishes::watch(const Symbol& function) {
-  if (!can_watch(function)) return;
-  watched_.insert(function.address);
-  if (!ever_watched_.insert(function.address).second) return;
+  if (!keep_watching(function)) return;
   ++added_;
   ++news_;
 }
 
 void Wishes::watch_module(std::string_view name) {
   if (!KernelCode::can_sweep()) return;
-  const std::size_t added = added_;
-  const std::size_t news = news_;
   for (const auto& [address, site] : kernel_.sweepable()) {
     const Symbol& function = *kernel_.symbol_at(address);
-    if (function.module == name) watch(function);
+    if (function.module == name) keep_watching(function);
   }
-  added_ = added;
-  news_ = news;
 }
 
 void Wishes::watch_sources(const Symbol& function, std::int64_t value) {
   watch(function);
   std::set<const Symbol*> seen = {&function};
   for (std::deque<const Symbol*> pending = {&function}; !pending.empty(); pending.pop_front()) {
-    FollowedFunction* caller = code_of(*pending.front());
+    FollowedFunction* caller = code_of(kernel_, functions_, *pending.front());
     for (Place place = 0; caller != nullptr && place < caller->code.nodes.size(); ++place) {
       if (added_ >= kMaxNewFunctions || seen.size() >= 2 * kMaxNewFunctions) return;
       const Node& node = caller->code.nodes[place];
@@ -129,7 +121,8 @@ void Wishes::watch_around(ReturnedCalls& calls, const Call& reader) {
       if (caller == nullptr) continue;
       for (const Node& node : caller->code.nodes) {
         const Symbol* callee = kernel_.callee_of(*caller, node);
-        const FollowedFunction* code = callee != nullptr ? code_of(*callee) : nullptr;
+        const FollowedFunction* code =
+            callee != nullptr ? code_of(kernel_, functions_, *callee) : nullptr;
         if (code == nullptr || !code->result.can_hold_errno() || added_ >= kMaxNewFunctions)
           continue;
         watch(*callee);
@@ -155,9 +148,9 @@ void Wishes::pursue(ReturnedCalls& calls, const std::vector<Lead>& leads) {
   const std::size_t news = news_;
   for (const Call& call : calls.all()) {
     const Symbol* function = kernel_.symbol_at(call.address);  // Its module may have gone.
-    if (function != nullptr && call.is_seen && call.end <= calls.root().end) watch(*function);
+    if (function != nullptr && call.is_seen && call.end <= calls.root().end)
+      keep_watching(*function);
   }
-  news_ = news;
 
   std::map<FollowedFunction*, std::vector<std::pair<Place, std::string_view>>> candidates;
   for (const Lead& lead : leads) {

@@ -38,8 +38,7 @@ class Wishes {
  private:
   using Key = std::pair<FollowedFunction*, Place>;
 
-  [[nodiscard]] bool can_watch(const KernelCode::Symbol& function);
-  [[nodiscard]] FollowedFunction* code_of(const KernelCode::Symbol& function);
+  bool keep_watching(const KernelCode::Symbol& function);
   [[nodiscard]] bool needs_breakpoints(const FollowedFunction& function);
   void probe(FollowedFunction& function, Place place, std::string_view word = {});
   void probe_some(FollowedFunction& function,

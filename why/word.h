@@ -79,6 +79,7 @@ struct Goal {
     std::uint32_t clues = UINT32_MAX;  // It was written by the time that there were so many.
     bool may_be_in_frame = false;      // It was read while this call was still running.
     std::optional<Failure> result;     // What the call has returned, if that means anything.
+    std::optional<unsigned> given_in;  // The call is supposed to have got it in this register.
   };
 
   std::optional<Failure> failure;  // Nothing stands for any errno.

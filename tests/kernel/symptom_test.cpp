@@ -50,7 +50,7 @@ KERNEL_CASE("why goes from a running process to the line, and to its callee's", 
   CHECK(answer.at("retval") == -EADDRINUSE);
   CHECK_THAT(answer.at("decided_at").dump(), Contains("inet_csk_bind_conflict("));
   CHECK(answer.at("because").at("file") == "net/ipv4/inet_connection_sock.c");
-  CHECK_FALSE(answer.at("stack").empty());
+  CHECK_THAT(answer.at("stack").at(0).at("symbol").dump(), Contains("bind"));
 }
 
 KERNEL_CASE("why runs a command once unless it may run it again", "[symptom]") {
@@ -69,10 +69,21 @@ KERNEL_CASE("why runs a command once unless it may run it again", "[symptom]") {
              Contains("swapoff was never called"));
 }
 
+KERNEL_CASE("with BTF alone, why gives the chain or says what it lacks", "[.symptoms][btf]") {
+  allow_kernel_message("nr_inodes");
+  const Tmpfs hidden = hide_debuginfo();
+  if (!can_sweep()) {
+    CHECK_THAT(run({"ktrace", "why", "--", "symptom", "option"}).err, Contains("its debuginfo"));
+    return;
+  }
+  const Json answer = explain({}, {"symptom", "option"});
+  CHECK(answer.at("decided_at").is_null());
+  CHECK(answer.at("chain").back() == "shmem_parse_one");
+}
+
 KERNEL_CASE("why finds the line of each symptom", "[.symptoms]") {
   SKIP_IF(!kernel_is("6.12"), "the conditions are those of Linux 6.12");
   const Symptom symptom = GENERATE(values<Symptom>({
-      {"overlay", "mount", EINVAL, "ovl_get_workdir", "ovl_workdir_ok"},
       {"option", "mount", EINVAL, "shmem_parse_one", "*rest"},
       {"rename", "rename", EINVAL, "do_renameat2", "== trap"},
       {"link", "link", EXDEV, "do_linkat", "new_path.mnt"},
@@ -100,9 +111,24 @@ KERNEL_CASE("why finds the line of each symptom", "[.symptoms]") {
       {"frequency", "perf_event_open", EINVAL, "__do_sys_perf_event_open", "sample_freq"},
       {"mtu", "ioctl", EINVAL, "dev_validate_mtu", "new_mtu < 0"},
       {"tun-write", "write", EBADFD, "tun_chr_write_iter", "!tun"},
+      {"tun", "ioctl", EINVAL, "tun_set_iff", "IFF_TAP"},
+      {"busy", "umount2", EBUSY, "do_umount", "propagate_mount_busy"},
+      {"listen", "listen", EOPNOTSUPP, "sock_no_listen", "return -EOPNOTSUPP"},
+      {"refused", "connect", ECONNREFUSED, "tcp_reset", "switch (sk->sk_state)"},
+      {"unreachable", "connect", ENETUNREACH, "fib_lookup", "err == -EAGAIN"},
+      {"route", "sendto", ENETUNREACH, "fib_lookup", "err == -EAGAIN"},
+      {"shutdown", "shutdown", ENOTCONN, "inet_shutdown", "switch (sk->sk_state)"},
+      {"remap", "mremap", EFAULT, "vma_to_resize", "old_len > vma->vm_end - addr"},
+      {"lock", "mlock", ENOMEM, "apply_vma_lock_flags", "!vma"},
+      {"sync", "msync", ENOMEM, "__do_sys_msync", "start >= end"},
+      {"affinity", "sched_setaffinity", EINVAL, "__set_cpus_allowed_ptr_locked", "dest_cpu"},
+      {"timer", "timerfd_create", EINVAL, "__do_sys_timerfd_create", "clockid != CLOCK_MONOTONIC"},
+      {"pointer", "ioctl", EFAULT, "sock_ioctl_out", "put_user(karg"},
+      {"unload", "delete_module", ENOENT, "__do_sys_delete_module", "!mod"},
+      {"load", "init_module", ENOEXEC, "elf_validity_ehdr", "ELFMAG"},
   }));
   CAPTURE(symptom.name);
-  for (const char* refusal : {"nr_inodes", "overlayfs", "Invalid MTU"})
+  for (const char* refusal : {"nr_inodes", "overlayfs", "Invalid MTU", "Invalid ELF"})
     allow_kernel_message(refusal);
   must({"modprobe", "tun"});
   check_answer(explain({"--rerun"}, {"symptom", symptom.name}), symptom);

@@ -90,7 +90,25 @@ TEST_CASE("a condition that cannot have chosen the error gives way to those that
       {24, "ENOENT", {26, 32}},
   }));
   const why::Body body = body_of(kSource);
-  CHECK(lines_of(why::choosers_from(body, *why::condition_at(body, line), error)) == choosers);
+  const auto always = [](const why::Statement&) { return true; };
+  CHECK(lines_of(why::choosers_from(body, *why::condition_at(body, line), error, always)) ==
+        choosers);
+}
+
+TEST_CASE("a call on the way to a conversion is a suspect only if it may be inlined") {
+  const why::Body body = body_of(R"(int look_up(struct table *table)
+{
+	int error = -EAGAIN;
+	if (table)
+		error = search(table);
+	if (error == -EAGAIN)
+		error = -ENETUNREACH;
+	return error;
+})");
+  const bool is_inlined = GENERATE(true, false);
+  const why::Guards guards = why::choosers_from(body, *why::condition_at(body, 4), "ENETUNREACH",
+                                                [&](const why::Statement&) { return is_inlined; });
+  CHECK(lines_of(guards) == (is_inlined ? Numbers{4, 6} : Numbers{6}));
 }
 
 TEST_CASE("text that is cut anywhere, or nested without end, gives no statements") {

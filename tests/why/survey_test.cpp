@@ -35,7 +35,9 @@ Lines possible_lines(const std::string& program, const std::string& name, const 
   }
   const why::Failure failure = function.result.read(-error);
   Lines lines;
-  for (const why::Verdict& verdict : judge(function.code, evidence, {failure}).all) {
+  const why::Verdicts verdicts = judge(function.code, evidence, {failure});
+  CHECK_FALSE(verdicts.is_cut);
+  for (const why::Verdict& verdict : verdicts.all) {
     for (const why::Line& line :
          function.lines->of_decision(function, verdict.step.place, failure.name))
       lines.insert(line.text);
@@ -54,6 +56,11 @@ TEST_CASE("the callees that have returned rule out most lines") {
   }));
   CAPTURE(program, returns, error);
   CHECK(possible_lines(program, "admit", returns, error) == lines);
+}
+
+TEST_CASE("a loop that steps a pointer through the frame has an end") {
+  CHECK(possible_lines("failing", "fills", {}, E2BIG) ==
+        Lines{"if (size > 100) return -E2BIG;  // overfills"});
 }
 
 }  // namespace

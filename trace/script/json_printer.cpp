@@ -102,17 +102,21 @@ void EventJson::add(Buffer& out, const model::Event& event) {
   out.add('}');
 }
 
+void EventJson::add_frames(Buffer& out, const model::Stack& stack) {
+  out.add(",\"stack\":[");
+  for (const model::Frame& frame : stack.frames) {
+    out.add(&frame == stack.frames.data() ? "{" : ",{");
+    add_frame_members(out, frame);
+    out.add('}');
+  }
+  out.add(']');
+}
+
 void EventJson::add_stack(Buffer& out, const model::Event& event) {
   const model::Stack& stack = session_.stack_of(event);
   out.add(stacks_.get(stack, [&](std::string& text) {
     const std::size_t start = out.size();
-    out.add(",\"stack\":[");
-    for (const model::Frame& frame : stack.frames) {
-      out.add(&frame == stack.frames.data() ? "{" : ",{");
-      add_frame_members(out, frame);
-      out.add('}');
-    }
-    out.add(']');
+    add_frames(out, stack);
     text = out.view().substr(start);
     out.truncate(start);
   }));

@@ -19,6 +19,8 @@ class EventJson {
   static void add(format::Buffer& out, const model::Loss& loss);
   /// Adds a comma and the member "stack" to an object that is open.
   void add_stack(format::Buffer& out, const model::Event& event);
+  /// The same for a stack that is no event's as it stands.
+  static void add_frames(format::Buffer& out, const model::Stack& stack);
 
  private:
   struct Keys {

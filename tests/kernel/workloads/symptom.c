@@ -8,6 +8,7 @@
 #include <fcntl.h>
 #include <linux/bpf.h>
 #include <linux/if_tun.h>
+#include <linux/io_uring.h>
 #include <linux/perf_event.h>
 #include <linux/rtnetlink.h>
 #include <net/if.h>
@@ -162,6 +163,11 @@ static long odd_ring(void) {
   return syscall(SYS_bpf, BPF_MAP_CREATE, &map, sizeof map);
 }
 
+static long deferred_work(void) {
+  struct io_uring_params settings = {.flags = IORING_SETUP_DEFER_TASKRUN};
+  return syscall(SYS_io_uring_setup, 4, &settings);
+}
+
 static long high_frequency(void) {
   const struct perf_event_attr event = {
       .type = PERF_TYPE_SOFTWARE, .size = sizeof event, .sample_freq = 7654321, .freq = 1};
@@ -222,6 +228,7 @@ static long fail(const char* name) {
   CASE("signal", kill(getpid(), 99));
   CASE("clone", shared_root());
   CASE("ring", odd_ring());
+  CASE("queue", deferred_work());
   CASE("frequency", high_frequency());
   CASE("mtu", interface_request(inet(SOCK_DGRAM), SIOCSIFMTU, "lo", -5));
   CASE("tun", interface_request(open("/dev/net/tun", O_RDWR), TUNSETIFF, "none0", 0));
