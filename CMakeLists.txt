@@ -17,9 +17,9 @@ option(FUZZ "Link the fuzzers with libFuzzer; needs clang" OFF)
 include(GNUInstallDirs)
 
 # Most of a file's time goes into headers and templates that its neighbours compile too, so the
-# files of a library are compiled a few at a time. Larger batches would make small edits slow.
+# files of a library are compiled many at a time. Larger batches would make small edits slow.
 option(CMAKE_UNITY_BUILD "Compile several source files as one" ON)
-set(CMAKE_UNITY_BUILD_BATCH_SIZE 10 CACHE STRING "How many")
+set(CMAKE_UNITY_BUILD_BATCH_SIZE 20 CACHE STRING "How many")
 
 find_package(PkgConfig REQUIRED)
 find_package(Threads REQUIRED)

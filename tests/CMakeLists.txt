@@ -6,6 +6,9 @@ execute_process(COMMAND "${kernels}" path OUTPUT_VARIABLE KERNEL_CACHE
 execute_process(COMMAND "${kernels}" list OUTPUT_VARIABLE KERNEL_SERIES COMMAND_ERROR_IS_FATAL ANY)
 string(REGEX MATCHALL "[0-9.]+" KERNEL_SERIES "${KERNEL_SERIES}")
 
+# A test is edited more often than its neighbours gain from sharing a batch with it.
+set(CMAKE_UNITY_BUILD_BATCH_SIZE 10)
+
 add_subdirectory(fixtures)
 add_subdirectory(support)
 add_subdirectory(kernel)

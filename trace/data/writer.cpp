@@ -86,9 +86,9 @@ std::string encode_preamble(const Metadata& metadata,
   }
   for (const EventAttr& event : metadata.events()) {
     if (event.name.empty() || event.ids.empty()) continue;
-    constexpr std::uint64_t kUpdateName = 2;
+    constexpr std::uint64_t kSetsName = 2;
     std::string body;
-    append(body, kUpdateName, event.ids.front());
+    append(body, kSetsName, event.ids.front());
     append_padded(body, event.name);
     out += encode_record(kRecordEventUpdate, body);
   }
