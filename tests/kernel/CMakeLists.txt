@@ -76,12 +76,21 @@ if(CMAKE_CROSSCOMPILING)
   add_guest_test(kernel-arm64 arm64)
   return()
 endif()
-foreach(series IN LISTS KERNEL_SERIES)
-  add_guest_test(kernel-${series} ${series})
-endforeach()
-# These run only under `ctest -C NAME`, since Debian 12 itself does not have their kernels.
-foreach(kernel 5.10 newest)
+# By default each case runs on one of Debian 12's own kernels. Those of these files go to 6.12, which
+# has more ways to attach BPF programs. `why` works differently there, so its symptoms go to both.
+set(on_newer corners engine graph hist kernel_values meaning memory pretty watch)
+list(TRANSFORM on_newer REPLACE "(.+)" "~[#\\1_test]" OUTPUT_VARIABLE older_share)
+list(TRANSFORM on_newer REPLACE "(.+)" "[#\\1_test]~[.]" OUTPUT_VARIABLE newer_share)
+list(JOIN older_share "" older_share)
+list(JOIN newer_share "," newer_share)
+add_guest_test(share-6.1 6.1 CONFIGURATIONS own-kernels cross-section
+  ARGUMENTS --filenames-as-tags "${older_share}~[.]")
+add_guest_test(share-6.12 6.12 CONFIGURATIONS own-kernels cross-section
+  ARGUMENTS --filenames-as-tags "${newer_share},[#symptom_test]~[.]")
+foreach(kernel 5.10 ${KERNEL_SERIES} newest)
   add_guest_test(kernel-${kernel} ${kernel} CONFIGURATIONS all-kernels)
+endforeach()
+foreach(kernel 5.10 newest)
   add_guest_test(cross-section-${kernel} ${kernel} CONFIGURATIONS cross-section
     ARGUMENTS --warn NoTests --input-file "${CMAKE_CURRENT_SOURCE_DIR}/cross-section.txt")
 endforeach()

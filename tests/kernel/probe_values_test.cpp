@@ -137,16 +137,14 @@ KERNEL_CASE("probes in a program record what the program prints", "[probe]") {
            {"library", "libplain.so", {"user-plain"}},
            {"library", "liblld.so", {"user-lld"}}}) {
     for (const std::string& program : programs) {
-      // Each kernel takes about half of them: it has no part in what tells them apart.
-      if (kernel_is("6.12") != (program.ends_with("O2") || program == "user-lld")) continue;
       if (kIsArm64 && specs == "queue") {
         WARN("skipped: " << program << ", as Debian's rustc cannot build for another machine");
         continue;
       }
-      if (kIsArm64 && program == "values-gcc-O0") {
-        WARN("skipped: " << program
-                         << ", whose large struct gets to its frame by vector registers, and is "
-                            "refused at the entry");
+      if (kIsArm64 && program.starts_with("values-") && program.ends_with("O0")) {
+        WARN("skipped: "
+             << program
+             << ", whose large struct is not yet in its frame at the entry, and is refused");
         continue;
       }
       CAPTURE(program);

@@ -67,6 +67,12 @@ KERNEL_CASE("a killed recorder leaves every sample", "[record]") {
   // A file that an overlay has copied up is mapped under another inode number, so it gets no id.
   must_shell("cp $(command -v seek) seeker && ./seeker 5000");
   await([] { return Recorded().offsets.size() == 5000; }, "the rings to be drained");
+  // So short a program may run wholly between the draining of the maps and that of the samples.
+  await(
+      [] {
+        return run({"ktrace", "buildid-list"}).out.find("/seeker") != std::string::npos;
+      },
+      "its build-id");
   recorder.finish(SIGKILL);
   check_salvage("perf.data", 5000);
   CHECK_THAT(must({"ktrace", "buildid-list"}).out, Contains("/seeker"));

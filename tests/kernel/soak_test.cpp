@@ -1,6 +1,7 @@
 // Cycles of adding, watching and killing, while CPUs and modules come and go.
 #include <array>
 #include <chrono>
+#include <cstdlib>
 #include <filesystem>
 #include <random>
 #include <thread>
@@ -84,8 +85,37 @@ KERNEL_CASE("ten cycles of add, watch and kill leave nothing", "[live]") {
   soak(10);
 }
 
-KERNEL_CASE("a thousand cycles of add, watch and kill leave nothing", "[.soak]") {
-  soak(1000);
+KERNEL_CASE("many cycles of add, watch and kill leave nothing", "[.soak]") {
+  const char* cycles = std::getenv("SOAK_CYCLES");
+  soak(cycles != nullptr ? base::parse_integer<int>(cycles).value() : 1000);
+}
+
+bool has_bpf_link(const Background& tracer) {
+  std::error_code error;
+  for (const auto& file : fs::directory_iterator("/proc/" + tracer.pid() + "/fdinfo", error)) {
+    if (base::contains(base::try_read_file(file.path()).value_or(""), "link_type")) return true;
+  }
+  return false;
+}
+
+KERNEL_CASE("probes on every function go, whenever their tracer is killed", "[.soak][sweep]") {
+  const auto [command, phase] = GENERATE(table<std::string, std::string>(
+      {{"why", "attaching"}, {"why", "running"}, {"why", "detaching"}, {"graph", "attaching"}}));
+  CAPTURE(command, phase);
+  const auto patched = [] { return base::read_file("/sys/kernel/tracing/enabled_functions"); };
+  const std::string before = patched();
+  const Background load({"sh", "-c", "while :; do seek 200; sleep 1; done"});
+  Background tracer({"ktrace", command, "lseek", "-a"});
+  // The links that keep the scope come just before those of the functions.
+  await([&] { return has_bpf_link(tracer); }, "the first link");
+  if (phase != "attaching") tracer.await_message("following");
+  std::this_thread::sleep_for(std::chrono::seconds(2));
+  if (phase == "detaching") {
+    tracer.send(SIGINT);
+    std::this_thread::sleep_for(std::chrono::seconds(1));
+  }
+  tracer.finish(SIGKILL);
+  await([&] { return traces().empty() && patched() == before; }, "ftrace to be as it was");
 }
 
 }  // namespace

@@ -28,6 +28,11 @@ std::string on_new(const char* later, const char* otherwise) {
   return kernel_is("5.10") || kernel_is("6.1") || kernel_is("6.12") ? otherwise : later;
 }
 
+/// On arm64 the function is inlined into its system call.
+std::string seek_function() {
+  return first_symbol({"ksys_lseek", system_call("lseek")});
+}
+
 std::vector<Json> why(const Words& arguments, const Words& jobs) {
   const Words command = joined({"ktrace", "why", "--format=json"}, arguments);
   return json_lines(must(joined(joined(command, {"--", "fail"}), jobs)).out);
@@ -68,7 +73,7 @@ void check_all_places(const Json& answer, int error, const std::string& line) {
 }
 
 KERNEL_CASE("why names the line that refused a file call", "[why]") {
-  check_why({"ksys_lseek"},
+  check_why({seek_function()},
             {{"whence", EINVAL, "ksys_lseek", "whence <= SEEK_MAX"},
              {"seek-closed", EBADF, "ksys_lseek", on_new("fd_empty(f)", "if (!f")},
              {"seek-pipe", ESPIPE, "vfs_llseek", on_old("return fn(", "FMODE_LSEEK")}});
@@ -80,8 +85,9 @@ KERNEL_CASE("why names the line that refused a file call", "[why]") {
 
 KERNEL_CASE("why names the line that refused a socket call", "[why]") {
   const std::string set_option = first_symbol({"do_tcp_setsockopt", "tcp_setsockopt"});
-  check_why({set_option}, {{"maxseg", EINVAL, on_old("do_tcp_setsockopt", "tcp_sock_set_maxseg"),
-                            "val < TCP_MIN_MSS"},
+  const std::string set_segment =
+      kernel_has_symbol("tcp_sock_set_maxseg") ? "tcp_sock_set_maxseg" : "do_tcp_setsockopt";
+  check_why({set_option}, {{"maxseg", EINVAL, set_segment, "val < TCP_MIN_MSS"},
                            {"short-option", EINVAL, "do_tcp_setsockopt", "optlen < sizeof(int)"},
                            {"thin-timeouts", EINVAL, "do_tcp_setsockopt", "val < 0 || val > 1"}});
   // Where the compiler has merged two of the function's switches, both are candidates.
@@ -103,7 +109,8 @@ KERNEL_CASE("why names the line that refused a mount or a mapping", "[why]") {
 }
 
 KERNEL_CASE("why is not misled by cleanup, nor by a test that was made early", "[why]") {
-  check_why({"do_epoll_ctl"}, {{"poll-twice", EEXIST, "do_epoll_ctl", "if (!epi)"}});
+  const std::string control = first_symbol({"do_epoll_ctl_file", "do_epoll_ctl"});
+  check_why({control}, {{"poll-twice", EEXIST, control, "if (!epi)"}});
   check_why({"__inet_stream_connect", "--errno=EINPROGRESS"},
             {{"connect-later", EINPROGRESS, "__inet_stream_connect", "if (!timeo ||"}});
   // gcc 10 makes a table of this switch, and gives its load the line of another condition.
@@ -112,11 +119,11 @@ KERNEL_CASE("why is not misled by cleanup, nor by a test that was made early", "
 }
 
 KERNEL_CASE("why looks into callees and modules", "[why]") {
-  const Json outside = why({"ksys_lseek"}, {"seek-negative"}).at(0);
+  const Json outside = why({seek_function()}, {"seek-negative"}).at(0);
   CHECK(outside.at("reason") == "callee");
   CHECK(outside.at("callee") == "shmem_file_llseek");
   check_why(
-      {"ksys_lseek", "--into=shmem_file_llseek", "--depth=2"},
+      {seek_function(), "--into=shmem_file_llseek", "--depth=2"},
       {{"seek-negative", EINVAL,
         kernel_is("5.10") || kernel_is("6.1") ? "vfs_setpos" : "vfs_setpos_cookie", "offset < 0"}});
   must({"modprobe", "tun"});
@@ -126,6 +133,7 @@ KERNEL_CASE("why looks into callees and modules", "[why]") {
 }
 
 KERNEL_CASE("why gives candidates where the kernel allows no probes", "[why]") {
+  SKIP_IF(kIsArm64, "its system calls have ftrace sites, and take probes");
   const Json answer = why({system_call("msync")}, {"sync-unaligned"}).at(0);
   CHECK(answer.at("decided_at").is_null());
   CHECK_THAT(answer.at("doubt").dump(), Contains("allows no probes"));
@@ -167,7 +175,7 @@ KERNEL_CASE("why lets an exception pass through the function", "[why]") {
 
 KERNEL_CASE("why says what it lacks without debuginfo", "[why]") {
   const Tmpfs hidden = hide_debuginfo();
-  const Outcome outcome = run({"ktrace", "why", "ksys_lseek", "--", "true"});
+  const Outcome outcome = run({"ktrace", "why", "vfs_fallocate", "--", "true"});
   CHECK(outcome.status == 1);
   CHECK_THAT(outcome.err, Contains("needs debuginfo"));
 }
