@@ -93,6 +93,10 @@ void Assembler::add_atomically(Address to, Reg amount) {
   add(BPF_STX | BPF_XADD | BPF_DW, to.base, amount, to.offset, 0);
 }
 
+void Assembler::compare_and_exchange(Address word, Reg value) {
+  add(BPF_STX | BPF_ATOMIC | BPF_DW, word.base, value, word.offset, BPF_CMPXCHG);
+}
+
 void Assembler::point(Reg to, Address at) {
   if (to != at.base) move(to, at.base);
   if (at.offset != 0) compute(Op::add, to, at.offset);

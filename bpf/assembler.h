@@ -90,6 +90,8 @@ class Assembler {
   void load(Reg to, Address from, unsigned size = 8);
   void store(Address to, Operand from, unsigned size = 8);
   void add_atomically(Address to, Reg amount);
+  /// Stores `value` if the word equals r0, and leaves the word as it was in r0. Needs Linux 5.12.
+  void compare_and_exchange(Address word, Reg value);
   void point(Reg to, Address at);
 
   /// What helpers take for the map with this descriptor.

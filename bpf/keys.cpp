@@ -118,7 +118,6 @@ void hash_stack(Frame& frame, int flags) {
 }  // namespace
 
 void add_to_stack_hash(Frame& frame) {
-  constexpr std::uint64_t kGoldenRatio = 0x9e37'79b9'7f4a'7c15;
   const Address hash = Frame::key(*frame.memory().key.stack);
   frame.load(r1, hash);
   frame.compute(Op::bit_xor, r0, r1);

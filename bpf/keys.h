@@ -4,6 +4,9 @@
 // These write the code that fills a record's key, which must have been cleared. See KeyLayout.
 namespace bpf {
 
+/// Multiplying by it spreads a word's bits upwards.
+constexpr std::uint64_t kGoldenRatio = 0x9e37'79b9'7f4a'7c15;
+
 /// Goes to `too_long` for a hit whose text does not fit.
 void write_counting_key(Frame& frame, Columns& columns, const Counting& counting, Label too_long);
 

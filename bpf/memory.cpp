@@ -80,6 +80,11 @@ Memory::Memory(const Job& job) : key(job) {
   if (job.has_stacks && std::ranges::any_of(job.sources, lacks_stack))
     stackless_rings = Map("stackless", rings.shape());
   if (entry_size > 0) calls = make_calls(entry_size);
+  if (calls && job.sources.size() == 1 && workspace_size == 0) {
+    call_slots =
+        Map("call_slots", {BPF_MAP_TYPE_ARRAY, 4, sizeof(CallKey::call) + calls.shape().value_size,
+                           std::size_t{1} << kCallSlotBits});
+  }
   if (job.counting && !key.is_type_alone)
     table = Map("table", {BPF_MAP_TYPE_PERCPU_HASH, key.size, sizeof(Sums), kTableKeys});
   if (job.matching) spans = make_spans(job.sources.front(), key.size);

@@ -27,6 +27,8 @@ class Memory {
   /// are put together there too.
   static constexpr std::uint32_t kScratchSize = kStringRoom + 512;
 
+  static constexpr unsigned kCallSlotBits = 10;
+
   /// Throws if a map cannot be had.
   explicit Memory(const Job& job);
 
@@ -45,6 +47,7 @@ class Memory {
   // These exist only if the job needs them.
   Map stackless_rings;  // The same rings, through events that take no stack.
   Map calls;            // By CallKey, from Header::size on.
+  Map call_slots;       // A call's word and then the same, for the calls that find theirs free.
   Map table;            // Sums, by key and CPU.
   Map spans;            // By key, from the Header on.
 

@@ -35,9 +35,14 @@ void Place::read_register(std::uint64_t number) {
   const std::size_t index = hook_.is_return_probe()
                                 ? hook_.function.parameters
                                 : std::ranges::find(arguments, number) - arguments.begin();
+  frame_.load(r0, Address{kContext} + 8 * index);
+  forget_type();
+}
+
+/// Makes a number of the pointer in r0, by passing it through memory.
+void Place::forget_type() {
   const Address plain =
       Address{kCpu} + (offsetof(CpuState, plain) + (hook_.is_return_probe() ? 8 : 0));
-  frame_.load(r0, Address{kContext} + 8 * index);
   frame_.store(plain, r0);
   frame_.load(r0, plain);
 }
@@ -108,8 +113,9 @@ void Place::read_leaf(const Expr& leaf, Label fault) {
 
 /// Both programs of a trampoline get the same place in its frame.
 void Place::read_call(const probe::PlanSite& site, Label fault) {
-  if (is_trampoline()) return frame_.move(r0, kContext);
-  words_.evaluate(*site.call, fault);
+  if (!is_trampoline()) return words_.evaluate(*site.call, fault);
+  frame_.move(r0, kContext);
+  forget_type();
 }
 
 void Place::read_address() {

@@ -31,6 +31,7 @@ class Place {
   void read_leaf(const probe::Expr& leaf, Label fault);
   void read_saved(std::string_view name);
   void read_register(std::uint64_t number);
+  void forget_type();
   void read_argument(std::uint64_t index, Label fault);
   void read_static(const probe::Expr& address, Label fault);
   void read_or_zero(const probe::Expr& word);

@@ -71,6 +71,12 @@ class ProgramWriter {
   void require_cpu(Label other);
   void start_record(Label busy);
   void find_call(const probe::PlanSite& site, Label fault);
+  [[nodiscard]] bool has_call_slots() const {
+    return hook_.mechanism == Hook::Mechanism::trampoline && shop_.memory.call_slots;
+  }
+  void find_call_slot(Label none);
+  void keep_entry();
+  void fetch_entry(Label unpaired);
   void write_entry(Label done);
 
   void stamp_time();
@@ -158,6 +164,60 @@ void ProgramWriter::find_call(const probe::PlanSite& site, Label fault) {
   frame_.store(Frame::kMapKey + offsetof(CallKey, process), r0, 4);
 }
 
+/// Points r0 at the slot of the call at Frame::kMapKey, and leaves that call's word in r2.
+void ProgramWriter::find_call_slot(Label none) {
+  const Address call = Frame::kMapKey + offsetof(CallKey, call);
+  frame_.load(r0, call);
+  frame_.move_word(r1, kGoldenRatio);
+  frame_.compute(Op::mul, r0, r1);
+  frame_.compute(Op::shr, r0, 64 - Memory::kCallSlotBits);
+  frame_.store(Frame::kBuffer, r0, 4);
+  frame_.look_up(shop_.memory.call_slots, Frame::kBuffer, none);
+  frame_.load(r2, call);
+}
+
+/// The locks of a hash map would be most of a trampoline's cost, so a call first tries its slot.
+void ProgramWriter::keep_entry() {
+  const Address kept = header(offsetof(Header, size));
+  const Label is_taken = frame_.label();
+  const Label done = frame_.label();
+  if (has_call_slots()) {
+    const Label is_ours = frame_.label();
+    find_call_slot(is_taken);
+    frame_.move(r5, r0);
+    frame_.move(r0, 0);
+    frame_.compare_and_exchange({r5}, r2);
+    frame_.jump_if(r0, If::equal, 0, is_ours);
+    frame_.jump_if(r0, If::not_equal, r2, is_taken);  // Or else its last call never returned.
+    frame_.place(is_ours);
+    frame_.copy(Address{r5} + sizeof(CallKey::call), kept, shop_.memory.calls.shape().value_size);
+    frame_.jump(done);
+  }
+  frame_.place(is_taken);
+  frame_.update(shop_.memory.calls, Frame::kMapKey, kept);
+  frame_.place(done);
+}
+
+/// Copies what keep_entry() has kept into the record. A return frees its room.
+void ProgramWriter::fetch_entry(Label unpaired) {
+  const Label is_anothers = frame_.label();
+  const Label done = frame_.label();
+  if (has_call_slots()) {
+    find_call_slot(is_anothers);
+    frame_.load(r1, {r0});
+    frame_.jump_if(r1, If::not_equal, r2, is_anothers);
+    frame_.copy(header(offsetof(Header, size)), Address{r0} + sizeof(CallKey::call),
+                shop_.memory.calls.shape().value_size);
+    frame_.store({r0}, 0);
+    frame_.jump(done);
+  }
+  frame_.place(is_anothers);
+  frame_.look_up(shop_.memory.calls, Frame::kMapKey, unpaired);
+  copy_kept(unpaired);
+  if (source_.tap->is_return) frame_.erase(shop_.memory.calls, Frame::kMapKey);
+  frame_.place(done);
+}
+
 /// It runs even before the run is on, so that the first returns have their entries.
 void ProgramWriter::write_entry(Label done) {
   const Payload& payload = source_.payload;
@@ -169,7 +229,7 @@ void ProgramWriter::write_entry(Label done) {
     place_.words().evaluate(probe::entry_word(number, hook_.target().machine()), close);
     frame_.store(frame_.payload(offset), r0);
   }
-  if (hook_.mechanism == Hook::Mechanism::probe || hook_.in_program()) {
+  if (hook_.mechanism != Hook::Mechanism::trampoline) {
     place_.read_address();
     frame_.store(frame_.payload(kSiteOffset), r0);
   }
@@ -177,7 +237,7 @@ void ProgramWriter::write_entry(Label done) {
   find_call(*hook_.entry, close);
   frame_.call(BPF_FUNC_ktime_get_ns);
   frame_.store(frame_.payload(payload.entry_time), r0);
-  frame_.update(shop_.memory.calls, Frame::kMapKey, header(offsetof(Header, size)));
+  keep_entry();
   if (hook_.in_program() && source_.tap->is_return) {
     require_enabled(close);
     frame_.count(offsetof(Counts, begun));
@@ -338,10 +398,8 @@ void ProgramWriter::take_over_entry(Label anothers) {
   const Label unpaired = hook_.event->is_shared_exit ? anothers : frame_.label();
   stamp_time();
   find_call(*hook_.event, unpaired);
-  frame_.look_up(shop_.memory.calls, Frame::kMapKey, unpaired);
-  copy_kept(unpaired);
+  fetch_entry(unpaired);
   if (source_.tap->is_return) {
-    frame_.erase(shop_.memory.calls, Frame::kMapKey);
     frame_.load(r0, header(offsetof(Header, time)));
     frame_.load(r2, frame_.payload(payload.entry_time));
     frame_.compute(Op::sub, r0, r2);

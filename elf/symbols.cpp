@@ -12,6 +12,18 @@ namespace {
 // About as many as building the index costs.
 constexpr unsigned kNamePassesBeforeIndex = 40;
 constexpr unsigned kAddressPassesBeforeIndex = 80;
+constexpr unsigned kPassesForOneName = 8;
+constexpr std::size_t kSharedStart = 4;
+
+std::vector<Symbol> family_among(const std::vector<Symbol>& symbols, std::string_view name) {
+  std::vector<Symbol> found;
+  for (const Symbol& symbol : symbols) {
+    if (symbol.name.size() < name.size()) continue;
+    if (symbol.name.size() > name.size() && symbol.name[name.size()] != '.') continue;
+    if (symbol.name.starts_with(name) && source_name(symbol.name) == name) found.push_back(symbol);
+  }
+  return found;
+}
 
 const Section* symbol_section(const File& file) {
   for (const std::uint32_t type : {SHT_SYMTAB, SHT_DYNSYM}) {
@@ -141,17 +153,18 @@ bool is_continuation(std::string_view symbol) {
 
 std::vector<Symbol> SymbolTable::family(std::string_view name) const {
   if (const auto known = families_.find(name); known != families_.end()) return known->second;
-  std::vector<Symbol> found;
-  if (families_.size() < kNamePassesBeforeIndex) {
-    for (const Symbol& symbol : symbols_) {
-      if (symbol.name.size() < name.size()) continue;
-      if (symbol.name.size() > name.size() && symbol.name[name.size()] != '.') continue;
-      if (symbol.name.starts_with(name) && source_name(symbol.name) == name)
-        found.push_back(symbol);
-    }
-    families_.emplace(name, found);
-    return found;
+  if (families_.size() < kPassesForOneName)
+    return families_.emplace(name, family_among(symbols_, name)).first->second;
+  // Many names mostly come from a glob, and begin alike. So a pass keeps all that begin so.
+  const std::string_view start = name.substr(0, kSharedStart);
+  const std::string glob = std::string(start) + '*';
+  if (!families_.contains(glob) && families_.size() < kNamePassesBeforeIndex) {
+    std::ranges::copy_if(symbols_, std::back_inserter(families_[glob]),
+                         [&](const Symbol& symbol) { return symbol.name.starts_with(start); });
   }
+  if (const auto alike = families_.find(glob); alike != families_.end())
+    return family_among(alike->second, name);
+  std::vector<Symbol> found;
   if (by_name_.empty()) {
     by_name_.reserve(symbols_.size());
     for (const Symbol& symbol : symbols_) by_name_.emplace(source_name(symbol.name), &symbol);

@@ -44,9 +44,12 @@ def require_calls(count: int, calls: int = CALLS) -> None:
 
 
 def added_costs(*commands: Command) -> list[float]:
-    """To one call. Each command traces reads(CALLS)."""
+    """To one call. Each command traces reads(CALLS).
+
+    Other load only adds time, and would swamp so small a difference, so the best runs count.
+    """
     timers = (functools.partial(time_of_reads, each) for each in (reads(CALLS), *commands))
-    bare, *traced = in_turn(*timers, rounds=7)
+    bare, *traced = in_turn(*timers, rounds=7, pick=min)
     return [(seconds - bare) / CALLS for seconds in traced]
 
 

@@ -8,7 +8,7 @@ import statistics
 import subprocess
 import tempfile
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from pathlib import Path
 
 PROJECT = Path(__file__).resolve().parents[2]
@@ -110,10 +110,14 @@ def peak_memory(command: Command, out: str | Path = os.devnull) -> int:
         return int(figure.read())
 
 
-def in_turn(*measures: Callable[[], float], rounds: int = ROUNDS) -> list[float]:
-    """The median of each. They take turns, so that a change of load falls on all alike."""
+def in_turn(
+    *measures: Callable[[], float],
+    rounds: int = ROUNDS,
+    pick: Callable[[Sequence[float]], float] = statistics.median,
+) -> list[float]:
+    """One figure for each. They take turns, so that a change of load falls on all alike."""
     figures = [[measure() for measure in measures] for _ in range(rounds)]
-    return [statistics.median(column) for column in zip(*figures)]
+    return [pick(column) for column in zip(*figures)]
 
 
 def require_equal(what: str, ours: object, theirs: object) -> None:
