@@ -1,5 +1,7 @@
+find_package(ZLIB REQUIRED)
+
 add_folder_library(base
-  SOURCES byte_reader.cpp draft.cpp error.cpp file.cpp library.cpp output_file.cpp suggest.cpp
-    text.cpp
+  SOURCES byte_reader.cpp cache.cpp draft.cpp error.cpp file.cpp library.cpp output_file.cpp
+    suggest.cpp text.cpp
   USES fmt::fmt
-  PRIVATE ${CMAKE_DL_LIBS})
+  PRIVATE ${CMAKE_DL_LIBS} ZLIB::ZLIB)

@@ -11,6 +11,7 @@ add_folder_library(bpf_engine
   SOURCES
     attachments.cpp
     columns.cpp
+    facts.cpp
     filter.cpp
     frame.cpp
     hook.cpp

@@ -8,6 +8,7 @@
 #include <span>
 
 #include "base/error.h"
+#include "bpf/facts.h"
 
 namespace bpf {
 namespace {
@@ -36,6 +37,25 @@ std::optional<std::uint32_t> find_member(const btf* types, const btf_type* recor
 std::span<const btf_param> parameters_of(const btf* types, std::uint32_t function) {
   const btf_type* prototype = btf__type_by_id(types, btf__type_by_id(types, function)->type);
   return {btf_params(prototype), btf_vlen(prototype)};
+}
+
+Fact id_of(const btf* types, const char* name, std::uint32_t kind) {
+  const int id = btf__find_by_name_kind(types, name, kind);
+  return id < 0 ? std::nullopt : Fact(id);
+}
+
+/// Its parameters, if all of them are words.
+Fact count_words(const btf* types, std::uint32_t function) {
+  const auto is_word = [&](const btf_param& parameter) {
+    const btf_type* type = resolved(types, parameter.type);
+    return btf_is_ptr(type) || ((btf_is_int(type) || btf_is_any_enum(type)) && type->size <= 8);
+  };
+  const std::span<const btf_param> parameters = parameters_of(types, function);
+  return std::ranges::all_of(parameters, is_word) ? Fact(parameters.size()) : std::nullopt;
+}
+
+std::string member_question(const char* type, std::string_view member) {
+  return fmt::format("offset of {}.{}", type, member);
 }
 
 }  // namespace
@@ -68,44 +88,48 @@ std::uint32_t Kernel::struct_id(const char* name) {
   return static_cast<std::uint32_t>(id);
 }
 
-std::uint32_t Kernel::offset_of(const char* type, std::string_view member) {
-  const auto offset = find_member(types(), btf__type_by_id(types(), struct_id(type)), member);
-  if (!offset)
-    throw base::Error({.message = fmt::format("the kernel's struct {} has no {}", type, member)});
-  return *offset;
+bool Kernel::has_member(const char* type, std::string_view member) {
+  const auto find = [&] {
+    return find_member(types(), btf__type_by_id(types(), struct_id(type)), member);
+  };
+  return remembered(member_question(type, member), find).has_value();
 }
 
-bool Kernel::has_member(const char* type, std::string_view member) {
-  return find_member(types(), btf__type_by_id(types(), struct_id(type)), member).has_value();
+std::uint32_t Kernel::offset_of(const char* type, std::string_view member) {
+  if (!has_member(type, member))
+    throw base::Error({.message = fmt::format("the kernel's struct {} has no {}", type, member)});
+  return remembered(member_question(type, member), {}).value();  // It has just been found.
 }
 
 std::uint32_t Kernel::size_of(const char* type) {
-  return btf__type_by_id(types(), struct_id(type))->size;
+  const auto find = [&] { return Fact(btf__type_by_id(types(), struct_id(type))->size); };
+  return remembered(fmt::format("size of {}", type), find).value();
 }
 
 std::optional<std::uint32_t> Kernel::variable(const char* name) {
-  const int id = btf__find_by_name_kind(types(), name, BTF_KIND_VAR);
-  return id < 0 ? std::nullopt : std::optional<std::uint32_t>(id);
+  return remembered(fmt::format("variable {}", name),
+                    [&] { return id_of(types(), name, BTF_KIND_VAR); });
 }
 
 std::optional<Kernel::Function> Kernel::function(const std::string& name) {
-  const int id = btf__find_by_name_kind(types(), name.c_str(), BTF_KIND_FUNC);
-  if (id < 0) return std::nullopt;
-  const auto is_word = [&](const btf_param& parameter) {
-    const btf_type* type = resolved(types(), parameter.type);
-    return btf_is_ptr(type) || ((btf_is_int(type) || btf_is_any_enum(type)) && type->size <= 8);
-  };
-  const std::span<const btf_param> parameters = parameters_of(types(), id);
-  if (!std::ranges::all_of(parameters, is_word)) return std::nullopt;
-  return Function{static_cast<std::uint32_t>(id), static_cast<unsigned>(parameters.size())};
+  const Fact id =
+      remembered("function " + name, [&] { return id_of(types(), name.c_str(), BTF_KIND_FUNC); });
+  if (!id) return std::nullopt;
+  const Fact parameters = remembered("words of " + name, [&] { return count_words(types(), *id); });
+  if (!parameters) return std::nullopt;
+  return Function{*id, *parameters};
 }
 
 /// The kernel began to count them when it began to report a kprobe's misses to BPF.
 bool Kernel::counts_skipped_hits() {
-  const int id = btf__find_by_name_kind(types(), "bpf_get_perf_event_info", BTF_KIND_FUNC);
-  return id >= 0 && std::ranges::any_of(parameters_of(types(), id), [&](const btf_param& each) {
-           return std::string_view(btf__name_by_offset(types(), each.name_off)) == "missed";
-         });
+  const auto find = [&] {
+    const Fact id = id_of(types(), "bpf_get_perf_event_info", BTF_KIND_FUNC);
+    const auto is_missed = [&](const btf_param& each) {
+      return std::string_view(btf__name_by_offset(types(), each.name_off)) == "missed";
+    };
+    return id && std::ranges::any_of(parameters_of(types(), *id), is_missed) ? id : std::nullopt;
+  };
+  return remembered("reporter of misses", find).has_value();
 }
 
 }  // namespace bpf

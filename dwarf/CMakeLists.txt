@@ -1,9 +1,7 @@
 pkg_check_modules(libbpf REQUIRED IMPORTED_TARGET libbpf)
-find_package(ZLIB REQUIRED)
-
 add_folder_library(dwarf
   SOURCES
     btf.cpp debug_info.cpp die.cpp die_type.cpp forms.cpp index.cpp lines.cpp location.cpp
     name_cache.cpp name_sieve.cpp scanner.cpp scopes.cpp source.cpp type.cpp units.cpp
   USES elf PkgConfig::libdw
-  PRIVATE PkgConfig::libbpf ZLIB::ZLIB Threads::Threads)
+  PRIVATE PkgConfig::libbpf Threads::Threads)

@@ -66,6 +66,10 @@ class SymbolReader {
     return gelf_getsym(data_, static_cast<int>(index), &raw) != nullptr;
   }
 
+  [[nodiscard]] bool name_starts_with(const GElf_Sym& raw, std::string_view start) const {
+    return raw.st_name < names_.size() && names_.substr(raw.st_name).starts_with(start);
+  }
+
   [[nodiscard]] Symbol convert(const GElf_Sym& raw) const {
     Symbol symbol{.address = raw.st_value, .size = raw.st_size, .kind = kind_of(raw)};
     if (raw.st_name < names_.size()) {
@@ -103,6 +107,8 @@ std::vector<Symbol> read_symbols(const File& file) {
     if (raw.st_shndx == SHN_UNDEF || raw.st_name == 0 || type == STT_FILE || type == STT_SECTION) {
       continue;
     }
+    // A kernel has one of these for the padding before each function.
+    if (type == STT_FUNC && reader.name_starts_with(raw, "__pfx_")) continue;
     symbols.push_back(reader.convert(raw));
   }
   return symbols;

@@ -3,6 +3,7 @@
 #include <fmt/ranges.h>
 
 #include <algorithm>
+#include <functional>
 #include <map>
 #include <set>
 
@@ -87,7 +88,9 @@ class Finder {
   [[nodiscard]] std::string system_call_hint() const;
   [[nodiscard]] std::string spelling_hint() const;
   [[noreturn]] void fail_unknown() const;
-  [[nodiscard]] std::map<std::string, NamedFunction> instances_by_glob() const;
+  [[nodiscard]] std::map<std::string, NamedFunction> instances_by_glob(
+      const std::function<bool(std::string_view)>& is_wanted) const;
+  void warn_of_inline_only(const std::set<std::string_view>& names) const;
   [[nodiscard]] bool matches_glob(std::string_view name) const;
 
   const Point& point_;
@@ -295,14 +298,16 @@ bool Finder::matches_glob(std::string_view name) const {
   return base::glob_match(glob, name) || base::glob_match("*::" + glob, name);
 }
 
-std::map<std::string, NamedFunction> Finder::instances_by_glob() const {
+/// `is_wanted` is asked about the last part of each name that may match.
+std::map<std::string, NamedFunction> Finder::instances_by_glob(
+    const std::function<bool(std::string_view)>& is_wanted) const {
   std::map<std::string, NamedFunction> found;
   if (info_ == nullptr) return found;
   // The index has only the last part of each name.
   const std::string& glob = point_.name.text;
   const bool is_qualified = glob.find("::") != std::string::npos;
   const auto may_match = [&](std::string_view own) {
-    return is_qualified || base::glob_match(glob, own);
+    return (is_qualified || base::glob_match(glob, own)) && is_wanted(own);
   };
   const auto matches = [&](const std::string& name) { return matches_glob(name); };
   for (const auto& [own, instances] : info_->index().instances_if(may_match)) {
@@ -316,9 +321,19 @@ std::map<std::string, NamedFunction> Finder::instances_by_glob() const {
   return found;
 }
 
+void Finder::warn_of_inline_only(const std::set<std::string_view>& names) const {
+  if (search_.no_inlines || point_.is_return) return;
+  const auto example = std::ranges::find_if(
+      names, [&](std::string_view name) { return !info_->index().instances(name).empty(); });
+  if (example == names.end()) return;
+  search_.warnings.push_back(
+      {.message = fmt::format("'{}' leaves out the functions that exist only inlined, such as {}",
+                              point_.name.text, *example),
+       .hint = "name such a function to probe its copies"});
+}
+
 std::vector<NamedFunction> Finder::by_glob() {
   const std::string& glob = point_.name.text;
-  std::map<std::string, NamedFunction> found = instances_by_glob();
   std::map<std::string, std::vector<elf::Symbol>> symbols;
   for (const elf::Symbol& symbol : target_.symbols().all()) {
     if (!is_way_in(symbol) ||
@@ -327,6 +342,18 @@ std::vector<NamedFunction> Finder::by_glob() {
     const std::string name = source_spelling(symbol);
     if (matches_glob(name)) symbols[name].push_back(symbol);
   }
+  // The kernel's inline helpers have thousands of copies, and each takes a grace period to remove.
+  // So they are left out if anything else matches, and then their copies need not be looked for.
+  const bool has_others =
+      !target_.is_program() && !symbols.empty() && !point_.file && !base::contains(glob, "::");
+  std::set<std::string_view> own_names;
+  for (const auto& [name, named] : symbols) own_names.insert(dwarf::last_component(name));
+  std::set<std::string_view> left_out;
+  std::map<std::string, NamedFunction> found = instances_by_glob([&](std::string_view own) {
+    if (!has_others || own_names.contains(own)) return true;
+    left_out.insert(own);
+    return false;
+  });
   for (const auto& [name, named] : symbols) add_symbols(found[name], named);
 
   std::vector<NamedFunction> functions;
@@ -343,13 +370,8 @@ std::vector<NamedFunction> Finder::by_glob() {
     }
   }
   if (functions.empty()) return inline_only;
-  // The kernel's inline helpers have thousands of copies, and each takes a grace period to remove.
-  if (!inline_only.empty() && !search_.no_inlines && !point_.is_return) {
-    search_.warnings.push_back(
-        {.message = fmt::format("'{}' leaves out {} that exist only inlined, such as {}", glob,
-                                base::counted(inline_only.size(), "function"), inline_only[0].name),
-         .hint = "name such a function to probe its copies"});
-  }
+  for (const NamedFunction& each : inline_only) left_out.insert(dwarf::last_component(each.name));
+  warn_of_inline_only(left_out);
   return functions;
 }
 
