@@ -63,9 +63,9 @@ add_workload(thrower)
 add_workload(troubles)
 add_workload(unseen)
 
-# add_guest_test(NAME KERNEL [CONFIGURATIONS name] ARGUMENTS word...)
+# add_guest_test(NAME KERNEL [CONFIGURATIONS name...] ARGUMENTS word...)
 function(add_guest_test name kernel)
-  cmake_parse_arguments(PARSE_ARGV 2 arg "" "CONFIGURATIONS" "ARGUMENTS")
+  cmake_parse_arguments(PARSE_ARGV 2 arg "" "" "CONFIGURATIONS;ARGUMENTS")
   add_test(NAME ${name} CONFIGURATIONS ${arg_CONFIGURATIONS}
     COMMAND "${PROJECT_SOURCE_DIR}/scripts/guest" --kernel ${kernel} --timeout 3300
             $<TARGET_FILE:kernel_tests> --min-duration 10 ${arg_ARGUMENTS})
