@@ -48,12 +48,19 @@ fs::path cache_folder() {
   return is_usable && is_ours(status) ? folder : fs::path();
 }
 
-std::uint32_t checksum(std::string_view bytes) {
-  return static_cast<std::uint32_t>(
-      crc32_z(0, reinterpret_cast<const Bytef*>(bytes.data()), bytes.size()));
+/// A file is its heading, the number of its parts, one of these for each, and the parts.
+struct PartEntry {
+  std::uint64_t offset = 0;
+  std::uint64_t size = 0;
+  std::uint64_t checksum = 0;
+};
+
+/// The part's number counts too, so that an entry of zeros does not pass for an empty part.
+std::uint64_t checksum(std::size_t part, std::string_view bytes) {
+  return crc32_z(part + 1, reinterpret_cast<const Bytef*>(bytes.data()), bytes.size());
 }
 
-/// Removes the oldest files of the same kind as `newest` until the rest fit.
+/// Removes the oldest files of the same kind as `newest` until the rest fit, or it alone is left.
 void prune(const fs::path& newest) {
   std::vector<std::pair<fs::file_time_type, fs::path>> files;
   for (const fs::directory_entry& entry : fs::directory_iterator(newest.parent_path())) {
@@ -64,7 +71,7 @@ void prune(const fs::path& newest) {
   std::uintmax_t total = 0;
   for (const auto& [time, path] : files) {
     total += fs::file_size(path);
-    if (total > kMaxFolderBytes) fs::remove(path);
+    if (total > kMaxFolderBytes && path != newest) fs::remove(path);
   }
 }
 
@@ -74,7 +81,8 @@ bool has_cache() {
   return !cache_folder().empty();
 }
 
-void read_cached(const CacheFile& file, const std::function<void(std::string_view)>& take) try {
+void read_cached(const CacheFile& file, std::size_t part,
+                 const std::function<void(std::string_view)>& take) try {
   const fs::path folder = cache_folder();
   if (folder.empty()) return;
   const fs::path path = folder / file.name;
@@ -84,18 +92,33 @@ void read_cached(const CacheFile& file, const std::function<void(std::string_vie
   const Mapping mapping = map_file(fd.get(), path.native());
   ByteReader in(mapping.bytes(), path.native());
   if (in.bytes(file.heading.size()) != file.heading) return;
-  const auto expected = in.read<std::uint32_t>();
-  if (checksum(in.rest()) == expected) take(in.rest());
+  if (part >= in.read<std::uint64_t>()) return;
+  in.bytes(part * sizeof(PartEntry));
+  const PartEntry entry{in.read<std::uint64_t>(), in.read<std::uint64_t>(),
+                        in.read<std::uint64_t>()};
+  ByteReader whole(mapping.bytes(), path.native());
+  whole.bytes(entry.offset);
+  const std::string_view bytes = whole.bytes(entry.size);
+  if (checksum(part, bytes) == entry.checksum) take(bytes);
 } catch (const Error&) {
   // It is cut short, and will be made anew.
 }
 
-void write_cached(const CacheFile& file, std::string_view contents) try {
+void write_cached(const CacheFile& file, const std::vector<std::string>& parts) try {
   const fs::path folder = cache_folder();
   if (folder.empty()) return;
-  const std::uint32_t sum = checksum(contents);
   std::string bytes = file.heading;
-  bytes.append(reinterpret_cast<const char*>(&sum), sizeof sum).append(contents);
+  const auto append = [&](const auto& value) {
+    bytes.append(reinterpret_cast<const char*>(&value), sizeof value);
+  };
+  append(std::uint64_t{parts.size()});
+  std::uint64_t offset = bytes.size() + parts.size() * sizeof(PartEntry);
+  for (std::size_t part = 0; part < parts.size(); ++part) {
+    append(PartEntry{offset, parts[part].size(), checksum(part, parts[part])});
+    offset += parts[part].size();
+  }
+  bytes.reserve(offset);
+  for (const std::string& part : parts) bytes += part;
   replace_file(folder / file.name, bytes);
   prune(folder / file.name);
 } catch (const std::exception&) {

@@ -16,7 +16,7 @@ class Facts {
  public:
   Facts() : build_id_(elf::running_kernel_build_id()) {
     if (build_id_.empty()) return;
-    base::read_cached(file(), [&](std::string_view text) {
+    base::read_cached(file(), 0, [&](std::string_view text) {
       for (const std::string_view line : base::lines(text)) {
         const std::size_t blank = line.find(' ');
         answers_.emplace(line.substr(blank + 1),
@@ -29,13 +29,13 @@ class Facts {
     if (const auto known = answers_.find(question); known != answers_.end()) return known->second;
     const Fact answer = find();
     answers_.emplace(question, answer);
-    if (!build_id_.empty()) base::write_cached(file(), text());
+    if (!build_id_.empty()) base::write_cached(file(), {text()});
     return answer;
   }
 
  private:
   [[nodiscard]] base::CacheFile file() const {
-    return {build_id_ + ".facts", fmt::format("kprobe-facts 1 {}\n", build_id_)};
+    return {build_id_ + ".facts", fmt::format("kprobe-facts 2 {}\n", build_id_)};
   }
 
   [[nodiscard]] std::string text() const {

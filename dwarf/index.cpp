@@ -4,17 +4,13 @@
 
 #include "dwarf/name_cache.h"
 #include "dwarf/name_sieve.h"
+#include "dwarf/walked_names.h"
 
 namespace dwarf {
 namespace {
 
 constexpr std::size_t slot(NameKind kind) {
   return static_cast<std::size_t>(kind);
-}
-
-bool is_named_type(int tag) {
-  return tag == DW_TAG_structure_type || tag == DW_TAG_class_type || tag == DW_TAG_union_type ||
-         tag == DW_TAG_enumeration_type || tag == DW_TAG_typedef || tag == DW_TAG_base_type;
 }
 
 }  // namespace
@@ -31,6 +27,10 @@ std::string_view without_template_arguments(std::string_view name) {
   }
   return name;
 }
+
+Index::Index(Units& units, Method method) : units_(units), method_(method) {}
+
+Index::~Index() = default;
 
 const NameList& Index::scanned(NameKind kind, std::string_view name) {
   std::optional<NameList>& list = scanned_[slot(kind)];
@@ -76,55 +76,14 @@ std::vector<std::uint32_t> Index::scanned_dies(NameKind kind, std::string_view n
   return dies;
 }
 
-/// Indexes what lies within `parent` through libdw. `prefix` is its scope, such as "app::Store::".
-void Index::walk(const Die& parent, const std::string& prefix, unsigned depth) {
-  if (depth > kMaxDepth) fail_damaged("its entries nest too deeply");
-  const std::string* shared = prefix.empty() ? nullptr : &*prefixes_.insert(prefix).first;
-  const auto add = [this](NameKind kind, const Die& die) {
-    const std::string_view name = die.name();
-    if (!name.empty()) walked_[slot(kind)].push_back({without_template_arguments(name), {die}});
-  };
-  for (const Die& child : parent) {
-    const int tag = child.tag();
-    if (tag == DW_TAG_imported_unit) {
-      const Die unit = child.own_reference(DW_AT_import);
-      if (imported_.insert(unit.id()).second) walk(unit, prefix, depth + 1);
-      continue;
-    }
-    if (shared != nullptr) prefix_of_[child.id()] = shared;
-    if (tag == DW_TAG_enumerator) {
-      walked_[slot(NameKind::enumerator)].push_back({child.name(), {parent}});
-    } else if (tag == DW_TAG_variable) {
-      add(NameKind::variable, child);
-    } else if (tag == DW_TAG_namespace) {
-      const std::string name(child.name());
-      walk(child, name.empty() ? prefix : prefix + name + "::", depth + 1);
-    } else if (is_named_type(tag)) {
-      if (!child.has_own(DW_AT_declaration)) add(NameKind::type, child);
-      if (dwarf_haschildren(child.raw()) <= 0) continue;
-      // A stub leaves its name to the type unit that it stands for.
-      const Die named = child.has_own(DW_AT_signature) ? child.reference(DW_AT_signature) : child;
-      walk(child, prefix + std::string(named.name()) + "::", depth + 1);
-    }
-  }
-}
-
-const std::vector<Index::Named>& Index::walked(NameKind kind) {
-  if (std::exchange(has_walked_, true)) return walked_[slot(kind)];
+WalkedNames& Index::walked() {
+  if (walked_) return *walked_;
   // Every list has the same units here.
   const auto known =
       std::ranges::find_if(scanned_, [](const auto& each) { return each.has_value(); });
-  for (const std::uint64_t offset :
-       (known == scanned_.end() ? scanned(kind) : **known).other_units) {
-    const Die unit = units_.unit_at_offset(offset);
-    if (!unit || !imported_.insert(unit.id()).second) continue;
-    walk(unit, "", 0);
-    for (const Instance& instance : instances_in(unit)) {
-      walked_[slot(NameKind::function)].push_back(
-          {without_template_arguments(instance.die.name()), instance});
-    }
-  }
-  return walked_[slot(kind)];
+  const NameList& list = known == scanned_.end() ? scanned(NameKind::function) : **known;
+  walked_ = std::make_unique<WalkedNames>(units_, list.other_units, method_ == Method::fast);
+  return *walked_;
 }
 
 std::vector<Die> Index::find(NameKind kind, std::string_view name, std::size_t limit) {
@@ -132,9 +91,9 @@ std::vector<Die> Index::find(NameKind kind, std::string_view name, std::size_t l
   for (const std::uint32_t offset : scanned_dies(kind, name)) {
     if (found.size() < limit) found.push_back(units_.die_at(offset));
   }
-  for (const Named& named : walked(kind)) {
-    if (named.name == name && found.size() < limit) found.push_back(named.what.die);
-  }
+  if (found.size() == limit || scanned(kind, name).other_units_lack_it) return found;
+  for (const Instance& each : walked().find(kind, name, limit - found.size()))
+    found.push_back(each.die);
   return found;
 }
 
@@ -147,7 +106,7 @@ std::vector<std::string_view> Index::names(NameKind kind) {
     if (entry.name < seen.size()) seen[entry.name] = true;
     all.push_back(name_of(list, entry.name));
   }
-  for (const Named& named : walked(kind)) all.push_back(named.name);
+  std::ranges::copy(walked().names(kind), std::back_inserter(all));
   std::ranges::sort(all);
   all.erase(std::unique(all.begin(), all.end()), all.end());
   return all;
@@ -173,9 +132,8 @@ std::vector<Instance> Index::instances(std::string_view name) {
   for (const std::uint32_t offset : scanned_dies(NameKind::function, name)) {
     add_instances(units_.die_at(offset), found);
   }
-  for (const Named& named : walked(NameKind::function)) {
-    if (named.name == name) found.push_back(named.what);
-  }
+  if (!scanned(NameKind::function, name).other_units_lack_it)
+    std::ranges::copy(walked().find(NameKind::function, name), std::back_inserter(found));
   return found;
 }
 
@@ -187,8 +145,9 @@ std::map<std::string_view, std::vector<Instance>> Index::instances_if(
     const std::string_view name = name_of(list, entry.name);
     if (is_wanted(name)) add_instances(units_.die_at(entry.die), found[name]);
   }
-  for (const Named& named : walked(NameKind::function)) {
-    if (is_wanted(named.name)) found[named.name].push_back(named.what);
+  for (const std::string_view name : walked().names(NameKind::function)) {
+    if (is_wanted(name))
+      std::ranges::copy(walked().find(NameKind::function, name), std::back_inserter(found[name]));
   }
   std::erase_if(found, [](const auto& each) { return each.second.empty(); });
   return found;
@@ -196,9 +155,7 @@ std::map<std::string_view, std::vector<Instance>> Index::instances_if(
 
 std::string Index::qualified_name(const Die& die) {
   if (die.is_in_c()) return std::string(die.name());
-  walked(NameKind::function);
-  const auto prefix = prefix_of_.find(die.declaration().id());
-  return (prefix == prefix_of_.end() ? "" : *prefix->second) + std::string(die.name());
+  return std::string(walked().scope_of(die.declaration())) + std::string(die.name());
 }
 
 }  // namespace dwarf

@@ -2,11 +2,11 @@
 #include <array>
 #include <functional>
 #include <map>
+#include <memory>
 #include <optional>
 #include <string>
 #include <string_view>
 #include <unordered_map>
-#include <unordered_set>
 #include <vector>
 
 #include "dwarf/scanner.h"
@@ -14,6 +14,8 @@
 #include "dwarf/units.h"
 
 namespace dwarf {
+
+class WalkedNames;
 
 /// "put" for "put<int>". An operator keeps its symbol.
 [[nodiscard]] std::string_view without_template_arguments(std::string_view name);
@@ -25,7 +27,10 @@ class Index {
   /// `plain` is libdw alone, which is slow, and what the scanner is tested against.
   enum class Method { fast, plain };
 
-  explicit Index(Units& units, Method method = Method::fast) : units_(units), method_(method) {}
+  explicit Index(Units& units, Method method = Method::fast);
+  Index(const Index&) = delete;
+  Index& operator=(const Index&) = delete;
+  ~Index();
 
   /// Variables, types, or the enums that have such an enumerator.
   [[nodiscard]] std::vector<Die> find(NameKind kind, std::string_view name, std::size_t limit);
@@ -41,28 +46,18 @@ class Index {
   [[nodiscard]] std::string qualified_name(const Die& die);
 
  private:
-  struct Named {
-    std::string_view name;
-    Instance what;  // Only a function has a `function`.
-  };
-
   /// A list that covers the name, or all names. It may replace a list that does not cover all.
   const NameList& scanned(NameKind kind, std::string_view name = {});
   [[nodiscard]] std::string_view name_of(const NameList& list, std::uint32_t name) const;
   [[nodiscard]] std::vector<std::uint32_t> scanned_dies(NameKind kind, std::string_view name);
   void add_instances(const Die& definition, std::vector<Instance>& found);
-  const std::vector<Named>& walked(NameKind kind);
-  void walk(const Die& parent, const std::string& prefix, unsigned depth);
+  WalkedNames& walked();
 
   Units& units_;
   Method method_;
   std::string_view strings_;
   std::array<std::optional<NameList>, 4> scanned_;
-  bool has_walked_ = false;
-  std::array<std::vector<Named>, 4> walked_;
-  std::unordered_set<const void*> imported_;
-  std::unordered_set<std::string> prefixes_;
-  std::unordered_map<const void*, const std::string*> prefix_of_;
+  std::unique_ptr<WalkedNames> walked_;
   /// For each unit that was searched, the copies in it by their origin.
   std::unordered_map<const void*, std::multimap<const void*, Instance>> copies_;
 };

@@ -12,14 +12,6 @@ namespace {
 
 constexpr std::size_t kWorthCaching = 8 << 20;  // Bytes of .debug_info.
 
-/// What a cache file starts with. The version must rise whenever the scanner finds something else.
-/// Tools such as dwz rewrite the debuginfo and keep the build-id.
-std::string heading(const elf::File& file, NameKind kind) {
-  return fmt::format("kprobe-names 3 {} {} {} {} {}\n", file.build_id(), static_cast<int>(kind),
-                     debug_section(file, "info").size(), debug_section(file, "abbrev").size(),
-                     debug_section(file, "str").size());
-}
-
 template <typename Array>
 void put(std::string& out, const Array& array) {
   const std::uint64_t count = array.size();
@@ -38,12 +30,19 @@ void take(base::ByteReader& in, Array& array) {
 
 }  // namespace
 
+std::string debuginfo_identity(const elf::File& file) {
+  // Tools such as dwz rewrite the debuginfo and keep the build-id.
+  return fmt::format("{} {} {} {}", file.build_id(), debug_section(file, "info").size(),
+                     debug_section(file, "abbrev").size(), debug_section(file, "str").size());
+}
+
 std::string encode(const NameList& list) {
   std::string bytes;
   put(bytes, list.entries);
   put(bytes, list.inline_names);
   put(bytes, list.other_units);
   put(bytes, list.only);
+  bytes.push_back(list.other_units_lack_it ? 1 : 0);
   return bytes;
 }
 
@@ -54,6 +53,9 @@ NameList decode(std::string_view bytes) {
   take(in, list.inline_names);
   take(in, list.other_units);
   take(in, list.only);
+  const auto flag = in.read<std::uint8_t>();
+  if (flag > 1) in.fail("a flag is neither 0 nor 1");
+  list.other_units_lack_it = flag == 1;
   return list;
 }
 
@@ -61,14 +63,16 @@ NameList scan_with_cache(const elf::File& file, NameKind kind, std::string_view 
   const bool is_wanted =
       debug_section(file, "info").size() >= kWorthCaching && !file.build_id().empty();
   if (!is_wanted || !base::has_cache()) return scan(file, kind, only);
-  const base::CacheFile place{fmt::format("{}-{}.names", file.build_id(), static_cast<int>(kind)),
-                              heading(file, kind)};
+  // The version must rise whenever the scanner finds something else.
+  const base::CacheFile place{
+      fmt::format("{}-{}.names", file.build_id(), static_cast<int>(kind)),
+      fmt::format("kprobe-names 4 {} {}\n", static_cast<int>(kind), debuginfo_identity(file))};
   std::optional<NameList> cached;
-  base::read_cached(place, [&](std::string_view bytes) { cached = decode(bytes); });
+  base::read_cached(place, 0, [&](std::string_view bytes) { cached = decode(bytes); });
   if (cached && cached->covers(only)) return std::move(*cached);
   // Whoever asks about a second name will ask about more.
   NameList list = scan(file, kind, cached ? std::string_view() : only);
-  base::write_cached(place, encode(list));
+  base::write_cached(place, {encode(list)});
   return list;
 }
 

@@ -10,6 +10,9 @@ namespace dwarf {
 [[nodiscard]] NameList scan_with_cache(const elf::File& file, NameKind kind,
                                        std::string_view only = {});
 
+/// For the heading of a file in the cache.
+[[nodiscard]] std::string debuginfo_identity(const elf::File& file);
+
 /// A list as the cache holds it.
 [[nodiscard]] std::string encode(const NameList& list);
 /// Throws if the bytes are cut short.

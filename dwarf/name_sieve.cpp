@@ -66,6 +66,17 @@ bool has_word_wide(std::string_view bytes, std::uint32_t first, std::uint32_t se
   return has_word<Halves>(bytes, first, second);
 }
 
+std::vector<std::uint32_t> occurrences(std::string_view needle, std::string_view section) {
+  std::vector<std::uint32_t> places;
+  const char* end = section.data() + section.size();
+  for (const char* at = section.data(); at != end; ++at) {
+    at = static_cast<const char*>(::memmem(at, end - at, needle.data(), needle.size()));
+    if (at == nullptr) break;
+    places.push_back(static_cast<std::uint32_t>(at - section.data()));
+  }
+  return places;
+}
+
 }  // namespace
 
 Vectors widest_vectors() {
@@ -76,22 +87,20 @@ Vectors widest_vectors() {
 }
 
 std::vector<std::uint32_t> places_of(std::string_view name, std::string_view section) {
-  std::vector<std::uint32_t> places;
-  const std::string needle = std::string(name) + '\0';
-  const char* end = section.data() + section.size();
-  for (const char* at = section.data(); at != end; ++at) {
-    at = static_cast<const char*>(::memmem(at, end - at, needle.data(), needle.size()));
-    if (at == nullptr) break;
-    places.push_back(static_cast<std::uint32_t>(at - section.data()));
-  }
-  return places;
+  return occurrences(std::string(name) + '\0', section);
 }
 
 NameSieve::NameSieve(std::string_view name, std::string_view strings, Vectors vectors)
     : vectors_(vectors) {
   // An entry holds the offset of its name, or the name itself, which with its NUL must fill a word.
   if (name.size() + 1 < sizeof(std::uint32_t)) return;
-  patterns_ = places_of(name, strings);
+  covers_templates_ = name.size() >= sizeof(std::uint32_t);
+  for (const std::uint32_t place : occurrences(name, strings)) {
+    const std::string_view rest = strings.substr(place + name.size());
+    if (rest.starts_with('\0')) patterns_.push_back(place);
+    if (rest.starts_with('<') || rest.starts_with(" <") || rest.starts_with('['))
+      covers_templates_ = false;
+  }
   patterns_.push_back(base::load<std::uint32_t>(std::string(name).c_str()));
   if (patterns_.size() > kMostPatterns) patterns_.clear();
 }

@@ -22,9 +22,12 @@ class NameSieve {
   NameSieve(std::string_view name, std::string_view strings, Vectors vectors = widest_vectors());
 
   [[nodiscard]] bool may_hold(std::string_view unit) const;
+  /// Whether a unit that fails has no "NAME<int>" either.
+  [[nodiscard]] bool covers_templates() const { return covers_templates_; }
 
  private:
   std::vector<std::uint32_t> patterns_;  // Four bytes, of which such a unit has at least one.
+  bool covers_templates_ = false;
   Vectors vectors_ = Vectors::narrow;
 };
 

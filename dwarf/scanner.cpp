@@ -143,6 +143,7 @@ class Scanner {
   std::vector<Abbreviation> table_;  // By code.
   std::uint64_t unit_ = 0;
   std::uint64_t string_offsets_ = 0;
+  std::size_t units_without_name_ = 0;  // Among the other units, and which refer to none.
   std::unordered_set<std::uint64_t> seen_;
   NameList found_;
 };
@@ -299,7 +300,11 @@ bool Scanner::scan_unit(Cursor in, std::uint64_t abbreviations) {
   const Abbreviation* root = next_abbreviation(in);
   if (root == nullptr) return false;
   const Values unit = read_values(in, *root);
-  if (!is_like_c(unit.language) || unit.is_split) return false;
+  if (unit.is_split) return false;
+  if (!is_like_c(unit.language)) {
+    if (!may_hold) ++units_without_name_;
+    return false;
+  }
   string_offsets_ = unit.string_offsets;
   if (!may_hold) return true;
   return root->has_children ? scan_children(in) : !in.is_spent();
@@ -360,6 +365,7 @@ NameList Scanner::run(const elf::File* file, std::uint64_t begin, std::uint64_t 
     if (unit_ - released > kReleaseEvery) release();
   }
   release();
+  found_.other_units_lack_it = units_without_name_ == found_.other_units.size();
   return std::move(found_);
 }
 
@@ -370,6 +376,7 @@ void append(NameList& list, const NameList& rest) {
     list.entries.push_back(entry);
   }
   list.inline_names += rest.inline_names;
+  list.other_units_lack_it = list.other_units_lack_it && rest.other_units_lack_it;
   list.other_units.insert(list.other_units.end(), rest.other_units.begin(), rest.other_units.end());
 }
 
@@ -399,6 +406,7 @@ NameList scan(const elf::File& file, NameKind kind, std::string_view only) {
   NameList list = Scanner(sections, kind, sieve).run(&file, 0, middle);
   list.only = only;
   append(list, later.get());
+  list.other_units_lack_it = list.other_units_lack_it && sieve.covers_templates();
   return list;
 }
 

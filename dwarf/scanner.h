@@ -30,6 +30,8 @@ struct NameList {
   std::vector<std::uint64_t> other_units;
   /// If this is a name, entries of other names may be missing.
   std::string only;
+  /// Whether it is certain that the other units define nothing of that name, and copy none of it.
+  bool other_units_lack_it = false;
 
   /// An empty `name` stands for all.
   [[nodiscard]] bool covers(std::string_view name) const { return only.empty() || only == name; }
