@@ -6,7 +6,7 @@ find_path(IBERTY_INCLUDE_DIR libiberty/demangle.h REQUIRED)
 add_folder_library(elf
   SOURCES
     build_id_cache.cpp debuginfod.cpp demangle.cpp file.cpp kallsyms.cpp locate.cpp notes.cpp
-    symbols.cpp
+    symbol_reader.cpp symbols.cpp
   USES base
   PRIVATE PkgConfig::libdw ZLIB::ZLIB ${IBERTY_LIBRARY})
 target_include_directories(elf SYSTEM PRIVATE ${IBERTY_INCLUDE_DIR})

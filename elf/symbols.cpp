@@ -4,7 +4,9 @@
 
 #include <algorithm>
 #include <array>
-#include <cstring>
+#include <utility>
+
+#include "elf/symbol_reader.h"
 
 namespace elf {
 namespace {
@@ -13,6 +15,8 @@ namespace {
 constexpr unsigned kNamePassesBeforeIndex = 40;
 constexpr unsigned kAddressPassesBeforeIndex = 80;
 constexpr unsigned kPassesForOneName = 8;
+constexpr unsigned kNamePassesBeforeDecoding = 24;
+constexpr unsigned kAddressPassesBeforeDecoding = 16;
 constexpr std::size_t kSharedStart = 4;
 
 std::vector<Symbol> family_among(const std::vector<Symbol>& symbols, std::string_view name) {
@@ -25,93 +29,10 @@ std::vector<Symbol> family_among(const std::vector<Symbol>& symbols, std::string
   return found;
 }
 
-const Section* symbol_section(const File& file) {
-  for (const std::uint32_t type : {SHT_SYMTAB, SHT_DYNSYM}) {
-    const auto found = std::ranges::find(file.sections(), type, &Section::type);
-    if (found != file.sections().end() && found->link < file.sections().size()) return &*found;
-  }
-  return nullptr;
-}
-
-Symbol::Kind kind_of(const GElf_Sym& symbol) {
-  switch (GELF_ST_TYPE(symbol.st_info)) {
-    case STT_FUNC:
-      return Symbol::Kind::function;
-    case STT_GNU_IFUNC:
-      return Symbol::Kind::indirect_function;
-    case STT_OBJECT:
-      return Symbol::Kind::object;
-    case STT_TLS:
-      return Symbol::Kind::thread_local_object;
-    default:
-      return Symbol::Kind::label;
-  }
-}
-
-/// Decodes the entries of one symbol section.
-class SymbolReader {
- public:
-  SymbolReader(const File& file, const Section& section)
-      : file_(file),
-        data_(elf_getdata(elf_getscn(file.handle(), section.index), nullptr)),
-        names_(file.contents(file.sections()[section.link])) {
-    if (!names_.ends_with('\0')) names_ = names_.substr(0, names_.rfind('\0') + 1);
-  }
-
-  [[nodiscard]] std::size_t size() const {
-    return data_ == nullptr ? 0 : data_->d_size / gelf_fsize(file_.handle(), ELF_T_SYM, 1, 1);
-  }
-
-  bool read(std::size_t index, GElf_Sym& raw) const {
-    return gelf_getsym(data_, static_cast<int>(index), &raw) != nullptr;
-  }
-
-  [[nodiscard]] bool name_starts_with(const GElf_Sym& raw, std::string_view start) const {
-    return raw.st_name < names_.size() && names_.substr(raw.st_name).starts_with(start);
-  }
-
-  [[nodiscard]] Symbol convert(const GElf_Sym& raw) const {
-    Symbol symbol{.address = raw.st_value, .size = raw.st_size, .kind = kind_of(raw)};
-    if (raw.st_name < names_.size()) {
-      const char* name = names_.data() + raw.st_name;
-      symbol.name = {name, ::strchrnul(name, '@')};
-    }
-    const unsigned binding = GELF_ST_BIND(raw.st_info);
-    if (binding != STB_LOCAL) {
-      symbol.binding = binding == STB_WEAK ? Symbol::Binding::weak : Symbol::Binding::global;
-    }
-    if (file_.is_relocatable() && raw.st_shndx < file_.sections().size()) {
-      symbol.address += file_.sections()[raw.st_shndx].address;
-    }
-    return symbol;
-  }
-
- private:
-  const File& file_;
-  Elf_Data* data_;
-  std::string_view names_;
-};
-
 }  // namespace
 
 std::vector<Symbol> read_symbols(const File& file) {
-  const Section* section = symbol_section(file);
-  if (section == nullptr) return {};
-  const SymbolReader reader(file, *section);
-  const std::size_t count = reader.size();
-  std::vector<Symbol> symbols;
-  symbols.reserve(count);
-  GElf_Sym raw;
-  for (std::size_t index = 0; index < count && reader.read(index, raw); ++index) {
-    const unsigned type = GELF_ST_TYPE(raw.st_info);
-    if (raw.st_shndx == SHN_UNDEF || raw.st_name == 0 || type == STT_FILE || type == STT_SECTION) {
-      continue;
-    }
-    // A kernel has one of these for the padding before each function.
-    if (type == STT_FUNC && reader.name_starts_with(raw, "__pfx_")) continue;
-    symbols.push_back(reader.convert(raw));
-  }
-  return symbols;
+  return SymbolReader(file).all();
 }
 
 std::vector<Relocation> relocations(const File& file, const Section& section) {
@@ -157,23 +78,53 @@ bool is_continuation(std::string_view symbol) {
          suffix.find(".part.") != std::string_view::npos;
 }
 
+SymbolTable::SymbolTable(std::shared_ptr<const File> file)
+    : file_(std::move(file)), undecoded_(std::make_shared<SymbolReader>(*file_)) {}
+
+bool SymbolTable::empty() const {
+  return undecoded_ ? !undecoded_->defines_any() : symbols_.empty();
+}
+
+const std::vector<Symbol>& SymbolTable::all() const {
+  if (undecoded_) symbols_ = std::exchange(undecoded_, nullptr)->all();
+  return symbols_;
+}
+
+std::vector<Symbol> SymbolTable::without_size(bool (*is_wanted)(std::string_view)) const {
+  if (undecoded_) return undecoded_->without_size(is_wanted);
+  std::vector<Symbol> found;
+  std::ranges::copy_if(symbols_, std::back_inserter(found), [&](const Symbol& symbol) {
+    return symbol.size == 0 && is_wanted(symbol.name);
+  });
+  return found;
+}
+
+bool SymbolTable::may_mention(std::string_view text) const {
+  return !undecoded_ || undecoded_->mentions(text);
+}
+
 std::vector<Symbol> SymbolTable::family(std::string_view name) const {
   if (const auto known = families_.find(name); known != families_.end()) return known->second;
+  if (undecoded_ && families_.size() < kNamePassesBeforeDecoding) {
+    const std::vector<Symbol> alike = undecoded_->starting_with(name);
+    return families_.emplace(name, family_among(alike, name)).first->second;
+  }
+  const std::vector<Symbol>& symbols = all();
   if (families_.size() < kPassesForOneName)
-    return families_.emplace(name, family_among(symbols_, name)).first->second;
+    return families_.emplace(name, family_among(symbols, name)).first->second;
   // Many names mostly come from a glob, and begin alike. So a pass keeps all that begin so.
   const std::string_view start = name.substr(0, kSharedStart);
   const std::string glob = std::string(start) + '*';
   if (!families_.contains(glob) && families_.size() < kNamePassesBeforeIndex) {
-    std::ranges::copy_if(symbols_, std::back_inserter(families_[glob]),
+    std::ranges::copy_if(symbols, std::back_inserter(families_[glob]),
                          [&](const Symbol& symbol) { return symbol.name.starts_with(start); });
   }
   if (const auto alike = families_.find(glob); alike != families_.end())
     return family_among(alike->second, name);
   std::vector<Symbol> found;
   if (by_name_.empty()) {
-    by_name_.reserve(symbols_.size());
-    for (const Symbol& symbol : symbols_) by_name_.emplace(source_name(symbol.name), &symbol);
+    by_name_.reserve(symbols.size());
+    for (const Symbol& symbol : symbols) by_name_.emplace(source_name(symbol.name), &symbol);
   }
   std::vector<const Symbol*> matches;
   for (auto [it, end] = by_name_.equal_range(name); it != end; ++it) matches.push_back(it->second);
@@ -215,8 +166,13 @@ std::optional<Symbol> SymbolTable::if_it_holds(const Start* start, std::uint64_t
 }
 
 std::optional<Symbol> SymbolTable::function_at(std::uint64_t address) const {
+  if (undecoded_ && passed_.size() < kAddressPassesBeforeDecoding) {
+    const auto [known, is_new] = passed_.try_emplace(address);
+    if (is_new) known->second = undecoded_->function_at(address);
+    return known->second;
+  }
   if (starts_.empty()) {
-    starts_.reserve(symbols_.size());
+    starts_.reserve(all().size());
     for (const Symbol& symbol : symbols_) {
       if (symbol.is_function() && symbol.size > 0)
         starts_.push_back({symbol.address, symbol.binding == Symbol::Binding::global,

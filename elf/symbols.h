@@ -2,6 +2,7 @@
 #include <compare>
 #include <cstdint>
 #include <map>
+#include <memory>
 #include <optional>
 #include <string>
 #include <string_view>
@@ -54,13 +55,23 @@ struct Relocation {
 /// Whether the symbol is a later part of a function ("foo.cold", "foo.part.0"), not a way in.
 [[nodiscard]] bool is_continuation(std::string_view symbol);
 
-/// Looks symbols up. A few questions are answered by a pass over all; an index pays only later.
+class SymbolReader;
+
+/// Looks symbols up. A few questions are answered by a pass over all, and those about a file by a
+/// pass over its own table, where that lies. Decoding them all, and then an index, pay only later.
 class SymbolTable {
  public:
   SymbolTable() = default;
   explicit SymbolTable(std::vector<Symbol> symbols) : symbols_(std::move(symbols)) {}
+  /// Has what read_symbols() gives.
+  explicit SymbolTable(std::shared_ptr<const File> file);
 
-  [[nodiscard]] const std::vector<Symbol>& all() const { return symbols_; }
+  [[nodiscard]] bool empty() const;
+  [[nodiscard]] const std::vector<Symbol>& all() const;
+  /// Those of the linker's marks and other symbols of size 0 whose name is wanted.
+  [[nodiscard]] std::vector<Symbol> without_size(bool (*is_wanted)(std::string_view)) const;
+  /// False only if no symbol has `text` in its name.
+  [[nodiscard]] bool may_mention(std::string_view text) const;
   [[nodiscard]] std::vector<Symbol> named(std::string_view name) const;
   /// The symbols whose source_name() is `name`.
   [[nodiscard]] std::vector<Symbol> family(std::string_view name) const;
@@ -81,7 +92,9 @@ class SymbolTable {
   [[nodiscard]] const Start* start_by_pass(std::uint64_t address) const;
   [[nodiscard]] std::optional<Symbol> if_it_holds(const Start* start, std::uint64_t address) const;
 
-  std::vector<Symbol> symbols_;
+  std::shared_ptr<const File> file_;
+  mutable std::shared_ptr<SymbolReader> undecoded_;  // Null once `symbols_` has them all.
+  mutable std::vector<Symbol> symbols_;
   // What each pass for a name found.
   mutable std::map<std::string, std::vector<Symbol>, std::less<>> families_;
   mutable std::unordered_multimap<std::string_view, const Symbol*> by_name_;

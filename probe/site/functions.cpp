@@ -129,6 +129,7 @@ std::vector<elf::Symbol> Finder::symbols_named(const std::string& name) const {
   if (!target_.is_program() && !found.empty()) return found;
   const std::string_view own = dwarf::without_template_arguments(dwarf::last_component(name));
   const bool is_spelt_out = base::is_identifier(own) && !own.starts_with("operator");
+  if (is_spelt_out && !table.may_mention(own)) return found;
   for (const elf::Symbol& symbol : table.all()) {
     if (!is_mangled(symbol.name) ||
         (is_spelt_out && symbol.name.find(own) == std::string_view::npos))

@@ -39,13 +39,19 @@ bool FtraceFunctions::lacks(std::string_view symbol) {
 
 Barriers::Barriers(const Target& target) : target_(target) {
   if (target.is_program()) return;
-  bool refuses_notrace = target.is_module();
-  for (const elf::Symbol& symbol : target.symbols().all()) {
-    if ((symbol.size == 0 || target.code() == nullptr) && is_mark(symbol.name))
-      marks_.emplace(symbol.name, symbol.address);
-    // Without this function the kernel was configured to allow them.
-    refuses_notrace = refuses_notrace || symbol.name.ends_with("within_notrace_func");
+  const elf::SymbolTable& symbols = target.symbols();
+  if (target.code() == nullptr) {  // The sizes of kallsyms are guesses.
+    for (const elf::Symbol& symbol : symbols.all()) {
+      if (is_mark(symbol.name)) marks_.emplace(symbol.name, symbol.address);
+    }
+  } else {
+    for (const elf::Symbol& mark : symbols.without_size(is_mark))
+      marks_.emplace(mark.name, mark.address);
   }
+  // Without these functions the kernel was configured to allow them.
+  const bool refuses_notrace = target.is_module() ||
+                               !symbols.family("__within_notrace_func").empty() ||
+                               !symbols.family("within_notrace_func").empty();
   if (target.code() == nullptr) {
     if (refuses_notrace && target.is_running() && target.has_addresses()) listed_.emplace();
     return;

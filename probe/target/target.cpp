@@ -29,7 +29,7 @@ Piece per_cpu(Expr address) {
 
 }  // namespace
 
-Target::Target(Parts parts) : parts_(std::move(parts)), symbols_(std::move(parts_.symbols)) {
+Target::Target(Parts parts) : parts_(std::move(parts)) {
   if (parts_.debug_file)
     debug_info_ = std::make_unique<dwarf::DebugInfo>(parts_.debug_file, parts_.code);
 }
@@ -66,7 +66,7 @@ dwarf::DebugInfo& Target::require_debug_info(const base::Span& span, std::string
 }
 
 bool Target::is_live_code(std::uint64_t address) const {
-  if (!is_program()) return symbols_.function_at(address).has_value();
+  if (!is_program()) return symbols().function_at(address).has_value();
   const elf::Section* section = code()->section_at(address);
   return section != nullptr && (section->flags & SHF_EXECINSTR) != 0;
 }
@@ -76,21 +76,21 @@ std::uint64_t Target::slide_of(std::uint64_t address) const {
     return 0;
   const elf::Kallsyms& running = parts_.kallsyms();
   if (!running.has_addresses() || !running.modules().contains("")) return 0;
-  const std::vector<elf::Symbol>& symbols = running.modules().at("");
-  const auto start = std::ranges::find(symbols, text_start()->name, &elf::Symbol::name);
-  const std::uint64_t slide = start == symbols.end() ? 0 : start->address - text_start()->address;
+  const std::vector<elf::Symbol>& own = running.modules().at("");
+  const auto start = std::ranges::find(own, text_start()->name, &elf::Symbol::name);
+  const std::uint64_t slide = start == own.end() ? 0 : start->address - text_start()->address;
   return is_live_code(address - slide) ? slide : 0;
 }
 
 std::string Target::describe(std::uint64_t address) const {
-  const auto symbol = symbols_.function_at(address);
+  const auto symbol = symbols().function_at(address);
   return symbol ? with_offset(symbol->name, address - symbol->address)
                 : fmt::format("{:#x}", address);
 }
 
 const std::optional<elf::Symbol>& Target::text_start() const {
   if (text_start_) return *text_start_;
-  const std::vector<elf::Symbol> found = symbols_.named(architecture().text_anchor);
+  const std::vector<elf::Symbol> found = symbols().named(architecture().text_anchor);
   return text_start_.emplace(found.empty() || !has_addresses() ? std::nullopt
                                                                : std::optional(found[0]));
 }
@@ -115,7 +115,7 @@ bool Target::is_defined_elsewhere(std::string_view name) const {
 std::optional<elf::Symbol> Target::module_anchor(std::uint64_t address, bool for_data) const {
   const elf::Section* section = code() == nullptr ? nullptr : code()->section_at(address);
   std::vector<elf::Symbol> candidates;
-  for (const elf::Symbol& symbol : symbols_.all()) {
+  for (const elf::Symbol& symbol : symbols().all()) {
     const bool is_near = section == nullptr || section->contains(symbol.address);
     const bool fits = for_data ? base::is_identifier(symbol.name)
                                : symbol.is_function() && symbol.address <= address &&
@@ -127,7 +127,8 @@ std::optional<elf::Symbol> Target::module_anchor(std::uint64_t address, bool for
                      symbol.name == "init_module" || symbol.name == "cleanup_module");
   });
   for (const elf::Symbol& symbol : candidates) {
-    if (symbols_.named(symbol.name).size() == 1 && !(for_data && is_defined_elsewhere(symbol.name)))
+    if (symbols().named(symbol.name).size() == 1 &&
+        !(for_data && is_defined_elsewhere(symbol.name)))
       return symbol;
   }
   return std::nullopt;
@@ -147,9 +148,9 @@ Anchored Target::anchor(std::uint64_t address) const {
     return {std::string(anchor->name), address - anchor->address};
   }
   const auto symbol =
-      code() != nullptr && text_start() ? std::nullopt : symbols_.function_at(address);
+      code() != nullptr && text_start() ? std::nullopt : symbols().function_at(address);
   // The kernel refuses a name that a loaded module has too.
-  if (symbol && symbols_.named(symbol->name).size() == 1 &&
+  if (symbol && symbols().named(symbol->name).size() == 1 &&
       !(is_running() && text_start() && is_defined_elsewhere(symbol->name))) {
     return {std::string(symbol->name), address - symbol->address};
   }
@@ -185,8 +186,8 @@ Piece Target::storage_at(std::uint64_t address) const {
   }
   if (!text_start())
     return missing("has no known address", "run as root, with kernel.kptr_restrict below 2");
-  const auto first = symbols_.address_of("__per_cpu_start");
-  const auto end = symbols_.address_of("__per_cpu_end");
+  const auto first = symbols().address_of("__per_cpu_start");
+  const auto end = symbols().address_of("__per_cpu_end");
   const Expr place =
       probe::address(std::string(text_start()->name), address - text_start()->address);
   const bool is_below_text = address < text_start()->address;

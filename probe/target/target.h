@@ -45,7 +45,7 @@ class Target {
     unsigned machine = 0;
     std::shared_ptr<const elf::File> code;  // Null if only kallsyms or BTF is known.
     std::shared_ptr<const elf::File> debug_file;
-    std::vector<elf::Symbol> symbols;
+    elf::SymbolTable symbols;
     bool has_addresses = true;  // Otherwise the symbols' addresses are invented.
     bool is_running = false;    // The kernel is this machine's, or the module is loaded in it.
     std::unique_ptr<dwarf::Btf> btf;
@@ -68,7 +68,7 @@ class Target {
   [[nodiscard]] std::string title() const;
   [[nodiscard]] unsigned machine() const { return parts_.machine; }
   [[nodiscard]] const arch::Architecture& architecture() const { return arch::of(machine()); }
-  [[nodiscard]] const elf::SymbolTable& symbols() const { return symbols_; }
+  [[nodiscard]] const elf::SymbolTable& symbols() const { return parts_.symbols; }
   /// A module's kernel.
   [[nodiscard]] Target& kernel() const { return parts_.kernel(); }
 
@@ -117,7 +117,6 @@ class Target {
                                                          bool for_data) const;
 
   Parts parts_;
-  elf::SymbolTable symbols_;
   std::unique_ptr<dwarf::DebugInfo> debug_info_;
   mutable std::optional<std::optional<elf::Symbol>> text_start_;
   mutable std::optional<std::unordered_set<std::string_view>> names_in_other_modules_;

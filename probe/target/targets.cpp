@@ -35,29 +35,35 @@ bool has_text(const elf::File& file) {
   return text == nullptr || text->type != SHT_NOBITS;
 }
 
-/// A symbol for a function whose address is unknown.
-void invent_symbol(Target::Parts& parts, std::string_view name, elf::Symbol::Binding binding) {
+/// For functions whose addresses are unknown.
+void invent_addresses(Target::Parts& parts, std::vector<elf::Symbol> functions) {
   constexpr std::uint64_t kSize = 1 << 20;
+  if (functions.empty()) return;
+  std::uint64_t address = 0;
+  for (elf::Symbol& function : functions) {
+    address += kSize;
+    function = {function.name, address, kSize, elf::Symbol::Kind::function, function.binding};
+  }
   parts.has_addresses = false;
-  parts.symbols.push_back(
-      {name, (parts.symbols.size() + 1) * kSize, kSize, elf::Symbol::Kind::function, binding});
+  parts.symbols = elf::SymbolTable(std::move(functions));
 }
 
 void invent_symbols_from_btf(Target::Parts& parts) {
-  for (const std::string_view name : parts.btf->function_names())
-    invent_symbol(parts, name, elf::Symbol::Binding::local);
+  std::vector<elf::Symbol> functions;
+  for (const std::string_view name : parts.btf->function_names()) functions.push_back({name});
+  invent_addresses(parts, std::move(functions));
 }
 
 void take_symbols(Target::Parts& parts, const elf::Kallsyms& kallsyms, std::string_view module) {
   const auto found = kallsyms.modules().find(module);
   if (found == kallsyms.modules().end()) return;
+  std::vector<elf::Symbol> symbols = found->second;
   if (kallsyms.has_addresses()) {
-    parts.symbols = found->second;
+    parts.symbols = elf::SymbolTable(std::move(symbols));
     return;
   }
-  for (const elf::Symbol& symbol : found->second) {
-    if (symbol.is_function()) invent_symbol(parts, symbol.name, symbol.binding);
-  }
+  std::erase_if(symbols, [](const elf::Symbol& symbol) { return !symbol.is_function(); });
+  invent_addresses(parts, std::move(symbols));
 }
 
 /// Whether the module's BTF builds on a digest of the kernel's types that it carries itself, as
@@ -89,12 +95,10 @@ std::string module_info(const elf::File& file, std::string_view key) {
 }
 
 std::string release_of(const Target::Parts& kernel) {
-  // Global symbols come last.
-  const auto banner = std::ranges::find(kernel.symbols.rbegin(), kernel.symbols.rend(),
-                                        "linux_banner", &elf::Symbol::name);
-  if (banner == kernel.symbols.rend()) return {};
-  const auto words =
-      base::words(kernel.code->bytes_at(banner->address, 128));  // "Linux version 6.1.0 ..."
+  const std::vector<elf::Symbol> banners = kernel.symbols.named("linux_banner");
+  if (banners.empty()) return {};
+  // "Linux version 6.1.0 ...". A global symbol comes last.
+  const auto words = base::words(kernel.code->bytes_at(banners.back().address, 128));
   return words.size() > 2 ? std::string(words[2]) : "";
 }
 
@@ -155,11 +159,10 @@ void Targets::describe_given_kernel(Target::Parts& parts) {
   }
   parts.machine = file->machine();
   parts.code = file;
-  parts.symbols = elf::read_symbols(*file);
+  parts.symbols = elf::SymbolTable(file);
   parts.debug_file =
       file->has_dwarf() ? file : elf::find_debug_file(*file, {.progress = choice_.progress}).file;
-  if (parts.symbols.empty() && parts.debug_file)
-    parts.symbols = elf::read_symbols(*parts.debug_file);
+  if (parts.symbols.empty() && parts.debug_file) parts.symbols = elf::SymbolTable(parts.debug_file);
   if (parts.symbols.empty())
     fail({}, path + " has no symbols", "pass the vmlinux with debuginfo, not a boot image");
   if (!parts.is_running) parts.release = release_of(parts);
@@ -180,7 +183,7 @@ void Targets::describe_running_kernel(Target::Parts& parts) {
                                                          {.progress = choice_.progress});
   if (found.file) {
     parts.code = parts.debug_file = found.file;
-    parts.symbols = elf::read_symbols(*found.file);
+    parts.symbols = elf::SymbolTable(found.file);
     return;
   }
   warn_of_other_builds(found.other_builds, "the running kernel");
@@ -237,7 +240,7 @@ void Targets::read_module_file(Target::Parts& parts, const std::string& path) {
     parts.debug_file = found.file;
     if (found.file && has_text(*found.file)) parts.code = found.file;
   }
-  parts.symbols = elf::read_symbols(parts.debug_file ? *parts.debug_file : *parts.code);
+  parts.symbols = elf::SymbolTable(parts.debug_file ? parts.debug_file : parts.code);
 }
 
 void Targets::read_module_btf(Target::Parts& parts) {
@@ -372,8 +375,8 @@ Target& Targets::program() {
     if (!found.file && file->section(".BTF") != nullptr)
       parts.btf = std::make_unique<dwarf::Btf>(path);
   }
-  if (parts.debug_file) parts.symbols = elf::read_symbols(*parts.debug_file);
-  if (parts.symbols.empty()) parts.symbols = elf::read_symbols(*file);
+  if (parts.debug_file) parts.symbols = elf::SymbolTable(parts.debug_file);
+  if (parts.symbols.empty()) parts.symbols = elf::SymbolTable(file);
   program_ = std::make_unique<Target>(std::move(parts));
   return *program_;
 }
