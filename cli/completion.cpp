@@ -32,6 +32,8 @@ Completions complete(const Command& tool, const std::vector<std::string>& words,
       command = &*subcommand;
     } else if (command->operands.end_options && !word->starts_with('-')) {
       return {};
+    } else if (!word->starts_with('-')) {
+      value.operands.push_back(*word);
     }
   }
   Completions names;
@@ -51,6 +53,7 @@ Completions complete(const Command& tool, const std::vector<std::string>& words,
     return names;
   }
   value.command = command->name;
+  if (pending != nullptr) value.option = base::split(pending->names, ',').back();
   value.value_name = pending != nullptr ? pending->value_name : command->operands.usage;
   return complete_value(value);
 }

@@ -13,8 +13,10 @@ namespace cli {
 struct Unfinished {
   std::string command;     // "add"
   std::string value_name;  // As the help calls it: "SPEC...", "EVENTS".
+  std::string option;      // Its long name; empty for an operand.
   std::string text;
   std::map<std::string, std::string> options;  // The values before it, by long name.
+  std::vector<std::string> operands;           // Those before it.
 };
 
 struct Completions {

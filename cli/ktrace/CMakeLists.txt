@@ -7,6 +7,7 @@ add_tool(ktrace
     capture_flags.cpp
     diff.cpp
     export.cpp
+    field_completion.cpp
     graph.cpp
     hist.cpp
     inject.cpp

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "cli/ktrace/field_completion.h"
 #include "cli/spec_completion.h"
 #include "trace/record/counters.h"
 #include "tracefs/tracefs.h"
@@ -28,6 +29,13 @@ Completions complete_value(const Unfinished& value) {
   const auto takes = [&](const char* what) {
     return value.value_name.find(what) != std::string::npos;
   };
+  if (std::optional<Completions> fields = complete_fields(value)) return *std::move(fields);
+  if (value.option == "--syscall") return complete_system_call(value);
+  if (value.option == "--errno") {
+    Completions errors{.candidates = errno_names()};
+    errors.candidates.emplace_back("NULL");
+    return errors;
+  }
   const bool reads_memory = value.command == "print" || value.command == "writes";
   if (reads_memory && takes("EXPR")) return complete_spec(value);
   const bool may_be_event = takes("EVENT") || value.command == "list";

@@ -7,6 +7,7 @@
 #include "cli/console.h"
 #include "cli/ktrace/capture_flags.h"
 #include "cli/ktrace/commands.h"
+#include "cli/ktrace/field_completion.h"
 #include "cli/ktrace/input.h"
 #include "cli/ktrace/options.h"
 #include "cli/ktrace/why_descent.h"
@@ -26,11 +27,7 @@ std::int64_t parse_error_name(const std::string& text) {
   const std::optional<int> code = base::parse_integer<int>(name) ? base::parse_integer<int>(name)
                                                                  : trace::format::errno_named(name);
   if (code && *code > 0 && *code <= trace::format::kMaxErrno) return -*code;
-  std::vector<std::string_view> names;
-  for (int each = 1; each <= trace::format::kMaxErrno; ++each) {
-    if (!trace::format::errno_name(each).empty()) names.push_back(trace::format::errno_name(each));
-  }
-  const std::string hint = base::did_you_mean(name, names);
+  const std::string hint = base::did_you_mean(name, errno_names());
   throw UsageError({.message = fmt::format("'{}' is no errno", text),
                     .hint = hint.empty() ? "name one as in EINVAL or 22, or NULL" : hint});
 }

@@ -82,6 +82,31 @@ TEST_CASE("an expression over globals is completed") {
   CHECK(of("print", "init_uts_ns.name.rel") == Words{"release"});
 }
 
+TEST_CASE("types, errors and system calls are completed") {
+  const std::string kernel = "--vmlinux=" + vmlinux("6.1");
+  CHECK(completions({"kprobe", "type", kernel, "struct", "file_operati"}) ==
+        Words{"file_operations"});
+  CHECK(completions({"kprobe", "type", kernel, "struct file_operati"}) == Words{"file_operations"});
+  CHECK(completions({"kprobe", "type", kernel, "unio"}) == Words{"union"});
+  CHECK(completions({"ktrace", "why", "--errno", "EINV"}) == Words{"EINVAL"});
+  CHECK(completions({"ktrace", "why", kernel, "--syscall", "umou"}) == Words{"umount2"});
+}
+
+TEST_CASE("keys and conditions are completed from the spec before them") {
+  const auto after = [](const std::string& command, const std::string& spec,
+                        const std::string& option, const std::string& text) {
+    return completions({"ktrace", command, "-k", vmlinux("6.1"), spec, option, text});
+  };
+  CHECK(after("hist", "vfs_read count", "--by", "pid,co") == Words{"comm", "count"});
+  CHECK(after("hist", "vfs_read count", "-b", "ks") == Words{"kstack"});
+  CHECK(after("hist", "vfs_read size=count", "--sum", "si") == Words{"size"});
+  CHECK(after("watch", "vfs_read%return count $retval", "--where", "count > 1 && ret") ==
+        Words{"retval"});
+  CHECK(after("latency", "vfs_read", "--where", "retval == -EISD") == Words{"EISDIR"});
+  CHECK(after("latency", "vfs_read", "-w", "bu") == Words{"buf"});
+  CHECK(after("writes", "nr_threads", "--where", "ol") == Words{"old"});
+}
+
 TEST_CASE("a spec is completed after perf's flags too") {
   const std::string store = fixture("store-gcc-O2");
   const Words put{"app::Store::put"};

@@ -52,9 +52,8 @@ std::string suggest(const Session& session, std::string_view name) {
       if (std::ranges::count(names, field.name) == 0) names.emplace_back(field.name);
     }
   }
-  for (const std::string_view builtin : kBuiltins) {
-    if (builtin_in(session, builtin) && std::ranges::count(names, builtin) == 0)
-      names.push_back(builtin);
+  for (const std::string_view builtin : Column::builtin_names(session.knows_owners())) {
+    if (std::ranges::count(names, builtin) == 0) names.push_back(builtin);
   }
   std::string hint = base::did_you_mean(name, names);
   if (!hint.empty()) return hint;
@@ -71,6 +70,11 @@ Value known(std::int32_t id) {
 }
 
 }  // namespace
+
+std::vector<std::string_view> Column::builtin_names(bool with_owners) {
+  const std::size_t count = with_owners ? kBuiltins.size() : static_cast<std::size_t>(Builtin::uid);
+  return {kBuiltins.begin(), kBuiltins.begin() + count};
+}
 
 bool Column::exists(const Session& session, std::string_view name) {
   return builtin_in(session, name) ||

@@ -41,6 +41,7 @@ class Column {
   /// and must outlive the column.
   Column(Session& session, std::string_view name, const base::Span& where = {});
   [[nodiscard]] static bool exists(const Session& session, std::string_view name);
+  [[nodiscard]] static std::vector<std::string_view> builtin_names(bool with_owners);
 
   [[nodiscard]] static bool is_text(Builtin builtin) {
     return builtin == Builtin::comm || builtin == Builtin::event || builtin == Builtin::sym ||
