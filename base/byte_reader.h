@@ -9,13 +9,17 @@
 
 namespace base {
 
-/// The integer at `bytes`, which need not be aligned.
+/// The integer at `bytes`, which need not be aligned. In a large batch of sources gcc stops
+/// inlining even such functions by itself.
 template <std::integral Integer>
-[[nodiscard]] Integer load(const char* bytes, std::endian order = std::endian::native) {
-  std::array<char, sizeof(Integer)> copy;
-  std::memcpy(copy.data(), bytes, copy.size());
-  if (order != std::endian::native) std::ranges::reverse(copy);
-  return std::bit_cast<Integer>(copy);
+[[nodiscard, gnu::always_inline]] inline Integer load(const char* bytes,
+                                                      std::endian order = std::endian::native) {
+  Integer value = 0;
+  std::memcpy(&value, bytes, sizeof value);
+  if (order == std::endian::native) [[likely]]
+    return value;
+  constexpr std::size_t kSpareBits = 64 - 8 * sizeof value;
+  return static_cast<Integer>(__builtin_bswap64(static_cast<std::uint64_t>(value)) >> kSpareBits);
 }
 
 /// Reads fields from untrusted bytes. Reading past the end throws an Error with the name and the
@@ -28,11 +32,11 @@ class ByteReader {
       : rest_(bytes), name_(name), end_offset_(origin + bytes.size()), order_(order) {}
 
   template <std::integral Integer>
-  Integer read() {
+  [[gnu::always_inline]] Integer read() {
     return load<Integer>(bytes(sizeof(Integer)).data(), order_);
   }
 
-  std::string_view bytes(std::uint64_t count) {
+  [[gnu::always_inline]] std::string_view bytes(std::uint64_t count) {
     if (count > rest_.size()) fail_short(count);
     const std::string_view taken(rest_.data(), count);
     rest_.remove_prefix(count);

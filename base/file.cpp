@@ -7,6 +7,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include <algorithm>
 #include <array>
 #include <cerrno>
 #include <chrono>
@@ -41,6 +42,9 @@ Fd open_file(const std::string& path, int flags) {
 
 std::string read_all(int fd, std::string_view name, std::size_t limit) {
   std::string contents;
+  struct stat status {};
+  if (::fstat(fd, &status) == 0 && S_ISREG(status.st_mode))
+    contents.reserve(std::min<std::size_t>(status.st_size, limit));
   std::array<char, 65536> buffer;
   for (;;) {
     const ssize_t count = TEMP_FAILURE_RETRY(::read(fd, buffer.data(), buffer.size()));

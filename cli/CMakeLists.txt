@@ -1,7 +1,7 @@
 find_package(CLI11 REQUIRED)
 
 add_folder_library(cli
-  SOURCES command.cpp completion.cpp console.cpp manual.cpp
+  SOURCES command.cpp completion.cpp console.cpp heap.cpp manual.cpp
   USES base
   PRIVATE CLI11::CLI11)
 set_property(SOURCE command.cpp manual.cpp

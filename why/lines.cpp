@@ -256,7 +256,7 @@ Guards Lines::guards_of(const FollowedFunction& function, Place place, const Inl
   const Statement* test =
       function.code.nodes[place].condition ? test_after(body, frame.line) : nullptr;
   if (own == nullptr && test == nullptr) return {};
-  const Guards guards = own != nullptr ? merged_guards(function, place, frame, *own) : Guards{test};
+  Guards guards = own != nullptr ? merged_guards(function, place, frame, *own) : Guards{test};
   if (guards.size() != 1) return guards;
   return choosers_from(body, *guards.front(), word, [&](const Statement& statement) {
     return !has_plain_call(function, frame, statement);

@@ -1,10 +1,5 @@
-#include <malloc.h>
-#include <sys/mman.h>
-#include <unistd.h>
-
-#include <cstdlib>
-
 #include "cli/console.h"
+#include "cli/heap.h"
 #include "cli/kprobe/commands.h"
 #include "cli/kprobe/perf_spelling.h"
 #include "cli/spec_completion.h"
@@ -12,17 +7,6 @@
 
 namespace cli::kprobe {
 namespace {
-
-/// Page faults on the heap would take a fifth of the time that a spec takes.
-void use_huge_pages() {
-  constexpr int kHugePage = 2 << 20;
-  constexpr int kHeap = 8 * kHugePage;
-  ::mallopt(M_MMAP_THRESHOLD, 2 * kHeap);
-  ::mallopt(M_TRIM_THRESHOLD, 4 * kHeap);
-  void* heap = std::aligned_alloc(::getpagesize(), kHeap);
-  ::madvise(heap, kHeap, MADV_HUGEPAGE);
-  std::free(heap);
-}
 
 Command make_tool() {
   return {
@@ -44,6 +28,7 @@ Completions complete_value(const Unfinished& value) {
   if (name.starts_with("SPEC") || name.starts_with("POINT") || name.starts_with("FUNC") ||
       name == "[GLOB...]")
     return complete_spec(value);
+  if (value.command == "type" && value.option.empty()) return complete_type(value);
   Completions events;
   if (name.find("GLOB") != std::string::npos &&
       (value.command == "del" || value.command == "list")) {
@@ -58,7 +43,7 @@ Completions complete_value(const Unfinished& value) {
 }  // namespace cli::kprobe
 
 int main(int argc, char** argv) {
-  cli::kprobe::use_huge_pages();
+  cli::use_huge_pages();
   using cli::kprobe::Arguments;
   using cli::kprobe::make_tool;
   const Arguments typed(argv + 1, argv + argc);

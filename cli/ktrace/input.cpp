@@ -10,6 +10,7 @@
 #include "base/output_file.h"
 #include "base/text.h"
 #include "cli/console.h"
+#include "cli/heap.h"
 #include "cli/ktrace/options.h"
 
 namespace cli::ktrace {
@@ -132,6 +133,7 @@ Input::Input(const InputFlags& flags)
     : selection_(flags.selection()),
       reader_(flags.chosen_path()),
       session_(reader_.metadata(), flags.session_options()) {
+  use_huge_pages();
   base::allow_many_files();  // Each image with symbols holds one, and there may be thousands.
   (void)std::signal(SIGPIPE, SIG_DFL);  // A closed pipe ends us quietly, whatever our parent chose.
   (void)std::signal(SIGBUS, [](int) {

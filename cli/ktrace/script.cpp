@@ -2,6 +2,7 @@
 #include <fmt/core.h>
 
 #include <memory>
+#include <thread>
 
 #include "cli/console.h"
 #include "cli/ktrace/commands.h"
@@ -49,7 +50,8 @@ script::TextOptions text_options(const ScriptFlags& flags) {
                                                            : Clock::absolute,
                               .nanoseconds = flags.nanoseconds,
                               .show_stacks = !flags.hide_stacks,
-                              .show_losses = flags.show_losses};
+                              .show_losses = flags.show_losses,
+                              .second_thread = std::thread::hardware_concurrency() > 1};
   try {
     for (const std::string& change : flags.fields) options.fields.change(change);
   } catch (const base::Error& error) {

@@ -1,6 +1,7 @@
 #include <fmt/core.h>
 #include <linux/perf_event.h>
 
+#include "tests/support/fixtures.h"
 #include "tests/support/test.h"
 #include "tests/trace/recording.h"
 
@@ -57,6 +58,32 @@ TEST_CASE_METHOD(Reads, "text has perf's columns") {
              Contains("# hostname : box") && Contains("name = sched:wake") && Contains("pid=-6"));
   CHECK_THAT(output({"script", "-D"}), Contains("PERF_RECORD_COMM: cat:100/100") &&
                                            Contains("PERF_RECORD_FORK(100:101):(100:100)"));
+}
+
+TEST_CASE("a long text is whole and in order, though a second thread prints part of it") {
+  Recording recording;
+  const int read = recording.probe("probe:read", "s64 count; __data_loc char[] name",
+                                   R"("count=%Ld name=\"%s\"", REC->count, __get_str(name))");
+  const int call = recording.tracepoint("irq:call", "void * to", R"("to=%ps", REC->to)");
+  recording.kernel({"first", "second"});
+  std::string expected;
+  for (std::int64_t index = 1; index <= 50'000; ++index) {
+    const auto time = static_cast<std::uint64_t>(index);
+    if (index % 7 != 0) {
+      const std::string name(index % 40, 'x');
+      recording.sample(read, {time, 7, 0, {0xf0, index, name + "."}});
+      expected += fmt::format("(f0) count={} name=\"{}.\"\n", index, name);
+    } else {
+      const char* function = index % 2 == 0 ? "first" : "second";
+      recording.sample(call, {time, 7, 0, {static_cast<std::int64_t>(recording.at(function))}});
+      expected += fmt::format("to={}\n", function);
+    }
+  }
+  CHECK((recording.output({"script", "-F", "trace"}) == expected));
+  const Outcome full = run({"sh", "-c", R"("$0" script -i "$1" >/dev/full)", built_tool("ktrace"),
+                            recording.folder().write("long.data", recording.file())});
+  CHECK(full.status == 1);
+  CHECK_THAT(full.err, Contains("No space left"));
 }
 
 TEST_CASE_METHOD(Reads, "JSON and CSV keep true values") {

@@ -73,7 +73,7 @@ class Metadata {
     return sole_event_ != nullptr ? sole_event_ : look_up_event(record);
   }
   /// 0 for a record without a time.
-  [[nodiscard]] std::uint64_t time_of(const Record& record) const {
+  [[nodiscard, gnu::always_inline]] std::uint64_t time_of(const Record& record) const {
     if (record.type == PERF_RECORD_SAMPLE && sample_time_ != 0 && record.size >= sample_time_ + 8) {
       return base::load<std::uint64_t>(record.data + sample_time_, order_);
     }

@@ -72,7 +72,7 @@ struct Record {
   std::uint16_t size = 0;  // With the header.
 
   /// The record whose header is at `data`. The caller checks that `size` bytes are there.
-  [[nodiscard]] static Record at(Block& block, const char* data) {
+  [[nodiscard, gnu::always_inline]] static Record at(Block& block, const char* data) {
     perf_event_header header;
     std::memcpy(&header, data, sizeof header);
     if (block.order != std::endian::native) [[unlikely]] {
@@ -87,7 +87,7 @@ struct Record {
   [[nodiscard]] unsigned cpu_mode() const { return misc & PERF_RECORD_MISC_CPUMODE_MASK; }
 
   /// A reader for what follows the header.
-  [[nodiscard]] base::ByteReader body() const {
+  [[nodiscard, gnu::always_inline]] base::ByteReader body() const {
     return {{data + kHeaderSize, size - kHeaderSize},
             block->name,
             block->order,

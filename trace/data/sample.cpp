@@ -76,12 +76,14 @@ void decode_sample(const Record& record, const perf_event_attr& attr, const Samp
                    Sample& sample) {
   base::ByteReader in = record.body();
   in.bytes(layout.fixed_size - Record::kHeaderSize);
-  const auto word = [&](std::size_t offset, std::uint64_t absent) {
-    return offset != 0 ? base::load<std::uint64_t>(record.data + offset, in.order()) : absent;
+  // Locals, since a store to `sample` could change anything else, for all that the compiler knows.
+  const char* data = record.data;
+  const std::endian order = in.order();
+  const auto word = [=](std::size_t offset, std::uint64_t absent) {
+    return offset != 0 ? base::load<std::uint64_t>(data + offset, order) : absent;
   };
-  const auto half = [&](std::size_t offset, std::size_t index) {
-    return offset != 0 ? base::load<std::int32_t>(record.data + offset + 4 * index, in.order())
-                       : -1;
+  const auto half = [=](std::size_t offset, std::size_t index) {
+    return offset != 0 ? base::load<std::int32_t>(data + offset + 4 * index, order) : -1;
   };
   sample.id = word(layout.id, 0);
   sample.ip = word(layout.ip, 0);

@@ -60,7 +60,7 @@ class Sorter {
     return (front_.cursor != front_.end && front_.time <= front_until_) || choose_run();
   }
 
-  Record take_next() {
+  [[gnu::always_inline]] Record take_next() {
     const char* data = front_.cursor;
     constexpr std::size_t kPrefetchDistance = 1024;
     __builtin_prefetch(data + kPrefetchDistance);

@@ -3,6 +3,7 @@
 #include <cstring>
 #include <string>
 #include <string_view>
+#include <utility>
 #include <vector>
 
 #include "trace/format/digits.h"
@@ -24,7 +25,7 @@ class Snippet {
   [[nodiscard]] std::size_t room() const { return size_ + kChunk; }
 
   /// Returns the end of the copy.
-  char* put(char* at) const {
+  [[gnu::always_inline]] char* put(char* at) const {
     const char* text = padded_.data();
     const std::size_t size = size_;
     std::memcpy(at, text, kChunk);
@@ -50,20 +51,27 @@ class Buffer {
   [[nodiscard]] std::size_t size() const { return end_ - storage_.data(); }
   void truncate(std::size_t size) { end_ = storage_.data() + size; }
   void clear() { truncate(0); }
+  void swap(Buffer& other) noexcept {
+    storage_.swap(other.storage_);
+    std::swap(end_, other.end_);
+    std::swap(limit_, other.limit_);
+  }
 
-  void add(char letter) {
+  [[gnu::always_inline]] void add(char letter) {
     char* at = room(1);
     *at = letter;
     end_ = at + 1;
   }
 
-  void add(std::string_view text) {
+  [[gnu::always_inline]] void add(std::string_view text) {
     char* at = room(text.size() + 1);
     text.copy(at, text.size());
     end_ = at + text.size();
   }
 
-  void add(const Snippet& snippet) { commit(snippet.put(room(snippet.room()))); }
+  [[gnu::always_inline]] void add(const Snippet& snippet) {
+    commit(snippet.put(room(snippet.room())));
+  }
   void add_decimal(std::uint64_t number) { commit(put_decimal(room(kDigitRoom), number)); }
   void add_signed(std::int64_t number) { commit(put_signed(room(kDigitRoom + 1), number)); }
   void add_hex(std::uint64_t number) { commit(put_hex(room(kDigitRoom), number)); }
@@ -89,7 +97,7 @@ class Buffer {
   }
 
   /// For those who write several pieces themselves: the end of the text, with `count` bytes free.
-  char* room(std::size_t count) {
+  [[gnu::always_inline]] char* room(std::size_t count) {
     if (static_cast<std::size_t>(limit_ - end_) < count) [[unlikely]]
       grow(count);
     return end_;

@@ -27,10 +27,18 @@ inline char* put_digits(char* at, std::uint64_t number, unsigned count = 3) {
   return at + count;
 }
 
-inline char* put_decimal(char* at, std::uint64_t number) {
-  if (number >= 1000) return put_digits(put_decimal(at, number / 1000), number % 1000);
-  const unsigned count = 1 + unsigned{number >= 10} + unsigned{number >= 100};
-  return put_digits(at, number, count);
+[[gnu::always_inline]] inline char* put_below_thousand(char* at, std::uint64_t number) {
+  return put_digits(at, number, 1 + unsigned{number >= 10} + unsigned{number >= 100});
+}
+
+inline char* put_long_decimal(char* at, std::uint64_t number) {
+  const std::uint64_t head = number / 1000;
+  at = head < 1000 ? put_below_thousand(at, head) : put_long_decimal(at, head);
+  return put_digits(at, number % 1000);
+}
+
+[[gnu::always_inline]] inline char* put_decimal(char* at, std::uint64_t number) {
+  return number < 1000 ? put_below_thousand(at, number) : put_long_decimal(at, number);
 }
 
 inline char* put_signed(char* at, std::int64_t number) {

@@ -25,6 +25,12 @@ bool is_for_pairing(const Field& field) {
          field.name == kEntryTimeField;
 }
 
+/// A symbol is looked up in the maps of the moment, and a speller keeps its text in the field.
+bool needs_only_payload(const Field& field) {
+  return field.display != schema::Display::symbol && field.speller == nullptr &&
+         std::ranges::all_of(field.members, needs_only_payload);
+}
+
 Convert convert_pointer(char extension, ArgumentCompiler::Number number,
                         const TracedKernel& kernel) {
   return [extension, address = std::move(number.compute), &kernel](std::string_view payload,
@@ -144,6 +150,8 @@ EventFormat::EventFormat(std::string system, std::string_view text, const Traced
   }
   if (are_added) added_ = std::min(parts.values.size(), fields_.size());
   field_printer_ = FieldPrinter(site_fields_, fields_, fixed_size_, kernel_);
+  if (printer_ == Printer::library || !std::ranges::all_of(fields_, needs_only_payload))
+    prints_alone_ = false;
 }
 
 void EventFormat::compile(std::string_view text, Decoding decoding) {
@@ -169,6 +177,7 @@ void EventFormat::compile(std::string_view text, Decoding decoding) {
     }
     if (const Field* field = printed_as_bytes(conversion, *argument, compiler))
       mark_bytes(*field, fields_);
+    if (conversion.letter == 'p' && conversion.extension != 0) prints_alone_ = false;
     complete = complete && print != nullptr;
     has_character = has_character || conversion.letter == 'c';
     if (star.compute) {

@@ -55,6 +55,8 @@ class EventFormat {
 
   /// Adds a sample's text, which is safe to send to a terminal. Any payload will do.
   void print(std::string_view payload, Buffer& out) const;
+  /// Whether print() needs nothing but the payload, so that another thread may call it later.
+  [[nodiscard]] bool prints_alone() const { return prints_alone_; }
   [[nodiscard]] Printer printer() const { return printer_; }
   /// False if a count, a width or a divisor in `payload` could crash libtraceevent.
   [[nodiscard]] bool suits_library(std::string_view payload) const;
@@ -78,6 +80,7 @@ class EventFormat {
   std::size_t fixed_size_ = 0;
   std::size_t added_ = 0;  // How many of the last fields a spec has added to a tracepoint.
   Printer printer_ = Printer::fields;
+  bool prints_alone_ = true;
   std::vector<ArgumentCompiler::Limit> library_limits_;
   std::vector<Step> steps_;
   std::unique_ptr<LibraryFormat> library_;

@@ -11,6 +11,8 @@ class Output : public Buffer {
  public:
   explicit Output(int fd = STDOUT_FILENO) : fd_(fd) {}
 
+  [[nodiscard]] int fd() const { return fd_; }
+
   /// Throws if the bytes cannot be written.
   void flush() {
     const std::string_view pending = view();

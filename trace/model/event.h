@@ -80,7 +80,8 @@ class Consumer {
   virtual void lost(const Loss& /*loss*/) {}
   /// Only for the records that were asked for with Session::deliver_also.
   virtual void notice(const Notice& /*notice*/) {}
-  /// Nothing more will come for a while, so output should not be held back.
+  /// Nothing more will come for a while, or the types are about to change, so output should not be
+  /// held back.
   virtual void pause() {}
   virtual void end() { pause(); }
 };

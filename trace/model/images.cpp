@@ -108,6 +108,12 @@ void use_kallsyms(Image& kernel, const elf::Kallsyms& kallsyms) {
   kernel.symbols = from_kallsyms(own->second);
 }
 
+bool has_anchor(const elf::Kallsyms& kallsyms, const Image& kernel) {
+  const auto own = kallsyms.modules().find("");
+  return kallsyms.has_addresses() && own != kallsyms.modules().end() &&
+         std::ranges::find(own->second, kernel.anchor, &Symbol::name) != own->second.end();
+}
+
 void use_vmlinux(Image& kernel, std::shared_ptr<elf::File> file) {
   std::vector<Symbol> symbols = elf::read_symbols(*file);
   kernel.placements = {{slide(kernel, symbols), UINT64_MAX, 0}};
@@ -326,6 +332,13 @@ void Images::load_kernel(Image& image) {
           elf::find_vmlinux(std::string(kernel_release()), image.build_id, {sources_.symfs}).file;
     }
     if (file) return use_vmlinux(image, std::move(file));
+    // The kernel takes long to print its symbols. A copy from any boot of this build will do, since
+    // the anchor tells how far they have moved.
+    if (!kallsyms_ && image.anchor_address != 0) {
+      kallsyms_copy_ =
+          std::make_unique<elf::Kallsyms>(base::try_read_file(cached(image)).value_or(""));
+      if (has_anchor(*kallsyms_copy_, image)) return use_kallsyms(image, *kallsyms_copy_);
+    }
   }
   if (const elf::Kallsyms* all = kallsyms()) use_kallsyms(image, *all);
 }

@@ -80,6 +80,7 @@ class Images {
   Image* kernel_;
   Image* guest_kernel_;
   std::optional<std::unique_ptr<elf::Kallsyms>> kallsyms_;  // Holds null if there is none.
+  std::unique_ptr<elf::Kallsyms> kallsyms_copy_;            // From the build-id cache.
   std::unique_ptr<elf::Kallsyms> guest_kallsyms_;
   std::map<std::uint64_t, ModuleVariable> module_variables_;
   std::vector<Image*> unsearched_modules_;  // Their variables have not been looked for.

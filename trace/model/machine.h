@@ -39,6 +39,8 @@ struct Frame {
   bool is_return_address = false;  // So the call that it stands for lies just before it.
   std::uint8_t line_index = 0;     // How many frames of inlined functions precede it at this ip.
 
+  bool operator==(const Frame&) const = default;
+
   [[nodiscard]] std::string_view symbol_name() const {
     return symbol != nullptr ? symbol->name : "[unknown]";
   }

@@ -81,6 +81,7 @@ void Session::learn_types() {
 }
 
 void Session::begin(Consumer& consumer) {
+  if (has_begun_) consumer.pause();
   learn_types();
   has_begun_ = true;
   consumer.begin();
@@ -88,6 +89,7 @@ void Session::begin(Consumer& consumer) {
 
 void Session::feed(const data::Record& record, Consumer& consumer) {
   if (record.type == PERF_RECORD_SAMPLE) return feed_sample(record, consumer);
+  if (has_begun_ && types_.size() < metadata_.events().size()) begin(consumer);
   std::optional<Loss> loss;
   std::optional<Notice> notice;
   try {
@@ -97,7 +99,7 @@ void Session::feed(const data::Record& record, Consumer& consumer) {
     note_damage(error);
   }
   if (!loss && !notice) return;
-  if (!has_begun_ || types_.size() < metadata_.events().size()) begin(consumer);
+  if (!has_begun_) begin(consumer);
   if (loss) return consumer.lost(*loss);
   notice->type = by_index_[metadata_.event_of(record)->index];
   consumer.notice(*notice);

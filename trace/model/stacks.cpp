@@ -56,7 +56,8 @@ const Stack& Stacks::of(const Event& event) {
   const data::Words chain = can_unwind ? complete(event) : event.callchain;
   const std::size_t slot = slot_for(chain.bytes());
   Entry& entry = entries_[slot];
-  if (!is_current(entry, chain, event)) {
+  entry.stack.has_recurred = is_current(entry, chain, event);
+  if (!entry.stack.has_recurred) {
     entry.stack.slot = slot;
     resolve(chain, event, entry);
   }
@@ -75,13 +76,14 @@ inline bool Stacks::is_current(const Entry& entry, const data::Words& chain,
 /// function that has no frame yet. A probe's sample then has just that register.
 void Stacks::add_kernel_caller(const data::Registers& registers) {
   constexpr std::uint64_t kBeforeFrame = 12;  // A landing pad and the two patchable instructions.
-  if (completed_.size() < 2 || completed_[0] != PERF_CONTEXT_KERNEL) return;
+  if (registers.values.size() != 1 || completed_.size() < 2 || completed_[0] != PERF_CONTEXT_KERNEL)
+    return;
   const auto is_only_link = [&](const arch::Architecture* each) {
     return each->link_register &&
            registers.mask == std::uint64_t{1}
                                  << each->sampled.by_dwarf_number[*each->link_register];
   };
-  if (std::ranges::none_of(arch::all(), is_only_link) || registers.values.size() != 1) return;
+  if (std::ranges::none_of(arch::all(), is_only_link)) return;
   const Frame own = machine_.locate_in_kernel(completed_[1]);
   const std::uint64_t caller = registers.values[0];
   const bool is_there = own.offset > 0 && completed_.size() > 2 && completed_[2] == caller;
@@ -94,22 +96,22 @@ void Stacks::add_kernel_caller(const data::Registers& registers) {
 /// The call chain, with what the sample's user registers and its copy of the user stack add: all
 /// of the user's part if the kernel has left that out, and otherwise at most one caller.
 data::Words Stacks::complete(const Event& event) {
-  completed_.clear();
-  for (std::size_t index = 0; index < event.callchain.size(); ++index) {
-    completed_.push_back(event.callchain[index]);
-  }
+  completed_.resize(event.callchain.size());
+  for (std::size_t index = 0; index < completed_.size(); ++index)
+    completed_[index] = event.callchain[index];
   try {
-    if (!event.type->is_return) add_kernel_caller(event.details().interrupt_registers);
+    const data::SampleDetails details = event.details();
+    if (!event.type->is_return) add_kernel_caller(details.interrupt_registers);
     const std::size_t marker =
         std::ranges::find(completed_, PERF_CONTEXT_USER) - completed_.begin();
     if (marker == completed_.size()) {
       completed_.push_back(PERF_CONTEXT_USER);
       if (event.type->attr->samples(PERF_SAMPLE_STACK_USER)) {
-        unwinder_.unwind(*event.thread->space, event.details(), completed_);
+        unwinder_.unwind(*event.thread->space, details, completed_);
       }
     } else if (event.type->attr->samples(PERF_SAMPLE_STACK_USER | PERF_SAMPLE_REGS_USER) &&
                !event.type->is_return) {  // A return's ip is in a caller, which has its frame.
-      unwinder_.add_skipped_caller(*event.thread->space, event.details(), completed_, marker + 1);
+      unwinder_.add_skipped_caller(*event.thread->space, details, completed_, marker + 1);
     }
   } catch (const base::Error&) {
     // Damage in the copy or in an image ends the stack where it has got to.

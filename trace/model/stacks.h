@@ -13,6 +13,7 @@ struct Stack {
   std::vector<Frame> frames;  // Innermost first.
   std::size_t slot = 0;
   std::uint64_t serial = 0;  // The same serial means the same frames.
+  bool has_recurred = false;
 };
 
 struct StackOptions {

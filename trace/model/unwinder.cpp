@@ -13,21 +13,23 @@
 #include <dwarf.h>
 #include <elfutils/libdw.h>
 
+#include <algorithm>
 #include <array>
 #include <cstdlib>
 #include <span>
 
 #include "arch/architecture.h"
+#include "trace/model/hash.h"
 
 namespace trace::model {
 namespace {
 
 constexpr std::size_t kMaxFrames = 127;
 constexpr int kRegisterCount = 32;
+constexpr std::size_t kRecentRules = 1 << 13;
+constexpr std::size_t kStackWorthFetching = 4096;
 
 using Word = std::optional<std::uint64_t>;
-/// By their numbers in DWARF.
-using RegisterValues = std::array<Word, kRegisterCount>;
 using Operations = std::span<const Dwarf_Op>;
 
 using arch::Architecture;
@@ -53,22 +55,28 @@ Word sampled(const data::Registers& registers, unsigned number) {
 
 /// What is known of one frame.
 struct State {
-  RegisterValues registers;
+  std::array<std::uint64_t, kRegisterCount> registers{};  // By their numbers in DWARF.
+  std::uint32_t known = 0;                                // A bit for each of them.
   std::string_view stack;
   std::uint64_t stack_start = 0;
   Word frame_address;
 
-  [[nodiscard]] Word load(Word address) const {
+  [[gnu::always_inline]] void set(unsigned number, Word value) {
+    registers[number] = value.value_or(0);
+    known = value ? known | 1U << number : known & ~(1U << number);
+  }
+
+  [[nodiscard, gnu::always_inline]] Word load(std::uint64_t address) const {
     constexpr std::size_t kSize = sizeof(std::uint64_t);
-    if (!address || stack.size() < kSize) return std::nullopt;
-    const std::uint64_t offset = *address - stack_start;
-    if (offset > stack.size() - kSize) return std::nullopt;
+    const std::uint64_t offset = address - stack_start;
+    if (stack.size() < kSize || offset > stack.size() - kSize) return std::nullopt;
     return base::load<std::uint64_t>(stack.data() + offset);
   }
 
-  [[nodiscard]] Word register_plus(std::uint64_t number, std::uint64_t offset) const {
-    if (number >= registers.size() || !registers[number]) return std::nullopt;
-    return *registers[number] + offset;
+  [[nodiscard, gnu::always_inline]] Word register_plus(std::uint64_t number,
+                                                       std::uint64_t offset) const {
+    if (number >= registers.size() || (known >> number & 1) == 0) return std::nullopt;
+    return registers[number] + offset;
   }
 
   /// Knows the operations that compilers, PLTs and signal frames use.
@@ -115,37 +123,77 @@ struct State {
 
 }  // namespace
 
-/// How to get the caller's registers at one address.
+/// How to get the caller's registers at one address. Nearly all expressions are a register or the
+/// CFA plus an offset, and are kept as just that.
 struct Unwinder::Rule {
+  struct Offset {
+    std::uint64_t number = 0;  // Of a register.
+    std::uint64_t offset = 0;
+  };
+
   const Architecture* architecture = nullptr;
-  std::vector<Dwarf_Op> frame_address;
-  std::vector<std::pair<int, std::vector<Dwarf_Op>>> saved;  // By register.
-  std::uint32_t unchanged = 0;                               // A bit for each register.
-  int return_address = -1;                                   // Which register that is.
+  Offset plain_frame_address{.number = kRegisterCount};
+  std::vector<Dwarf_Op> frame_address;  // If it is not plain.
+  std::vector<Offset> saved;            // Each register lies so far from the CFA.
+  std::vector<std::pair<unsigned, std::vector<Dwarf_Op>>> computed;  // By register.
+  std::uint32_t unchanged = 0;                                       // A bit for each register.
+  unsigned return_address = kRegisterCount;                          // Which register that is.
   bool is_signal = false;
   /// Whether a chain of frame pointers from this address has been seen to lack the caller.
   bool skips_caller = false;
 
+  void set_frame_address(Operations operations) {
+    if (operations.size() == 1 && operations[0].atom == DW_OP_bregx) {
+      plain_frame_address = {operations[0].number, operations[0].number2};
+    } else {
+      frame_address.assign(operations.begin(), operations.end());
+    }
+  }
+
+  void add_register(unsigned number, Operations operations) {
+    const bool is_plain = operations.size() == 2 && operations[0].atom == DW_OP_call_frame_cfa;
+    if (is_plain && operations[1].atom == DW_OP_plus_uconst) {
+      saved.push_back({number, operations[1].number});
+      return;
+    }
+    const bool goes_without_saying = is_plain && operations[1].atom == DW_OP_stack_value &&
+                                     number == architecture->stack_pointer;
+    if (!goes_without_saying)
+      computed.emplace_back(number, std::vector(operations.begin(), operations.end()));
+  }
+
   /// Moves `state` to the caller, and returns where that goes on.
-  Word apply(State& state) const {
-    state.frame_address = state.evaluate(frame_address);
-    if (!state.frame_address || return_address < 0 || return_address >= kRegisterCount) {
-      return std::nullopt;
+  [[gnu::always_inline]] Word apply(State& state) const {
+    const Word cfa = frame_address.empty() ? state.register_plus(plain_frame_address.number,
+                                                                 plain_frame_address.offset)
+                                           : state.evaluate(frame_address);
+    if (!cfa) return std::nullopt;
+    if (computed.empty()) {
+      restore_saved(state, *cfa);
+    } else {
+      restore_all(state, *cfa);
     }
-    RegisterValues caller;
-    const std::uint32_t kept = unchanged & architecture->preserved_registers;
-    for (int number = 0; number < kRegisterCount; ++number) {
-      if ((kept & (1U << number)) != 0) caller[number] = state.registers[number];
-    }
-    caller[architecture->stack_pointer] = state.frame_address;
-    for (const auto& [number, operations] : saved) {
-      const Word result = state.evaluate(operations);
+    return state.register_plus(return_address, 0);
+  }
+
+ private:
+  [[gnu::always_inline]] void restore_saved(State& state, std::uint64_t cfa) const {
+    state.known &= unchanged;
+    state.set(architecture->stack_pointer, cfa);
+    for (const auto& [number, offset] : saved)
+      state.set(static_cast<unsigned>(number), state.load(cfa + offset));
+  }
+
+  void restore_all(State& state, std::uint64_t cfa) const {
+    State callee = state;
+    callee.frame_address = cfa;
+    restore_saved(state, cfa);
+    for (const auto& [number, operations] : computed) {
+      const Word result = callee.evaluate(operations);
       const bool is_value =
           operations.back().atom == DW_OP_stack_value || operations.back().atom == DW_OP_regx;
-      caller[number] = is_value ? result : state.load(result);
+      state.set(number, is_value || !result ? result : callee.load(*result));
     }
-    state.registers = caller;
-    return caller[return_address];
   }
 };
 
@@ -166,7 +214,10 @@ class Unwinder::Rules {
   [[nodiscard]] Dwarf_Frame* find(std::uint64_t address) const {
     Dwarf_Frame* frame = nullptr;
     if (dwarf_cfi_addrframe(exceptions_.get(), address, &frame) == 0) return frame;
-    if (!image_.debug_file) return nullptr;
+    // Opening the debuginfo may mean unpacking all of it.
+    if (!image_.debug_file || (image_.debug_file->section(".debug_frame") == nullptr &&
+                               image_.debug_file->section(".zdebug_frame") == nullptr))
+      return nullptr;
     Dwarf_CFI* debug_frame = dwarf_getcfi(image_.debug_file->dwarf());
     return dwarf_cfi_addrframe(debug_frame, address, &frame) == 0 ? frame : nullptr;
   }
@@ -177,8 +228,9 @@ class Unwinder::Rules {
     Dwarf_Op* operations = nullptr;
     std::size_t count = 0;
     if (!frame || dwarf_frame_cfa(frame.get(), &operations, &count) != 0) return;
-    rule.frame_address.assign(operations, operations + count);
-    rule.return_address = dwarf_frame_info(frame.get(), nullptr, nullptr, &rule.is_signal);
+    rule.set_frame_address({operations, count});
+    const int return_address = dwarf_frame_info(frame.get(), nullptr, nullptr, &rule.is_signal);
+    rule.return_address = static_cast<unsigned>(return_address);
     for (int number = 0; number < kRegisterCount; ++number) {
       std::array<Dwarf_Op, 3> room;
       if (dwarf_frame_register(frame.get(), number, room.data(), &operations, &count) != 0)
@@ -187,9 +239,9 @@ class Unwinder::Rules {
       // also said of registers that were merely not mentioned, but of the return address it marks
       // the outermost frame.
       if (count > 0) {
-        rule.saved.emplace_back(number, std::vector(operations, operations + count));
-      } else if (operations == nullptr || number != rule.return_address) {
-        rule.unchanged |= 1U << number;
+        rule.add_register(number, {operations, count});
+      } else if (operations == nullptr || number != return_address) {
+        rule.unchanged |= rule.architecture->preserved_registers & 1U << number;
       }
     }
   }
@@ -199,7 +251,7 @@ class Unwinder::Rules {
   std::unordered_map<std::uint64_t, Rule> known_;
 };
 
-Unwinder::Rule* Unwinder::rule_at(const AddressSpace& space, std::uint64_t ip) {
+Unwinder::Rule* Unwinder::look_up(const AddressSpace& space, std::uint64_t ip) {
   const Frame frame = machine_.locate(space, PERF_RECORD_MISC_USER, ip);
   const Image* image = frame.image;
   if (image == nullptr || !image->file || arch::find(image->file->machine()) == nullptr)
@@ -211,6 +263,15 @@ Unwinder::Rule* Unwinder::rule_at(const AddressSpace& space, std::uint64_t ip) {
   return &rules->at(*linked);
 }
 
+[[gnu::always_inline]] inline Unwinder::Rule* Unwinder::rule_at(const AddressSpace& space,
+                                                                std::uint64_t ip) {
+  if (recent_.empty()) recent_.resize(kRecentRules);
+  Recent& recent = recent_[mix(space.version(), ip) % kRecentRules];
+  if (recent.ip != ip || recent.version != space.version())
+    recent = {space.version(), ip, look_up(space, ip)};
+  return recent.rule;
+}
+
 void Unwinder::unwind(const AddressSpace& space, const data::SampleDetails& sample,
                       std::vector<std::uint64_t>& chain) {
   const data::Registers& registers = sample.user_registers;
@@ -220,10 +281,13 @@ void Unwinder::unwind(const AddressSpace& space, const data::SampleDetails& samp
   if (found == nullptr) return;
   const Architecture& architecture = *found;
   State state{.stack = sample.user_stack};
-  for (std::size_t number = 0; number < architecture.sampled.by_dwarf_number.size(); ++number) {
-    state.registers[number] = sampled(registers, architecture.sampled.by_dwarf_number[number]);
-  }
-  state.stack_start = state.registers[architecture.stack_pointer].value_or(0);
+  // Each frame's place follows from the one before, so their cache misses would come one by one.
+  constexpr std::size_t kLine = 64;
+  for (std::size_t at = 0; at < std::min(state.stack.size(), kStackWorthFetching); at += kLine)
+    __builtin_prefetch(state.stack.data() + at);
+  for (unsigned number = 0; number < architecture.sampled.by_dwarf_number.size(); ++number)
+    state.set(number, sampled(registers, architecture.sampled.by_dwarf_number[number]));
+  state.stack_start = state.registers[architecture.stack_pointer];
   Word pc = sampled(registers, architecture.sampled.program_counter);
   bool follows_call = false;
   for (std::size_t depth = 0; depth < kMaxFrames && pc.value_or(0) != 0; ++depth) {
@@ -232,7 +296,7 @@ void Unwinder::unwind(const AddressSpace& space, const data::SampleDetails& samp
     chain.push_back(follows_call ? address - 1 : address);
     const Rule* rule = rule_at(space, chain.back());
     if (rule == nullptr || rule->architecture != &architecture) return;
-    const Word sp = state.registers[architecture.stack_pointer];
+    const std::uint64_t sp = state.registers[architecture.stack_pointer];
     const Word next = rule->apply(state);
     if (next == pc && state.registers[architecture.stack_pointer] == sp) return;
     pc = next;
@@ -248,10 +312,9 @@ void Unwinder::add_skipped_caller(const AddressSpace& space, const data::SampleD
   if (rule == nullptr) return;
   const Architecture& architecture = *rule->architecture;
   State state;
-  state.registers[architecture.stack_pointer] = state.stack_start;  // Only offsets from it matter.
+  state.set(architecture.stack_pointer, state.stack_start);  // Only offsets from it matter.
   if (const std::optional<unsigned> link = architecture.link_register) {
-    state.registers[*link] =
-        sampled(sample.user_registers, architecture.sampled.by_dwarf_number[*link]);
+    state.set(*link, sampled(sample.user_registers, architecture.sampled.by_dwarf_number[*link]));
   } else {
     state.stack = sample.user_stack;
   }

@@ -29,12 +29,20 @@ class Unwinder {
  private:
   struct Rule;
   class Rules;
+  /// What was found for an address in a space of some version. No space has code in version 0.
+  struct Recent {
+    std::uint64_t version = 0;
+    std::uint64_t ip = 0;
+    Rule* rule = nullptr;
+  };
 
   /// Null if no file with call frame information for this architecture is mapped at `ip`.
   Rule* rule_at(const AddressSpace& space, std::uint64_t ip);
+  Rule* look_up(const AddressSpace& space, std::uint64_t ip);
 
   Machine& machine_;
   std::unordered_map<const Image*, std::shared_ptr<Rules>> rules_;
+  std::vector<Recent> recent_;
 };
 
 }  // namespace trace::model

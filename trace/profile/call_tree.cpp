@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <charconv>
+#include <utility>
 
 #include "base/text.h"
 
@@ -57,16 +58,13 @@ GraphOptions parse_graph_options(std::string_view text) {
   return options;
 }
 
-Id CallTrees::name_id(Id place) {
-  if (place >= name_ids_.size()) name_ids_.resize(profile_.places().size(), kUnnamed);
-  Id& id = name_ids_[place];
-  if (id != kUnnamed) return id;
+Id CallTrees::add_name(Id place) {
   const model::Frame& frame = profile_.places()[place];
   std::string name = function_name(frame);
   if (options_.key == GraphOptions::Key::address)
     name += ' ' + source_line_name(frame, profile_.machine());
-  id = names_.add(name).id;
-  return id;
+  name_ids_[place] = names_.add(name).id;
+  return name_ids_[place];
 }
 
 double CallTrees::share_of(const Weight& weight, const Weight& parent, const Table& table) const {
@@ -103,28 +101,44 @@ CallNode CallTrees::of(const Table& table, const Row& row) {
                                  : Path{&chain[share.depth], 1, size - share.depth, bucket.weight});
     root.weight += bucket.weight;
   }
+  name_ids_.resize(profile_.places().size(), kUnnamed);
+  tallies_.resize(name_ids_.size() + 1);
   grow(root, paths, table);
   return root;
 }
 
-/// Sorts the paths by the name of their next frame, so that each run of equal names is one child of
-/// `node`. The run's paths then advance by a frame, and grow that child in turn. Paths that have
-/// ended sort last and are the node's own weight. A child that is too light is not followed, which
-/// spares most of the work.
+/// A counting sort, whose groups stand in the order in which their names first appear.
+void CallTrees::group_by_next_name(std::span<Path> paths) {
+  const auto tally_of = [](const Path& path) { return path.name == kUnnamed ? 0 : path.name + 1; };
+  used_tallies_.clear();
+  for (Path& path : paths) {
+    path.name = path.length == 0 ? kUnnamed : name_ids_[*path.next];
+    if (path.length > 0 && path.name == kUnnamed) path.name = add_name(*path.next);
+    if (tallies_[tally_of(path)]++ == 0) used_tallies_.push_back(tally_of(path));
+  }
+  if (used_tallies_.size() > 1) {
+    std::size_t start = 0;
+    for (const std::size_t used : used_tallies_) start += std::exchange(tallies_[used], start);
+    ungrouped_.assign(paths.begin(), paths.end());
+    for (const Path& path : ungrouped_) paths[tallies_[tally_of(path)]++] = path;
+  }
+  for (const std::size_t used : used_tallies_) tallies_[used] = 0;
+}
+
+/// Groups the paths by the name of their next frame, so that each group is one child of `node`. Its
+/// paths then advance by a frame, and grow that child in turn. Paths that have ended are the node's
+/// own weight. A child that is too light is not followed, which spares most of the work.
 void CallTrees::grow(CallNode& node, std::span<Path> paths, const Table& table) {
   if (table.view().hide_unresolved) {
     for (Path& path : paths) {
       while (path.length > 0 && profile_.places()[*path.next].symbol == nullptr) path.advance();
     }
   }
-  const auto next_name = [&](const Path& path) {
-    return path.length == 0 ? kUnnamed : name_id(*path.next);
-  };
-  if (!std::ranges::is_sorted(paths, {}, next_name)) std::ranges::sort(paths, {}, next_name);
+  group_by_next_name(paths);
   while (!paths.empty()) {
-    CallNode child{.name = next_name(paths.front()), .place = *paths.front().next};
+    CallNode child{.name = paths.front().name, .place = *paths.front().next};
     std::size_t count = 0;
-    while (count < paths.size() && next_name(paths[count]) == child.name) {
+    while (count < paths.size() && paths[count].name == child.name) {
       child.weight += paths[count].weight;
       ++count;
     }

@@ -50,6 +50,7 @@ class CallTrees {
     std::int32_t step = 1;     // 1 goes outward in a chain, and -1 inward.
     std::uint32_t length = 0;  // How many frames are left.
     Weight weight;
+    Id name = 0;  // Of the next frame, once the paths are grouped.
 
     /// At the end `next` stays on the last frame.
     void advance() {
@@ -73,15 +74,20 @@ class CallTrees {
                                    const Table& table) const;
 
  private:
-  Id name_id(Id place);
+  Id add_name(Id place);
   [[nodiscard]] double share_of(const Weight& weight, const Weight& parent,
                                 const Table& table) const;
+  void group_by_next_name(std::span<Path> paths);
   void grow(CallNode& node, std::span<Path> paths, const Table& table);
 
   const Profile& profile_;
   GraphOptions options_;
   Interner names_;
   std::vector<Id> name_ids_;  // By place.
+  // Room for group_by_next_name().
+  std::vector<std::size_t> tallies_;
+  std::vector<std::size_t> used_tallies_;
+  std::vector<Path> ungrouped_;
 };
 
 }  // namespace trace::profile

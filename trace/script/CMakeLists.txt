@@ -1,10 +1,10 @@
 add_folder_library(trace_script
   SOURCES
     cpu_state.cpp csv_printer.cpp data_source.cpp dump.cpp duration_text.cpp handlers.cpp
-    json_printer.cpp pretty_lines.cpp pretty_printer.cpp record_text.cpp skeleton.cpp
+    json_printer.cpp pretty_lines.cpp pretty_printer.cpp record_text.cpp relay.cpp skeleton.cpp
     text_fields.cpp text_printer.cpp write_printer.cpp
   USES trace_model
-  PRIVATE ${CMAKE_DL_LIBS})
+  PRIVATE ${CMAKE_DL_LIBS} Threads::Threads)
 
 # ktrace finds these beside its own folder, in the build tree as when installed.
 set(home lib/kprobe-tools)

@@ -5,9 +5,11 @@
 #include <algorithm>
 
 #include "trace/data/sideband.h"
+#include "trace/model/hash.h"
 #include "trace/script/cpu_state.h"
 #include "trace/script/data_source.h"
 #include "trace/script/record_text.h"
+#include "trace/script/relay.h"
 
 namespace trace::script {
 namespace {
@@ -73,6 +75,72 @@ bool is_page_fault(const perf_event_attr& attr) {
 
 }  // namespace
 
+TextPrinter::TextPrinter(model::Session& session, format::Output& out, TextOptions options)
+    : session_(session), out_(out), options_(std::move(options)) {
+  if (options_.second_thread) relay_ = std::make_unique<Relay>(out);
+}
+
+TextPrinter::~TextPrinter() = default;
+
+void TextPrinter::pause() {
+  if (relay_) return relay_->flush();
+  out_.flush();
+}
+
+/// A thread's samples on one CPU all start alike, so recent starts are kept.
+[[gnu::always_inline]] inline void TextPrinter::add_prefix(const data::Stamp& stamp,
+                                                           const std::string& comm,
+                                                           const Layout& layout) {
+  const std::uint32_t fields = layout.fields & (kComm | kPid | kTid | kCpu);
+  constexpr std::uint32_t kSpread = 61;  // A prime, so that neighbouring threads get other slots.
+  Prefix& known =
+      prefixes_[(static_cast<std::uint32_t>(stamp.tid) * kSpread + stamp.cpu) % kPrefixSlots];
+  if (known.comm != &comm || known.tid != stamp.tid || known.pid != stamp.pid ||
+      known.cpu != stamp.cpu || known.fields != fields || known.has_stack != layout.has_stack)
+      [[unlikely]] {
+    known = {&comm,
+             stamp.pid,
+             stamp.tid,
+             stamp.cpu,
+             fields,
+             layout.has_stack,
+             format::Snippet(prefix_text(stamp, comm, fields, layout.has_stack))};
+  }
+  out_.add(known.text);
+}
+
+[[gnu::always_inline]] inline void TextPrinter::add_time(std::uint64_t time) {
+  if (options_.clock != TextOptions::Clock::absolute) {
+    const std::uint64_t origin = origin_.value_or(time);
+    origin_ = options_.clock == TextOptions::Clock::since_first ? origin : time;
+    time -= std::min(origin, time);
+  }
+  if (time / kSecond != second_) [[unlikely]] {
+    second_ = time / kSecond;
+    second_text_ = format::Snippet(fmt::format("{:5}.", second_));
+  }
+  const auto fraction = static_cast<std::uint32_t>(time % kSecond);
+  char* at = second_text_.put(out_.room(second_text_.room() + format::kDigitRoom));
+  at = format::put_digits(at, fraction / 1'000'000);
+  at = format::put_digits(at, fraction / 1000 % 1000);
+  if (options_.nanoseconds) at = format::put_digits(at, fraction % 1000);
+  *at++ = ':';
+  *at++ = ' ';
+  out_.commit(at);
+}
+
+[[gnu::always_inline]] inline void TextPrinter::add_fields(const model::Event& event) {
+  const format::EventFormat& format = *event.type->format;
+  if (relay_ && format.prints_alone()) return relay_->add_fields(format, event.raw);
+  format.print(event.raw, out_);
+}
+
+[[gnu::always_inline]] inline void TextPrinter::end_line() {
+  out_.add('\n');
+  if (relay_) return relay_->pass_if_full();
+  out_.flush_if_full();
+}
+
 void TextPrinter::begin() {
   const std::vector<std::uint32_t> chosen =
       options_.fields.choose(session_.types(), options_.show_stacks);
@@ -103,7 +171,7 @@ void TextPrinter::sample(const model::Event& event) {
     out_.add(' ');
   }
   out_.add(layout.name);
-  if ((fields & kTrace) != 0) event.type->format->print(event.raw, out_);
+  if ((fields & kTrace) != 0) add_fields(event);
   if (event.duration) {
     out_.add(" duration=");
     out_.add_decimal(*event.duration);
@@ -115,8 +183,7 @@ void TextPrinter::sample(const model::Event& event) {
   if ((fields & kIp) != 0) add_place(event, layout);
   if ((fields & kCpuState) != 0) add_cpu_state(event, fields);
   if ((fields & kPhysicalAddress) != 0) add_column(event.details().physical_address, 16, true);
-  out_.add('\n');
-  out_.flush_if_full();
+  end_line();
 }
 
 void TextPrinter::lost(const model::Loss& loss) {
@@ -132,8 +199,8 @@ void TextPrinter::notice(const model::Notice& notice) {
   add_prefix(notice, *notice.thread->comm, layout);
   if ((layout.fields & kMisc) != 0) add_misc(notice.record);
   if ((layout.fields & kTime) != 0) add_time(notice.time);
-  out_.add(describe_record(notice.record, nullptr) + '\n');
-  out_.flush_if_full();
+  out_.add(describe_record(notice.record, nullptr));
+  end_line();
 }
 
 void TextPrinter::add_misc(const data::Record& record) {
@@ -149,47 +216,6 @@ void TextPrinter::add_misc(const data::Record& record) {
     if ((record.misc & PERF_RECORD_MISC_MMAP_DATA) != 0) out_.add('M');
   }
   out_.align_left(start, 6);
-}
-
-/// A thread's samples on one CPU all start alike, so recent starts are kept.
-void TextPrinter::add_prefix(const data::Stamp& stamp, const std::string& comm,
-                             const Layout& layout) {
-  const std::uint32_t fields = layout.fields & (kComm | kPid | kTid | kCpu);
-  constexpr std::uint32_t kSpread = 61;  // A prime, so that neighbouring threads get other slots.
-  Prefix& known =
-      prefixes_[(static_cast<std::uint32_t>(stamp.tid) * kSpread + stamp.cpu) % kPrefixSlots];
-  if (known.comm != &comm || known.tid != stamp.tid || known.pid != stamp.pid ||
-      known.cpu != stamp.cpu || known.fields != fields || known.has_stack != layout.has_stack)
-      [[unlikely]] {
-    known = {&comm,
-             stamp.pid,
-             stamp.tid,
-             stamp.cpu,
-             fields,
-             layout.has_stack,
-             format::Snippet(prefix_text(stamp, comm, fields, layout.has_stack))};
-  }
-  out_.add(known.text);
-}
-
-void TextPrinter::add_time(std::uint64_t time) {
-  if (options_.clock != TextOptions::Clock::absolute) {
-    const std::uint64_t origin = origin_.value_or(time);
-    origin_ = options_.clock == TextOptions::Clock::since_first ? origin : time;
-    time -= std::min(origin, time);
-  }
-  if (time / kSecond != second_) [[unlikely]] {
-    second_ = time / kSecond;
-    second_text_ = format::Snippet(fmt::format("{:5}.", second_));
-  }
-  const auto fraction = static_cast<std::uint32_t>(time % kSecond);
-  char* at = second_text_.put(out_.room(second_text_.room() + format::kDigitRoom));
-  at = format::put_digits(at, fraction / 1'000'000);
-  at = format::put_digits(at, fraction / 1000 % 1000);
-  if (options_.nanoseconds) at = format::put_digits(at, fraction % 1000);
-  *at++ = ':';
-  *at++ = ' ';
-  out_.commit(at);
 }
 
 void TextPrinter::add_column(std::uint64_t number, std::size_t width, bool in_hex) {
@@ -233,17 +259,30 @@ void TextPrinter::add_place(const model::Event& event, const Layout& layout) {
   }
   out_.add('\n');
   const model::Stack& stack = session_.stack_of(event);
+  // Only a stack that has recurred is worth keeping whole.
+  if (!stack.has_recurred) {
+    for (const model::Frame& frame : stack.frames) add_frame(frame, layout.fields);
+    return;
+  }
   out_.add(layout.stacks->get(stack, [&](std::string& text) {
     const std::size_t start = out_.size();
-    for (const model::Frame& frame : stack.frames) {
-      out_.add('\t');
-      add_column(frame.cpu_mode == PERF_RECORD_MISC_USER ? frame.address : frame.ip, 16, true);
-      add_names(frame, layout.fields);
-      out_.add('\n');
-    }
+    for (const model::Frame& frame : stack.frames) add_frame(frame, layout.fields);
     text = out_.view().substr(start);
     out_.truncate(start);
   }));
+}
+
+/// Stacks that differ still share most of their frames, so recent lines are kept.
+void TextPrinter::add_frame(const model::Frame& frame, std::uint32_t fields) {
+  if (frame_lines_.empty()) frame_lines_.resize(kFrameSlots);
+  FrameLine& known = frame_lines_[model::mix(frame.line_index, frame.ip << 8) % kFrameSlots];
+  if (known.frame == frame && known.fields == fields) return out_.add(known.text);
+  const std::size_t start = out_.size();
+  out_.add('\t');
+  add_column(frame.cpu_mode == PERF_RECORD_MISC_USER ? frame.address : frame.ip, 16, true);
+  add_names(frame, fields);
+  out_.add('\n');
+  known = {frame, fields, format::Snippet(out_.view().substr(start))};
 }
 
 void TextPrinter::add_cpu_state(const model::Event& event, std::uint32_t fields) {

@@ -1,6 +1,7 @@
 #pragma once
 #include <cstdint>
 #include <map>
+#include <memory>
 #include <optional>
 #include <string>
 #include <vector>
@@ -11,6 +12,8 @@
 
 namespace trace::script {
 
+class Relay;
+
 struct TextOptions {
   enum class Clock : std::uint8_t { absolute, since_first, since_previous };
 
@@ -19,23 +22,25 @@ struct TextOptions {
   bool nanoseconds = false;
   bool show_stacks = true;
   bool show_losses = false;
+  bool second_thread = false;  // It prints fields and writes. The text is the same.
 };
 
 /// Prints samples as perf script does.
 class TextPrinter final : public model::Consumer {
  public:
   /// `session` and `out` must outlive the printer.
-  TextPrinter(model::Session& session, format::Output& out, TextOptions options)
-      : session_(session), out_(out), options_(std::move(options)) {}
+  TextPrinter(model::Session& session, format::Output& out, TextOptions options);
+  ~TextPrinter() override;
 
   void begin() override;
   void sample(const model::Event& event) override;
   void lost(const model::Loss& loss) override;
   void notice(const model::Notice& notice) override;
-  void pause() override { out_.flush(); }
+  void pause() override;
 
  private:
   static constexpr std::size_t kPrefixSlots = 1024;
+  static constexpr std::size_t kFrameSlots = 1 << 13;
 
   struct Layout {
     std::uint32_t fields = 0;
@@ -52,6 +57,16 @@ class TextPrinter final : public model::Consumer {
     format::Snippet text;
   };
 
+  /// A line of a stack, and what it was made from.
+  struct FrameLine {
+    model::Frame frame{.cpu_mode = UINT8_MAX};
+    std::uint32_t fields = 0;
+    format::Snippet text;
+  };
+
+  void add_fields(const model::Event& event);
+  void end_line();
+  void add_frame(const model::Frame& frame, std::uint32_t fields);
   void add_prefix(const data::Stamp& stamp, const std::string& comm, const Layout& layout);
   void add_misc(const data::Record& record);
   void add_time(std::uint64_t time);
@@ -65,9 +80,11 @@ class TextPrinter final : public model::Consumer {
   model::Session& session_;
   format::Output& out_;
   TextOptions options_;
+  std::unique_ptr<Relay> relay_;  // Null without a second thread.
   std::vector<Layout> layouts_;
   std::vector<Prefix> prefixes_{kPrefixSlots};
   std::map<std::uint32_t, model::StackMemo<std::string>> stacks_;  // By the fields of a frame.
+  std::vector<FrameLine> frame_lines_;
   std::optional<std::uint64_t> origin_;
   std::uint64_t second_ = UINT64_MAX;
   format::Snippet second_text_;
