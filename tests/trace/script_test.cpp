@@ -60,6 +60,19 @@ TEST_CASE_METHOD(Reads, "text has perf's columns") {
                                            Contains("PERF_RECORD_FORK(100:101):(100:100)"));
 }
 
+TEST_CASE("the names that a tracepoint prints for a number serve in keys and conditions") {
+  Recording recording;
+  const int drop = recording.tracepoint(
+      "skb:drop", "u32 reason",
+      R"x("%s", __print_symbolic(REC->reason, {1, "NOT_SPECIFIED"}, {2, "NO_SOCKET"}))x");
+  for (const std::int64_t reason : {2, 1, 2, 9}) recording.sample(drop, {1, 7, 0, {reason}});
+  CHECK(recording.output({"script", "-F", "trace", "--where", "reason == NO_SOCKET"}) ==
+        "NO_SOCKET\nNO_SOCKET\n");
+  CHECK_THAT(recording.output({"report", "--stdio", "--sort", "reason"}),
+             Contains("50.00%  NO_SOCKET") && Contains("25.00%  9"));
+  CHECK_THAT(recording.output({"script", "--format", "json"}), Contains(R"({"reason":2})"));
+}
+
 TEST_CASE("a long text is whole and in order, though a second thread prints part of it") {
   Recording recording;
   const int read = recording.probe("probe:read", "s64 count; __data_loc char[] name",

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <utility>
 
+#include "base/text.h"
 #include "trace/format/declaration.h"
 #include "trace/format/field_text.h"
 #include "trace/format/traceevent.h"
@@ -98,6 +99,29 @@ void mark_pointer(const Field& recorded, char extension, std::vector<Field>& sho
   if (extension != 0) field->display = schema::Display::symbol;
 }
 
+/// A condition takes these for fixed numbers, whatever an event calls its own.
+bool is_well_known(const Label& label) {
+  return errno_named(label.text) || label.text.starts_with("SIG") || label.text == "true" ||
+         label.text == "false" || label.text == "NULL";
+}
+
+/// A field that is printed by __print_symbolic is an enum, also in a key and in a condition.
+void mark_enum(const tep_print_arg& argument, const ArgumentCompiler& compiler,
+               std::vector<Field>& shown) {
+  const Field* recorded =
+      argument.type == TEP_PRINT_SYMBOL ? compiler.plain_field(argument.symbol.field) : nullptr;
+  if (recorded == nullptr || recorded->is_list || recorded->kind == Value::Kind::text) return;
+  const auto field = std::ranges::find(shown, recorded->name, &Field::name);
+  const std::vector<Label> labels = labels_of(argument);
+  if (field == shown.end() || field->display != schema::Display::plain ||
+      std::ranges::any_of(labels, is_well_known))
+    return;
+  field->display = schema::Display::enumeration;
+  for (const Label& label : labels) {
+    if (label.value >= 0) field->enumerators.push_back({base::printable(label.text), label.value});
+  }
+}
+
 /// The field that a conversion prints as bytes: as an address, a UUID or in hex. Null if none.
 const Field* printed_as_bytes(const Conversion& conversion, const tep_print_arg& argument,
                               const ArgumentCompiler& compiler) {
@@ -191,9 +215,13 @@ void EventFormat::compile(std::string_view text, Decoding decoding) {
   }
   if (compiler.is_broken()) return;
   library_limits_ = compiler.limits();
-  if (complete && !compiler.needs_library()) {
+  const bool is_compiled = complete && !compiler.needs_library();
+  if (!is_compiled && has_character) return;  // The library garbles a "%c" and all that follows.
+  for (next = library->event()->print_fmt.args; next != nullptr; next = next->next)
+    mark_enum(*next, compiler, fields_);
+  if (is_compiled) {
     printer_ = Printer::compiled;
-  } else if (!has_character) {  // The library garbles a "%c" and all that follows it.
+  } else {
     printer_ = Printer::library;
     library_ = std::move(library);
   }

@@ -65,7 +65,7 @@ std::string hint_for(int code, const perf_event_attr& attr, const Placement& pla
            "kernel keeps breakpoints out of its entry code";
   }
   if (placement.leader >= 0) return "the group may have more events than the CPU has counters";
-  return "this machine cannot sample it so; 'ktrace list' shows its events";
+  return "this machine cannot sample it with these settings; 'ktrace list' shows its events";
 }
 
 }  // namespace
