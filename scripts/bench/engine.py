@@ -2,7 +2,6 @@
 
 import functools
 import json
-import os
 import re
 import shlex
 import shutil
@@ -15,13 +14,9 @@ CALLS = 100_000
 OTHER_READS = 50
 
 
-def bpftrace() -> str:
-    return os.environ.get("BPFTRACE", "bpftrace")
-
-
 def theirs(program: str, command: Command) -> Command:
     path = shutil.which(command[0]) or command[0]
-    return [bpftrace(), "-e", program, "-c", shlex.join([path, *command[1:]])]
+    return ["bpftrace", "-e", program, "-c", shlex.join([path, *command[1:]])]
 
 
 def ours(arguments: Command, command: Command) -> Command:

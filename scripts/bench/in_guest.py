@@ -8,7 +8,6 @@ import subprocess
 import time
 from pathlib import Path
 
-from bench.engine import bpftrace
 from bench.measure import Command, Failure, Result, duration, in_turn, output, require_equal, run
 from bench.recording import TOOLS, cost_of_hit, reads, record, samples
 
@@ -52,7 +51,7 @@ def watch() -> list[Result]:
     ours = ["ktrace", "watch", "vfs_read count file->f_mode", "--where", "count == 4242"]
     program = """kprobe:vfs_read /arg2 == 4242/ {
         printf("count=%d f_mode=%d\\n", arg2, ((struct file *)arg0)->f_mode); }"""
-    commands = (ours, [*ours, "--engine=perf"], [bpftrace(), "-B", "line", "-e", program])
+    commands = (ours, [*ours, "--engine=perf"], ["bpftrace", "-B", "line", "-e", program])
     measures = [functools.partial(time_to_first_line, each) for each in commands]
     in_turn(*measures, rounds=1)  # It fills the page cache.
     our_time, by_perf, their_time = in_turn(*measures)

@@ -68,7 +68,8 @@ def machine() -> str:
     lines = Path("/proc/cpuinfo").read_text().splitlines()
     model = next(line.partition(": ")[2] for line in lines if line.startswith("model name"))
     cores = len(os.sched_getaffinity(0))
-    return f"{model}, {cores} cores, Linux {os.uname().release}, {output(['perf', '-v']).strip()}"
+    peers = ", ".join(output([name, "--version"]).strip() for name in ("perf", "bpftrace"))
+    return f"{model}, {cores} cores, Linux {os.uname().release}, {peers}"
 
 
 def run(command: Command, out: str | Path = os.devnull) -> Run:
@@ -98,9 +99,11 @@ def count_samples(path: str) -> int:
     return int(found[1]) if found else 0
 
 
-def guest(*command: str) -> str:
-    """Runs a command in QEMU, where it may write to the current folder."""
-    return output([str(PROJECT / "scripts/guest"), "--timeout=1500", "--write=.", *command])
+def guest(kernel: str, *command: str) -> str:
+    """Runs a command in QEMU, with our PATH. It may write to the current folder."""
+    options = [f"--kernel={kernel}", "--timeout=1500", "--write=."]
+    path = f"PATH={os.environ['PATH']}"
+    return output([str(PROJECT / "scripts/guest"), *options, "env", path, *command])
 
 
 def peak_memory(command: Command, out: str | Path = os.devnull) -> int:

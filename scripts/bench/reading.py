@@ -1,12 +1,13 @@
-"""Printing and summing up recordings that perf has made in the guest."""
+"""Printing and summing up recordings that perf has made, mostly in the guest."""
 
 import hashlib
 import itertools
 import json
 import re
+import shutil
 from pathlib import Path
 
-from bench.measure import Command, Result, count_samples, guest, race, require_equal
+from bench.measure import Command, Result, count_samples, guest, race, require_equal, run
 
 READS = 1_000_000
 MAKE_READS = f"""
@@ -19,6 +20,13 @@ MAKE_STACKS = """
 kprobe add '_raw_spin_lock lock'
 perf record -m 2M --max-size 55M --no-bpf-event -e probe:_raw_spin_lock -g --kernel-callchains \\
   -o perf.data -- busybox ls -lR /sys/kernel /sys/devices >/dev/null || test -s perf.data
+"""
+# Debian's Python has no frame pointers, and its stacks are some twenty calls deep.
+BUSY_PYTHON = """
+import json, re, time
+table = [{"a": i, "b": str(i) * 3, "c": [1, 2, {"x": i}]} for i in range(2000)]
+while time.process_time() < 6:
+    sorted(re.findall(r"[0-9]+", json.dumps(json.loads(json.dumps(table)))))
 """
 HANDLER = """
 total = 0
@@ -37,16 +45,17 @@ def recording(name: str, recipe: str) -> Command:
     folder = Path(name + "-" + hashlib.sha256(recipe.encode()).hexdigest()[:8])
     if not (folder / "kallsyms").exists():
         folder.mkdir(exist_ok=True)
-        guest("bash", "-ec", f"cd {folder}\n{recipe}\ncat /proc/kallsyms >symbols")
+        guest("6.1", "bash", "-ec", f"cd {folder}\n{recipe}\ncat /proc/kallsyms >symbols")
         (folder / "symbols").rename(folder / "kallsyms")
     return ["-i", f"{folder}/perf.data", f"--kallsyms={folder}/kallsyms"]
 
 
 def same_text(ours: Path, theirs: Path) -> None:
+    """Apart from the widths of columns, which change between perf's versions."""
     require_equal("the sizes", ours.stat().st_size > 0, theirs.stat().st_size > 0)
     with ours.open("rb") as our_lines, theirs.open("rb") as their_lines:
-        for our_line, their_line in itertools.zip_longest(our_lines, their_lines):
-            require_equal("two lines", our_line, their_line)
+        for our_line, their_line in itertools.zip_longest(our_lines, their_lines, fillvalue=b"-"):
+            require_equal("two lines", [our_line.split()], [their_line.split()])
 
 
 def script() -> list[Result]:
@@ -75,6 +84,38 @@ def report() -> list[Result]:
     return [race("`report --stdio`, the same file", ["ktrace", *flags], ["perf", *flags], check)]
 
 
+def unwind() -> list[Result]:
+    path = "unwind.data"
+    if not Path(path).exists():
+        sampling = ["-e", "cpu-clock", "-F", "10000", "-m", "64M", "--call-graph", "dwarf"]
+        run(["perf", "record", *sampling, "-o", path, "--", "/usr/bin/python3", "-c", BUSY_PYTHON])
+
+    def same_frames(ours: Path, theirs: Path) -> None:
+        """We may follow a stack further, so only the frames that both have are compared."""
+        def stacks(answer: Path) -> list[list[str]]:
+            samples = answer.read_text().split("\n\n")
+            return [re.findall(r"^\t +(\w+) .*python3", each, re.MULTILINE) for each in samples]
+
+        require_equal("the numbers of samples", len(stacks(ours)), len(stacks(theirs)))
+        for our_stack, their_stack in zip(stacks(ours), stacks(theirs)):
+            require_equal("two stacks", [our_stack[:len(their_stack)]], [their_stack])
+
+    def same_share(ours: Path, theirs: Path) -> None:
+        pattern = r"^ +[\d.]+% +([\d.]+)% .*\[\.\] (Py\w+)"
+        our_rows, their_rows = (
+            sorted(re.findall(pattern, answer.read_text(), re.MULTILINE)) for answer in (ours, theirs)
+        )
+        require_equal("the functions' own shares", our_rows, their_rows)
+
+    source = f"{count_samples(path) // 1000}k samples of `--call-graph dwarf`"
+    results = []
+    for command, check in ((["script"], same_frames), (["report", "--stdio"], same_share)):
+        flags = [*command, "--no-inline", "-i", path]
+        work = f"`{command[0]} --no-inline`, {source}"
+        results.append(race(work, ["ktrace", *flags], ["perf", *flags], check))
+    return results
+
+
 def to_json() -> list[Result]:
     def check(ours: Path, theirs: Path) -> None:
         with ours.open() as our_lines, theirs.open() as their_lines:
@@ -93,4 +134,6 @@ def to_json() -> list[Result]:
 def python() -> list[Result]:
     Path("handler.py").write_text(HANDLER)
     flags = ["script", "-s", "./handler.py", *recording("reads", MAKE_READS)]
-    return [race("A Python handler, 1M samples", ["ktrace", *flags], ["perf", *flags], same_text)]
+    home = Path(shutil.which("perf") or "").parents[1] / "usr"  # Of the Python that perf has.
+    theirs = ["env", f"PYTHONHOME={home}", "perf", *flags]
+    return [race("A Python handler, 1M samples", ["ktrace", *flags], theirs, same_text)]

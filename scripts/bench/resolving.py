@@ -1,4 +1,4 @@
-"""From a spec to probe definitions, on Debian's vmlinux."""
+"""From a spec to probe definitions, on Debian's newest vmlinux and on large programs."""
 
 import os
 import re
@@ -11,14 +11,15 @@ from bench.measure import PROJECT, WORK, Result, output, race, require_equal, ru
 SPECS = {
     "a member chain": "vfs_read file->f_path.dentry->d_name.name:string",
     "an inlined function": "new_sync_read len",
-    "a line": "vfs_read:12 count",
+    "a line": "vfs_read:4 count",
 }
+CPP_LIBRARY = "/usr/lib/x86_64-linux-gnu/debug/libstdc++.so.6"
 
 
 def guests_vmlinux() -> str:
     kernels = str(PROJECT / "scripts/kernels")
-    run([kernels, "fetch", "6.1"])
-    return output([kernels, "path", "6.1"]).strip() + "/vmlinux"
+    run([kernels, "fetch", "newest"])
+    return output([kernels, "path", "newest"]).strip() + "/vmlinux"
 
 
 def resolve(cached: bool) -> list[Result]:
@@ -46,3 +47,28 @@ def resolve(cached: bool) -> list[Result]:
                 )
                 for kind, spec in SPECS.items()
             ]
+
+
+def in_programs() -> list[Result]:
+    """With our cache against without it. A Rust program has all of its standard library."""
+    run(["rustc", "-g", "-O", str(PROJECT / "tests/fixtures/queue.rs"), "-o", "queue"])
+    cases = {
+        "the C++ library": (CPP_LIBRARY, "std::ios_base::xalloc"),
+        "a Rust program": ("./queue", "std::fs::OpenOptions::_open"),
+    }
+
+    def check(ours: Path, theirs: Path) -> None:
+        require_equal("the definitions", ours.read_text(), theirs.read_text())
+
+    results = []
+    with tempfile.TemporaryDirectory(dir=WORK) as folder:
+        for kind, (path, spec) in cases.items():
+            cached, uncached = (
+                ["env", f"XDG_CACHE_HOME={cache}", "kprobe", "add", "-n", "-x", path, spec]
+                for cache in (folder, os.devnull)
+            )
+            run(cached)
+            result = race(f"Resolve a function of {kind}, with our cache", cached, uncached, check)
+            result.peer = "without"
+            results.append(result)
+    return results
