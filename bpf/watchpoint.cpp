@@ -190,7 +190,7 @@ std::optional<std::uint64_t> Watchpoint::arm(std::uint64_t address) {
   for (const base::Fd& event : events_) {
     if (::ioctl(event.get(), PERF_EVENT_IOC_MODIFY_ATTRIBUTES, &attr_) == 0) continue;
     throw base::system_error(errno, "cannot arm a watchpoint",
-                             "the kernel allows none on what its entry code uses");
+                             "the kernel allows no watchpoint on data that its entry code uses");
   }
   run_program(primer_.get());
   return state_in(state_).primed;

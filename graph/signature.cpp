@@ -15,7 +15,7 @@ using probe::Expr;
 std::vector<probe::Output> outputs_for(const char* spec, const probe::Site& site,
                                        probe::Target& target) {
   const probe::OutputCheck only_numbers = [](const probe::Output& output, const probe::Placement&) {
-    if (output.shape.kind != probe::Shape::Kind::number) probe::fail({}, "it is no number");
+    if (output.shape.kind != probe::Shape::Kind::number) probe::fail({}, "it is not a number");
   };
   std::vector<probe::Output> outputs;
   try {

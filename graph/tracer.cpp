@@ -201,8 +201,9 @@ void Tracer::end() {
   }
   if (unseen_ == 0) return;
   warnings_.push_back(
-      {.message =
-           fmt::format("{} of the calls had begun before the probes, or found no room", unseen_)});
+      {.message = fmt::format(
+           "{} of the calls began before the probes were set, or did not fit the table of calls",
+           unseen_)});
 }
 
 const Signature& Tracer::signature_of(std::uint64_t function) {

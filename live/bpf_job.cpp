@@ -113,7 +113,7 @@ std::optional<std::string> drawback_in_programs(const bpf::Job& job,
   const auto first = std::ranges::find_if(job.sources, in_program);
   if (first == job.sources.end()) return std::nullopt;
   if (!bpf::has_sleeping_uprobes() && std::ranges::any_of(bpf::list_hooks(job), reads_cold_data)) {
-    return "on this kernel, BPF takes a program's memory for a fault until it has been paged in";
+    return "on this kernel, BPF cannot read a program's memory that is not paged in yet";
   }
   const std::string& file = first->tap->plan.target->image().name;
   if (target.is_system_wide() || !is_mapped_by_another(file, target)) return std::nullopt;

@@ -142,7 +142,7 @@ void Subjects::limit_to(const std::string& function) {
   for (const probe::Tap& tap : scope_) {
     if (!tap.is_at_exits() || !tap.may_miss_returns) continue;
     probe::fail(spec.span,
-                fmt::format("'{}' may leave by a jump, so there is no telling when a call is over",
+                fmt::format("'{}' may leave by a jump, so the end of a call cannot be seen",
                             point.name.text),
                 "name its caller, or the function that it jumps to");
   }

@@ -91,13 +91,14 @@ std::vector<base::Diagnostic> Timing::warnings() const {
   const trace::summary::UnendedSpans spans = unended();
   std::vector<base::Diagnostic> warnings;
   if (spans.replaced > 0) {
-    warnings.push_back({.message = fmt::format("missed {} whose key began again before it ended",
-                                               base::counted(spans.replaced, "span")),
-                        .hint = "if those overlap, add a field to --key that tells them apart"});
+    warnings.push_back(
+        {.message = fmt::format("missed {} whose key was used again before the --to event",
+                                base::counted(spans.replaced, "span")),
+         .hint = "if those overlap, add a field to --key that tells them apart"});
   }
   if (spans.crowded_out > 0) {
     warnings.push_back(
-        {.message = fmt::format("missed {} for want of room: {} can be open at once",
+        {.message = fmt::format("missed {}, since only {} can be open at once",
                                 base::counted(spans.crowded_out, "span"), Spans::kCapacity),
          .hint = "narrow the target, or choose a --to that ends every span"});
   }

@@ -85,10 +85,9 @@ Expr call_within(const Plan& plan, const PlanSite& site) {
   } catch (const base::Error&) {
     // It is refused below.
   }
-  fail(plan.spec,
-       fmt::format("a value is known only from the function's entry, and at {} there is no telling "
-                   "which call that was",
-                   target.describe(site.address)));
+  fail(plan.spec, fmt::format("a value is known only from the function's entry, and at {} the call "
+                              "cannot be matched with its entry",
+                              target.describe(site.address)));
 }
 
 /// Go's first site lies past the prologue, since its entry runs again when the stack has grown.

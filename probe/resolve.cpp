@@ -159,8 +159,8 @@ void Resolver::warn_of_foreign_statics(const std::vector<Candidate>& candidates)
       if (!foreign_statics_.insert(name).second) continue;
       result_.warnings.push_back(
           {.message = fmt::format(
-               "'{}' is no local that is known at {}, so it means the static variable of that name",
-               name, candidate.site->label),
+               "'{}' is not a local at {}, so it means the static variable of that name", name,
+               candidate.site->label),
            .hint = "if you meant a local, see 'kprobe vars'"});
     }
   }

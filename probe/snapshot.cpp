@@ -71,7 +71,7 @@ Tap plan_snapshot(const std::vector<Argument>& arguments, Targets& targets, bool
   const Site nowhere;
   SiteValues found = values_at(nowhere, arguments, target, {.decodes_unasked = decodes_unasked});
   if (found.values.empty())
-    fail(arguments.front().span, "this stands for no value that can be read");
+    fail(arguments.front().span, "this expression has no value that can be read");
   std::vector<Output> outputs;
   for (SiteValue& value : found.values) outputs.push_back(std::move(value.output));
   return tap_without_place(std::move(outputs), target);

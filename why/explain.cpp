@@ -110,7 +110,7 @@ std::string doubt_of(Calls& calls, const Lead& lead, Reach reach) {
       !function_of(link)
            .lines->behind_table(function_of(link), link.verdict.step.place, link.failure.name)
            .empty()) {
-    return "it came from a table that the compiler made and gave no line of its own";
+    return "it came from a table that the compiler made, which has no source line";
   }
   if (reach == Reach::asked) return "";
   if (reason == Reason::argument) return link.call->name + " only hands back what it was given";
@@ -124,14 +124,14 @@ std::string doubt_of(Calls& calls, const Lead& lead, Reach reach) {
 std::string doubt_among(const std::vector<Lead>& leads) {
   const Lead::Link& first = leads.front().links.back();
   if (leads.size() == 1 && first.verdict.doubts.empty())
-    return "the compiler has left these conditions no branches of their own";
-  if (leads.size() == 1) return "what lies behind a later branch is too tangled to follow";
+    return "the compiler has merged the branches of these conditions";
+  if (leads.size() == 1) return "the code after a later branch is too complex to follow";
   for (const Lead& lead : leads) {
     const Call& call = *lead.links.back().call;
     if (call.evidence.is_blind)
       return call.name + " returned it, and the kernel allows no probes there";
   }
-  return "the call passed code where no probe told its way";
+  return "the call ran code without probes, so its path there is unknown";
 }
 
 void describe_decision(Calls& calls, const Leads& leads, Explanation& result) {
@@ -199,7 +199,7 @@ Explanation explain(Calls& calls, const Leads& leads, Reach reach) {
     if (result.doubt.empty() && tells) result.doubt = doubt_of(calls, lead, reach);
   }
   if (leads.is_cut && result.doubt.empty())
-    result.doubt = "there were too many ways to try them all";
+    result.doubt = "there were too many possible paths to try them all";
   if (lines.size() > 1 && result.doubt.empty()) result.doubt = doubt_among(leads.all);
   for (const Lead& lead : leads.all) {
     if (result.doubt.empty()) result.doubt = doubt_of(calls, lead, reach);

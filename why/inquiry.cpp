@@ -19,7 +19,8 @@ constexpr std::size_t kMaxPointsWithVariables = 32;
 
 void require_code(const Root& root) {
   const probe::Target& target = *root.target;
-  if (target.is_go()) probe::fail({}, "why follows errno values and pointers, and not Go's errors");
+  if (target.is_go())
+    probe::fail({}, "'ktrace why' follows errno values and pointers, and not Go's errors");
   try {
     target.require_debug_info(root.spec.point.span, "finding a line");
   } catch (const base::Error& error) {

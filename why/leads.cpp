@@ -163,7 +163,7 @@ std::vector<Lead> LeadFinder::follow_unfitting(Call& call, const Failure& failur
   const std::string& lost = calls_.trail().doubt;
   for (Lead& lead : leads)
     lead.doubt =
-        !lost.empty() ? lost : "what was seen of " + call.name + " fits no way through its code";
+        !lost.empty() ? lost : "what was seen of " + call.name + " fits no path through its code";
   return leads;
 }
 

@@ -79,13 +79,13 @@ std::string_view reason_for(Rank rank) {
     case Rank::told_by_name:
     case Rank::told:
     case Rank::told_search:
-      return "the program's message fits it";
+      return "the program's error message matches it";
     case Rank::named_search:
-      return "the file was asked for";
+      return "the command line names its file";
     case Rank::routine:
       return "it is the last";
     default:
-      return "it is the last that is not routine";
+      return "it is the last failure that is not routine";
   }
 }
 

@@ -132,8 +132,10 @@ std::string cause_text(const Explanation& explanation) {
                      clause_text(explanation) + reason_text(explanation);
   if (explanation.because) text += place_and_source("because of", *explanation.because);
   if (!explanation.doomed_at || explanation.doomed_at == explanation.decided_at) return text;
-  return text + fmt::format("  that chose among errors; one was certain from {} on\n      {}\n",
-                            place_of(*explanation.doomed_at), source_of(*explanation.doomed_at));
+  return text +
+         fmt::format(
+             "  that line only chose among errors; the call was bound to fail since {}\n      {}\n",
+             place_of(*explanation.doomed_at), source_of(*explanation.doomed_at));
 }
 
 std::string chain_text(const std::vector<std::string>& chain) {

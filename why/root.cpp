@@ -101,7 +101,7 @@ Criterion::Criterion(const std::string& text, const Root& root)
     : value_(parse_result(base::trim(text), root.result())), is_any_value_(true) {
   if (!value_) {
     throw base::Error(
-        {.message = fmt::format("'{}' is no value that {} returns", text, root.name()),
+        {.message = fmt::format("'{}' is not a value that {} can return", text, root.name()),
          .hint = "give a number, true, false, NULL or an enumerator of its result"});
   }
   if (base::is_identifier(base::trim(text))) name_ = base::trim(text);
@@ -117,8 +117,8 @@ void Criterion::check(const Root& root) const {
                 "ask about a caller or a callee that has a result");
   }
   throw base::Error(
-      {.message = fmt::format("'{}' returns {}, which is no {}", root.name(), spell(type),
-                              is_any_value_ ? "number" : "errno and no pointer"),
+      {.message = fmt::format("'{}' returns {}, which is {}", root.name(), spell(type),
+                              is_any_value_ ? "not a number" : "neither an errno nor a pointer"),
        .hint = result.size > 0 ? "name the result that is a failure, as in --returns false"
                                : "ask about the caller that turns this into an error"});
 }

@@ -44,7 +44,7 @@ probe::Output plan_variable(const std::string& name, probe::Evaluator& evaluator
                             const probe::OutputCheck& check) {
   const probe::Object object = object_named(name, evaluator);
   const dwarf::TypePtr type = underlying(object.type);
-  if (!type->is_scalar() && !is_wrapper(type)) probe::fail({}, "it is no number");
+  if (!type->is_scalar() && !is_wrapper(type)) probe::fail({}, "it is not a number");
   const bool is_text =
       type->kind == dwarf::Type::Kind::pointer && underlying(type->target())->name == "char";
   const probe::Format format{.name = {is_text ? "string" : ""}};

@@ -47,7 +47,7 @@ Command doctor_command() {
     return each.names != "--json" && each.names != "-k,--vmlinux" && each.names != "-s,--source";
   });
   return {.name = "doctor",
-          .summary = "Say what this machine can do, and the cure for what it cannot.",
+          .summary = "Check what this machine supports, and say how to fix what is missing.",
           .examples = "  sudo kprobe doctor",
           .options = options,
           .run = [flags] { return doctor(*flags); }};

@@ -54,7 +54,7 @@ int lines(const LinesFlags& flags) {
 Command lines_command() {
   const auto flags = std::make_shared<LinesFlags>();
   return {.name = "lines",
-          .summary = "Show source, with the lines numbered that can be probed.",
+          .summary = "Show source, and number the lines that can be probed.",
           .examples =
               "  kprobe lines vfs_read\n  kprobe lines vfs_read:10-20\n  kprobe lines "
               "fs/read_write.c:470-490",

@@ -35,7 +35,7 @@ struct AnalysisFlags {
 
 Command recorder(const analysis::Needs& needs) {
   return record_command_with(
-      "Record the events that it needs, on all CPUs.",
+      "Record the events for this analysis, on all CPUs.",
       [needs](trace::record::CaptureOptions& capture) {
         for (const tracefs::EventName& event : needs.events_in(tracefs::Tracefs::find())) {
           capture.events.push_back({.list = event.text()});
@@ -206,8 +206,10 @@ Command kmem_command() {
   return {.name = "kmem",
           .summary = "Show what the kernel allocated from its slabs, and what it never freed.",
           .examples = "  ktrace kmem record -- make\n  ktrace kmem stat --caller --live",
-          .subcommands = {recorder(analysis::kmem_needs()),
-                          reader("stat", "Bytes asked and given.", options, kmem_stat)}};
+          .subcommands = {
+              recorder(analysis::kmem_needs()),
+              reader("stat", "The bytes that were requested, and those that were allocated.",
+                     options, kmem_stat)}};
 }
 
 Command timechart_command() {

@@ -122,7 +122,8 @@ std::string losses_text(const trace::record::Accounts& accounts, std::string_vie
   std::string text = fmt::format("lost {}", accounts.lost);
   if (accounts.missed > 0) text += fmt::format(", missed {}", accounts.missed);
   if (!accounts.misses_are_known)
-    text += "; this kernel skips hits within other hits uncounted, unless --engine is perf";
+    text +=
+        "; this kernel does not count hits that it skips during another (--engine perf sees them)";
   if (accounts.better_pages == 0) return text;
   return fmt::format("{}; use larger rings ({} {}) or a filter", text, ring_flag,
                      accounts.better_pages);

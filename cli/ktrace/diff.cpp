@@ -46,12 +46,13 @@ Command diff_command() {
           .examples =
               "  ktrace diff\n"
               "  ktrace diff before.data after.data --sort comm",
-          .options = join_options({{format_option(flags->json),
-                                    {"--children", "", "Count what a function calls towards it",
-                                     &flags->view.children}},
-                                   flags->view.grouping_options(),
-                                   flags->input.selection_options(),
-                                   flags->input.symbol_options()}),
+          .options = join_options(
+              {{format_option(flags->json),
+                {"--children", "", "Add the samples of a function's callees to its own",
+                 &flags->view.children}},
+               flags->view.grouping_options(),
+               flags->input.selection_options(),
+               flags->input.symbol_options()}),
           .operands = {"[[BEFORE] AFTER]", &flags->paths},
           .run = [flags] { return run(*flags); }};
 }

@@ -27,8 +27,9 @@ void tell_of_unfollowed(const graph::Tracer& tracer, const LiveFlags& live) {
   if (names.empty() || live.quiet) return;
   const std::size_t more = live.verbose ? 0 : names.size() - std::min(names.size(), kNamed);
   names.resize(names.size() - more);
-  note(fmt::format("these have no probes, so their callees stand in their place: {}{}",
-                   fmt::join(names, ", "), more > 0 ? fmt::format(" and {} more", more) : ""));
+  note(fmt::format(
+      "these functions have no probe, so their callees are shown under their caller: {}{}",
+      fmt::join(names, ", "), more > 0 ? fmt::format(" and {} more", more) : ""));
 }
 
 int show_trees(GraphFlags& flags) {
@@ -99,7 +100,7 @@ Command graph_command() {
       where_option("-w,--where", flags->live.where),
       {"-o,--output", "FILE", "Keep the trees as a recording too, for 'ktrace export'",
        &flags->live.stream.recording},
-      {"--max-probes", "N", "The most probes that are added one by one (default: 400)",
+      {"--max-probes", "N", "Add at most this many single probes (default: 400)",
        [&request](const std::string& text) {
          request.max_probes = parse_number("--max-probes", text, 1, INT32_MAX);
        }},

@@ -61,12 +61,13 @@ Command hist_command() {
   const std::vector<Option> own = {
       {"-b,--by", "KEYS", "A row for each value of these: fields, comm, pid, cpu, stack, kstack",
        &flags->keys},
-      {"--sum", "FIELD", "Add this up in each row", &options.sum},
-      {"--log2", "FIELD", "Draw its distribution, in ranges that double", &options.distribution},
-      {"--linear", "FIELD", "Draw its distribution, in equal ranges", &flags->linear},
+      {"--sum", "FIELD", "Sum this field in each row", &options.sum},
+      {"--log2", "FIELD", "Draw this field's distribution, in powers of two",
+       &options.distribution},
+      {"--linear", "FIELD", "Draw this field's distribution, in equal ranges", &flags->linear},
       {"--step", "N", "The width of those ranges (default: 1)",
        [&step = flags->step](const std::string& text) { step = parse_number("--step", text, 1); }},
-      {"-i,--interval", "TIME", "Print and start afresh this often",
+      {"-i,--interval", "TIME", "Print the table and reset it at this interval",
        [&interval = flags->interval](const std::string& text) {
          interval = parse_duration("--interval", text);
        }},

@@ -85,14 +85,15 @@ Command latency_command() {
   flags->live.format.clear();
   const std::vector<Option> own = {
       {"--from", "SPEC_OR_EVENT", "Measure from this event", &flags->from},
-      {"--to", "SPEC_OR_EVENT", "To this one, in any thread", &flags->to},
-      {"--key", "FIELDS", "Which are equal in the two; FROM=TO if their names differ",
-       &flags->keys},
+      {"--to", "SPEC_OR_EVENT", "Measure to this event, in any thread", &flags->to},
+      {"--key", "FIELDS",
+       "Pair the two events by these fields; write FROM=TO if their names differ", &flags->keys},
       {"--slowest", "N", "Show the N slowest (default: 5)",
        [&slowest = flags->slowest](const std::string& text) {
          slowest = parse_number("--slowest", text, 0, 100'000);
        }},
-      {"-g", "", "Show their call stacks", &flags->live.stream.setting.capture.sampling.stacks}};
+      {"-g", "", "Show the call stacks of the slowest",
+       &flags->live.stream.setting.capture.sampling.stacks}};
   return {.name = "latency",
           .summary = "Measure how long calls take, or the time from one event to another.",
           .examples =

@@ -29,7 +29,8 @@ std::vector<Option> LiveFlags::subject_options() {
   return {
       where_option("-w,--where", where),
       {"--under", "FUNC", "Only the hits that a task makes while it is inside FUNC", &stream.under},
-      {"--engine", "auto|bpf|perf", "What takes the hits (default: BPF wherever it works)",
+      {"--engine", "auto|bpf|perf",
+       "Handle the hits with BPF or with perf events (default: BPF where it works)",
        [this](const std::string& text) {
          stream.engine =
              static_cast<live::EngineChoice>(choose("--engine", text, {"auto", "bpf", "perf"}));

@@ -32,7 +32,7 @@ std::vector<Option> ViewFlags::grouping_options() {
 std::vector<Option> ViewFlags::column_options() {
   return {{"-n,--show-nr-samples", "", "Show the number of samples", &report.show_samples},
           {"--show-total-period", "", "Show the sum of the periods", &report.show_period},
-          percent_option("Leave out lighter rows", report.percent_limit)};
+          percent_option("Leave out rows with a smaller share than this", report.percent_limit)};
 }
 
 profile::View ViewFlags::view(const InputFlags& input,

@@ -85,7 +85,7 @@ std::vector<Option> sample_options(RecordFlags& flags) {
       {"--group", "", "Make one group of all the events", &capture.group},
       {"-g", "", "Record call stacks", &sampling.stacks},
       {"--call-graph", "fp|dwarf[,BYTES]",
-       "The same; dwarf copies user stacks, to unwind them later", take_call_graph},
+       "Record call stacks; dwarf copies user stacks, to unwind them later", take_call_graph},
       {"-d,--data", "", "Record data addresses", &sampling.addresses},
       {"-R,--raw-samples", "", "Record the raw data of counters too", &sampling.raw},
       {"-T,--timestamp", "", "Record times (always on)", &flags.timestamps},
@@ -114,7 +114,7 @@ std::vector<Option> output_options(RecordFlags& flags) {
       {"-o,--output", "FILE", "Where to write (default: perf.data); '-' streams", &file.path},
       {"-A,--append", "", "Add to a recording of the same events", &file.append},
       {"-z", "", "Compress with zstd", &flags.compress},
-      {"--compression-level", "N", "The same, at a level from 1 to 22",
+      {"--compression-level", "N", "Compress with zstd at this level, from 1 to 22",
        [&](const std::string& text) {
          file.compression = static_cast<int>(parse_number("--compression-level", text, 1, 22));
        }},
@@ -145,13 +145,13 @@ void settle(RecordFlags& flags) {
   forbid(flags.max_files && !options.switching, "--switch-max-files needs --switch-output");
   forbid(options.file.append && options.switching, "-A and --switch-output exclude each other");
   forbid(capture.buffering.overwrite && options.switching && options.switching->size,
-         "with --overwrite nothing is written between dumps, so no size can start one");
+         "--switch-output takes no size with --overwrite, which writes nothing between dumps");
   forbid(!flags.aggregate.folder && !flags.aggregate.separate.empty(),
          "--separate needs --aggregate");
   forbid(flags.aggregate.folder && (options.file.path != "perf.data" || options.file.append ||
                                     options.switching || options.file.max_size || flags.compress ||
                                     options.file.compression != 0 || capture.buffering.overwrite),
-         "--aggregate writes no perf.data, so the flags for that file do not go with it");
+         "--aggregate writes no perf.data, so it takes none of the flags for that file");
   if (capture.events.empty()) capture.events.push_back({.list = "cycles"});
   capture.target.inherit = !flags.no_inherit;
   capture.command_output_to_stderr = options.file.path == "-";

@@ -85,32 +85,33 @@ Command report_command() {
       throw UsageError(error.diagnostic());
     }
   };
-  return {.name = "report",
-          .summary = "Sum up a recording, in a browser or as text.",
-          .examples =
-              "  ktrace report\n"
-              "  ktrace report --stdio --no-children -g fractal,5,callee\n"
-              "  ktrace report --sort comm,retval -n -g none",
-          .options = join_options(
-              {{own.input.path_option(),
-                {"--stdio", "", "Print text even on a terminal", &own.stdio},
-                format_option(own.json),
-                {"-g,--call-graph", "[HOW]",
-                 "graph, fractal, flat, folded or none; a threshold; caller or callee", take_graph},
-                {"-G,--inverted", "", "Start call graphs at the callers", &own.inverted},
-                {"--children", "", "Count what a function calls towards it (the default)",
-                 &own.view.children},
-                {"--no-children", "", "Count only a function's own samples", &own.no_children},
-                {"-T,--threads", "", "Add each thread's counts, from 'record -s'", &own.threads},
-                {"--source", "DIR", "Where the browser finds source files", &own.source_folder},
-                {"--header", "", "Describe the recording first", &own.header},
-                {"--stats", "", "Only count the records of each type", &own.stats}},
-               own.view.grouping_options(),
-               own.view.column_options(),
-               own.input.selection_options(),
-               own.input.stack_options(),
-               own.input.symbol_options()}),
-          .run = [flags] { return run(*flags); }};
+  return {
+      .name = "report",
+      .summary = "Summarize a recording, in a browser or as text.",
+      .examples =
+          "  ktrace report\n"
+          "  ktrace report --stdio --no-children -g fractal,5,callee\n"
+          "  ktrace report --sort comm,retval -n -g none",
+      .options = join_options(
+          {{own.input.path_option(),
+            {"--stdio", "", "Print text even on a terminal", &own.stdio},
+            format_option(own.json),
+            {"-g,--call-graph", "[HOW]",
+             "graph, fractal, flat, folded or none; a threshold; caller or callee", take_graph},
+            {"-G,--inverted", "", "Start call graphs at the callers", &own.inverted},
+            {"--children", "", "Add the samples of a function's callees to its own (the default)",
+             &own.view.children},
+            {"--no-children", "", "Count only a function's own samples", &own.no_children},
+            {"-T,--threads", "", "Add each thread's counts, from 'record -s'", &own.threads},
+            {"--source", "DIR", "Where the browser finds source files", &own.source_folder},
+            {"--header", "", "Describe the recording first", &own.header},
+            {"--stats", "", "Only count the records of each type", &own.stats}},
+           own.view.grouping_options(),
+           own.view.column_options(),
+           own.input.selection_options(),
+           own.input.stack_options(),
+           own.input.symbol_options()}),
+      .run = [flags] { return run(*flags); }};
 }
 
 }  // namespace cli::ktrace

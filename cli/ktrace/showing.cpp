@@ -70,7 +70,8 @@ int show_events(const LiveFlags& live, live::Stream& stream, std::uint64_t limit
                 const std::function<std::string(std::uint64_t)>& summarize) {
   const std::vector<pid_t>& hidden = live.stream.setting.hidden_tasks;
   if (!hidden.empty() && !live.quiet)
-    note(fmt::format("not showing what reads this output: pid {}", fmt::join(hidden, ", ")));
+    note(fmt::format("leaving out the events of the processes that read this output: pid {}",
+                     fmt::join(hidden, ", ")));
   Shown shown(stream, limit, printer);
   return live.run(stream, stream.select(shown), "watching",
                   [&] { return summarize(shown.count()); });

@@ -28,7 +28,7 @@ std::int64_t parse_error_name(const std::string& text) {
                                                                  : trace::format::errno_named(name);
   if (code && *code > 0 && *code <= trace::format::kMaxErrno) return -*code;
   const std::string hint = base::did_you_mean(name, errno_names());
-  throw UsageError({.message = fmt::format("'{}' is no errno", text),
+  throw UsageError({.message = fmt::format("'{}' is not an errno", text),
                     .hint = hint.empty() ? "name one as in EINVAL or 22, or NULL" : hint});
 }
 

@@ -41,7 +41,7 @@ void list_failures(const why::Descent& descent) {
   if (kinds > tallies.size()) note(fmt::format("  and {} more kinds", kinds - tallies.size()));
   const auto chosen = std::ranges::find(tallies, true, &why::Descent::Tally::is_chosen);
   if (chosen == tallies.end()) {
-    note("none of them looks like more than a question; --errno or --syscall picks one");
+    note("all of them look routine; --errno or --syscall picks one to explain");
   } else if (kinds > 1) {
     note(fmt::format("chose the one marked *, since {}; --errno or --syscall picks another",
                      reason_for(chosen->rank)));
@@ -161,10 +161,11 @@ void DescentRunner::tell_what_is_left(bool was_ended) const {
   };
   const bool has_doubt = std::ranges::any_of(cases, is_uncertain);
   if (!std::ranges::all_of(cases, &why::Descent::Case::has_recurred)) {
-    warn(
-        {.message = "the failure did not come back, so this is all that the runs before could tell",
-         .hint = has_command() ? "make the command undo what it changes, or set that up within it"
-                               : ""});
+    warn({.message = "the failure did not come back, so the answer is from the earlier runs alone",
+          .hint =
+              has_command()
+                  ? "the first run may have changed something; give a command that fails each time"
+                  : ""});
   } else if (descent_.wants_more() && has_command() && !flags_.may_rerun && !live_.quiet) {
     note(fmt::format("--rerun lets the command run again, to find {}",
                      has_doubt ? "the line" : "more of the condition"));
@@ -207,7 +208,7 @@ int DescentRunner::run() {
 std::string WhyFlags::count_text(std::uint64_t failures, std::uint64_t calls, std::string_view noun,
                                  std::uint64_t unjudged) const {
   std::string text = fmt::format("{} of {} failed", failures, base::counted(calls, noun));
-  if (question.error || question.returns || where) text += " in the way that was asked for";
+  if (question.error || question.returns || where) text += " and matched the filters";
   if (unjudged > 0) text += fmt::format(", {} that --where could not judge", unjudged);
   return text;
 }

@@ -102,7 +102,8 @@ std::vector<Site> start_sites(const NamedFunction& function, const Point& point,
                      function.name));
   }
   if (sites.empty())
-    fail(point.name.span, fmt::format("'{}' was optimized away: no code starts it", function.name));
+    fail(point.name.span,
+         fmt::format("'{}' was optimized away: it has no first instruction", function.name));
   if (inlined > 0) {
     search.warnings.push_back(
         {.message =

@@ -45,7 +45,7 @@ std::string nearest_lines(SourceLines& source, unsigned line, const Point& point
                          source.file().path, *point.line);
     }
     fail(point.span,
-         fmt::format("'{}' has no code as far down as its line {}", point.name.text, *point.line),
+         fmt::format("'{}' has no code at or after its line {}", point.name.text, *point.line),
          hint);
   }
   fail(point.span,

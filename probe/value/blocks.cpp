@@ -115,7 +115,7 @@ Output bytes_output(const Object& object, const Expr& start, const std::optional
   const bool has_own_size =
       object.type && !underlying(object.type)->is_scalar() && size_of(object.type) != 0;
   if (!count && !has_own_size) {
-    fail(type_span, fmt::format("there is no telling how many bytes '{}' has", object.name),
+    fail(type_span, fmt::format("the size of '{}' is unknown", object.name),
          "give a number or a value, as in bytes[16] or bytes[count]");
   }
   Output output{.source = start, .display = Display::bytes};

@@ -364,7 +364,7 @@ Object Evaluator::size(const Term& term) {
   }
   const TypePtr type = object ? object->type : types_.find(name);
   const std::uint64_t bytes = type ? size_of(types_.complete(type, term.span)) : 0;
-  if (bytes == 0) fail(term.span, "this has no size that is known");
+  if (bytes == 0) fail(term.span, "the size of this is unknown");
   return value_of(dwarf::integer_type("size_t", 8, false), constant(bytes));
 }
 

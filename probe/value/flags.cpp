@@ -137,7 +137,7 @@ Flags flags_of_enum(const TypePtr& enumeration, const base::Span& span) {
   const std::optional<bool> are_numbers = numbers_bits(all);
   if (!are_numbers) {
     fail(span,
-         fmt::format("there is no telling whether '{}' has masks or the numbers of bits",
+         fmt::format("it is unclear whether '{}' has masks or the numbers of bits",
                      spell(enumeration)),
          "show the value with :x, or one value's name with :enum(NAME)");
   }

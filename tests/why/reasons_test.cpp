@@ -138,7 +138,7 @@ TEST_CASE("what why cannot follow is refused") {
   CHECK_THAT(refusal("failing", {.function = "checks", .max_probes = 2}), Contains("budget is 2"));
   CHECK_THAT(refusal("failing", {.function = "checks:2"}), Contains("just the name"));
   CHECK_THAT(refusal("failing", {.function = "fits"}), Contains("--returns false"));
-  CHECK_THAT(refusal("failing", {.function = "fits", .returns = "no"}), Contains("is no value"));
+  CHECK_THAT(refusal("failing", {.function = "fits", .returns = "no"}), Contains("is not a value"));
   CHECK_THAT(refusal("ledger", {.function = "main.main"}), Contains("Go's errors"));
 }
 
