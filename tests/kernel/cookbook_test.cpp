@@ -52,8 +52,9 @@ std::string without_varying(std::string text) {
       {std::regex(R"(\d+ \+ 128 )"), "SECTOR + 128 "},
       {std::regex(R"(\b0xffff[0-9a-f]{12}\b)"), "ADDRESS"},
       {std::regex(R"(:\d+ > )"), ":PORT > "},
-      // The size of the C library, the files that a shell opens, and the folders of /sys/module.
-      {std::regex(R"(len=\d{7} )"), "len=MEGABYTES "},
+      {std::regex(R"(\b0x(5|aaaa)[0-9a-f]{8,11}\b)"), "ADDRESS"},
+      {std::regex("__arm64_sys_"), "__x64_sys_"},
+      // The files that a shell opens, and the folders of /sys/module.
       {std::regex(R"(count 1[1-9]\d,)"), "count HUNDRED-ODD,"},
       {std::regex(R"(\(bytes_alloc\)\n\d+ \d+)"), "(bytes_alloc)\nCOUNT SUM"},
   };
@@ -64,8 +65,8 @@ std::string without_varying(std::string text) {
 /// Another kernel has other source lines and stacks, but the same events and results.
 bool holds_on_any_kernel(const std::string& line) {
   static const std::regex kResult(
-      R"(PID \[CPU\] TIME:|^SECONDS|returned -|missed|^ok |^removed|^count|^vfs_read@)");
-  static const std::regex kChanged("block:|do_mmap|kfree_skb");  // Their fields and flags.
+      R"(PID \[CPU\] TIME:|^SECONDS|returned -|missed|^ok |^removed|^count|^vfs_read@|^\w+ = )");
+  static const std::regex kChanged("block:|kfree_skb");  // Their fields and flags.
   // Linux 5.10 counts it as a miss when a probe faults on a name.
   if (kernel_is("5.10") && line.starts_with("count HUNDRED-ODD")) return false;
   return std::regex_search(line, kResult) && !std::regex_search(line, kChanged);
@@ -89,6 +90,8 @@ KERNEL_CASE("the manual's commands print what it shows", "[cookbook]") {
   const Job job = GENERATE(from_range(read_jobs()));
   SKIP_IF(kIsArm64 && job.commands.find("ktrace writes") != std::string::npos,
           "arm64 traps before the store");
+  SKIP_IF(kernel_is("5.10") && job.commands.find("--by reason") != std::string::npos,
+          "this kernel gives no reason for a drop");
   allow_kernel_message("Bad value for 'nr_inodes'");
   const Outcome outcome = run({"bash", "-c", kNoteStatuses + job.commands});
   run({"rmmod", "tun"});  // Other cases expect it not to be loaded.
