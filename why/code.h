@@ -22,8 +22,9 @@ struct Node : arch::Operation {
   bool can_leave = false;     // By a return or a tail call.
   bool keeps_result = false;  // It calls something that leaves the result register alone.
   std::optional<unsigned> returned_register;  // It calls something that hands this argument back.
-  std::optional<unsigned> second_result;      // It calls something that writes this register too.
-  std::optional<unsigned> stored_register;    // It calls something that stores this argument.
+  std::optional<std::int64_t> returned_constant;  // It calls something that returns nothing else.
+  std::optional<unsigned> second_result;    // It calls something that writes this register too.
+  std::optional<unsigned> stored_register;  // It calls something that stores this argument.
   std::string callee_name;  // Empty if the call is indirect or its target has no name.
   std::optional<unsigned> callee_register;  // Of an indirect call.
   // A bit for each register whose value, as it is before this node, may be used; may be returned.
@@ -43,6 +44,9 @@ struct Node : arch::Operation {
   /// Whether it calls a function, or may jump to one.
   [[nodiscard]] bool calls() const {
     return flow == arch::Flow::call || (can_leave && !is_return());
+  }
+  [[nodiscard]] bool calls_through_pointer() const {
+    return callee_register || (!target && callee.empty());
   }
   /// Whether a probe here tells which way things went.
   [[nodiscard]] bool wants_probe() const;

@@ -17,7 +17,7 @@ using Symbol = KernelCode::Symbol;
 
 /// How long a running target is given to make a more telling failure, or to complain of this one.
 constexpr std::chrono::seconds kAfterFirstFailure{1};
-constexpr unsigned kMaxRunsForBecause = 3;
+constexpr unsigned kMaxRunsForBecause = 4;
 
 bool looks_like(const Descent::Case& known, const Observation& observation) {
   return observation.entry == known.entry && observation.function != nullptr &&
@@ -248,7 +248,7 @@ void Descent::find_because(Case& known, ReturnedCalls& calls, const Lead::Link& 
   }
   Failure result = type->read(*callee->result);
   if (result.value == 0 || result.value == 1) result.name = result.value == 0 ? "false" : "true";
-  Leads leads = find_leads(calls, *callee, result, known.suspects);
+  Leads leads = find_leads(calls, *callee, result, Reach::asked, known.suspects);
   for (const auto& [key, places] : leads.suspects) known.suspects[key] = places;
   // It is the callee's own line that is wanted, even if that only calls another.
   for (Lead& lead : leads.all) lead.links.resize(std::min<std::size_t>(lead.links.size(), 1));
@@ -265,7 +265,8 @@ void Descent::examine(Case& known, const Observation& observation) {
     return;
   }
   ReturnedCalls calls(observation.trail, *observation.function, watched_, kernel_, functions_);
-  const Leads leads = find_leads(calls, calls.root(), observation.call.failure, known.suspects);
+  const Leads leads =
+      find_leads(calls, calls.root(), observation.call.failure, Reach::origin, known.suspects);
   for (const auto& [key, places] : leads.suspects) known.suspects[key] = places;
   Explanation explanation = explain(calls, leads, Reach::origin);
   if (system_calls_) drop_wrappers(explanation.chain);

@@ -134,19 +134,29 @@ std::string doubt_among(const std::vector<Lead>& leads) {
   return "the call ran code without probes, so its path there is unknown";
 }
 
+void describe_conversion(const Lead& lead, Explanation& result) {
+  for (std::size_t index = 0; index + 1 < lead.links.size(); ++index) {
+    const Lead::Link& link = lead.links[index];
+    if (link.verdict.converted_error == 0) continue;
+    result.converted_at = decision_at(link, link.verdict.step.place);
+    result.made_as = lead.links[index + 1].failure;
+  }
+}
+
 void describe_decision(Calls& calls, const Leads& leads, Explanation& result) {
   const Lead::Link& link = leads.all.front().links.back();
   const FollowedFunction& function = function_of(link);
   const Verdict& verdict = link.verdict;
   const Place place = verdict.step.place;
   result.reason = verdict.reason;
+  describe_conversion(leads.all.front(), result);
   result.chain = chain_to(link.call);
   std::ranges::move(function.lines->way_to(function, place, *result.decided_at),
                     std::back_inserter(result.chain));
   if (verdict.reason == Reason::callee || verdict.reason == Reason::stored) {
     const Node& node = function.code.nodes[place];
     result.callee = calls.callee_name(*link.call, verdict.step);
-    result.is_indirect = node.callee_register || (!node.target && node.callee.empty());
+    result.is_indirect = node.calls_through_pointer();
   }
   const auto is_elsewhere = [&](const Lead& lead) {
     return lead.links.back().call != link.call || lead.links.back().verdict.step.place != place;

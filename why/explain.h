@@ -26,6 +26,9 @@ struct Explanation {
   Verdict::Reason reason = Verdict::Reason::condition;
   std::optional<Line> doomed_at;  // See Verdict::doomed.
   std::optional<Line> because;    // Where a callee decided the result that the condition tests.
+  /// Where the errno that was made, if it is another than the caller got, was first converted.
+  std::optional<Line> converted_at;
+  Failure made_as;
   std::optional<Clause> clause;
   std::optional<std::size_t> deciding_hit;  // In the trail.
   std::vector<Variable> variables;          // As that hit has read them.
@@ -36,12 +39,6 @@ struct Explanation {
   std::vector<Line> candidates;  // Sorted.
   std::vector<std::string> chain;
   std::vector<Waypoint> path;
-};
-
-/// How far an answer is expected to go.
-enum class Reach : std::uint8_t {
-  asked,   // To the functions that the user named. A callee of theirs is an answer.
-  origin,  // To the line that made the error.
 };
 
 /// The lines that a lead ends at. There are several if the compiler has merged them.

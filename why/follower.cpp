@@ -101,7 +101,8 @@ Explanation Follower::explanation_for(const Event& event, const Trail& trail,
         stream_.session().machine().locate(*event.thread->space, event.record.cpu_mode(), address);
     return frame.symbol != nullptr ? std::string(elf::source_name(frame.symbol->name)) : "";
   });
-  return known_.put(way) = explain(calls, find_leads(calls, calls.root(), failure), Reach::asked);
+  return known_.put(way) =
+             explain(calls, find_leads(calls, calls.root(), failure, Reach::asked), Reach::asked);
 }
 
 }  // namespace why

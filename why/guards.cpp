@@ -61,6 +61,16 @@ class ErrorFlow {
     }
   }
 
+  /// The states in which a statement can be reached from the function's start.
+  [[nodiscard]] std::vector<Cursor> arrivals_at(const Statement& statement) const {
+    std::vector<Cursor> arrivals;
+    walk({0, ""}, [&](Cursor at) {
+      if (&body_[at.first] == &statement) arrivals.push_back(at);
+      return true;
+    });
+    return arrivals;
+  }
+
   /// Whether every way from `start` returns the error.
   [[nodiscard]] bool is_certain(Cursor start) const {
     std::set<bool> outcomes;
@@ -172,21 +182,21 @@ const Statement* test_after(const Body& body, unsigned line) {
   return fits ? &*test : nullptr;
 }
 
+bool may_choose(const Body& body, const Statement& guard, std::string_view error) {
+  const ErrorFlow flow(body, error);
+  return std::ranges::any_of(flow.arrivals_at(guard),
+                             [&](Cursor at) { return flow.may_choose(at); });
+}
+
 Guards choosers_from(const Body& body, const Statement& guard, std::string_view error,
                      const StatementTest& may_be_inlined) {
+  if (may_choose(body, guard, error)) return {&guard};
   const ErrorFlow flow(body, error);
-  std::vector<Cursor> arrivals;
-  flow.walk({0, ""}, [&](Cursor at) {
-    if (&body[at.first] == &guard) arrivals.push_back(at);
-    return true;
-  });
-  if (std::ranges::any_of(arrivals, [&](Cursor at) { return flow.may_choose(at); }))
-    return {&guard};
   std::set<const Statement*> next;
   std::set<const Statement*> further;
   std::vector<const Statement*> calls;
   std::vector<const Statement*> unused;
-  for (const Cursor& arrival : arrivals) {
+  for (const Cursor& arrival : flow.arrivals_at(guard)) {
     for (const Cursor& first : flow.conditions_after(arrival, calls)) {
       if (flow.surely_chooses(first)) {
         next.insert(&body[first.first]);

@@ -32,6 +32,9 @@ using StatementTest = std::function<bool(const Statement&)>;
 [[nodiscard]] Guards choosers_from(const Body& body, const Statement& guard, std::string_view error,
                                    const StatementTest& may_be_inlined);
 
+/// Whether something in the text speaks for `guard` having chosen `error`.
+[[nodiscard]] bool may_choose(const Body& body, const Statement& guard, std::string_view error);
+
 /// Whether the text shows that an "if" leads to `error` when its condition is true.
 [[nodiscard]] bool fails_if_true(const Body& body, const Statement& guard, std::string_view error);
 

@@ -5,6 +5,7 @@
 #include <deque>
 
 #include "elf/symbols.h"
+#include "trace/format/field_text.h"
 #include "why/liveness.h"
 
 namespace why {
@@ -73,7 +74,8 @@ std::size_t order_after(const Call& call, Step step) {
 
 class LeadFinder {
  public:
-  LeadFinder(Calls& calls, const Suspects& earlier) : calls_(calls), earlier_(earlier) {}
+  LeadFinder(Calls& calls, Reach reach, const Suspects& earlier)
+      : calls_(calls), reach_(reach), earlier_(earlier) {}
 
   Leads run(Call& from, Failure failure) {
     leads_.all = follow(from, failure, 0);
@@ -95,6 +97,9 @@ class LeadFinder {
   std::vector<Lead> pursue(Call& call, const Code& code, const Verdicts& verdicts,
                            const Failure& failure, unsigned depth);
   std::vector<Lead> into_callee(const Lead::Link& link, const Code& code, unsigned depth);
+  std::vector<Lead> to_choice_of_call(const Lead::Link& link, const Code& code, const Call& callee,
+                                      unsigned depth);
+  std::vector<Lead> through_conversion(const Lead::Link& link, const Code& code, unsigned depth);
   [[nodiscard]] static Writer ask_writer(Call& call, const Code& code, const Lead::Link& link,
                                          const Failure& stored);
   [[nodiscard]] Writer writer_within(Call& call, const Lead::Link& link, const Failure& stored);
@@ -102,6 +107,7 @@ class LeadFinder {
   std::vector<Lead> to_store(const Lead::Link& link, unsigned depth);
 
   Calls& calls_;
+  Reach reach_;
   const Suspects& earlier_;
   Leads leads_;
   std::size_t unseen_ = 0;
@@ -114,6 +120,18 @@ Lead ending_at(const Lead::Link& link, std::string doubt = {}) {
 
 void prepend(const Lead::Link& link, std::vector<Lead>& leads) {
   for (Lead& lead : leads) lead.links.insert(lead.links.begin(), link);
+}
+
+/// Whether no branch and no pointer on the whole lead could have given another result.
+bool is_unavoidable(const Lead& lead) {
+  const auto only_calls = [](const Lead::Link& link) {
+    return link.verdict.reason == Reason::callee &&
+           !link.call->function->code.nodes[link.verdict.step.place].calls_through_pointer();
+  };
+  return lead.doubt.empty() && !lead.links.empty() &&
+         lead.links.back().verdict.reason == Reason::always &&
+         lead.links.back().verdict.doubts.empty() &&
+         std::all_of(lead.links.begin(), lead.links.end() - 1, only_calls);
 }
 
 void LeadFinder::narrow(Verdicts& verdicts, const Call& call, const Failure& failure) {
@@ -179,6 +197,7 @@ std::vector<Lead> LeadFinder::pursue(Call& call, const Code& code, const Verdict
       if (verdict.reason == Reason::callee) further = into_callee(link, code, depth);
       if (verdict.reason == Reason::loaded || verdict.reason == Reason::stored)
         further = to_store(link, depth);
+      if (verdict.converted_error != 0) further = through_conversion(link, code, depth);
     }
     std::ranges::move(further, std::back_inserter(leads));
   }
@@ -196,6 +215,12 @@ std::vector<Lead> LeadFinder::into_callee(const Lead::Link& link, const Code& co
   if (callee->function == nullptr && touches_user_memory(callee->name))
     return link.failure.value == -EFAULT ? std::vector{ending_at(link)} : std::vector<Lead>();
   std::vector<Lead> leads = follow(*callee, link.failure, depth + 1);
+
+  const bool is_bound_to_fail = !leads.empty() && std::ranges::all_of(leads, is_unavoidable);
+  if (is_bound_to_fail && !code.nodes[step.place].calls_through_pointer()) {
+    std::vector<Lead> choices = to_choice_of_call(link, code, *callee, depth);
+    if (!choices.empty()) return choices;
+  }
 
   // A callee that only hands an argument back has not decided. That was done here, and earlier.
   std::set<unsigned> arguments;
@@ -220,6 +245,45 @@ std::vector<Lead> LeadFinder::into_callee(const Lead::Link& link, const Code& co
                       std::back_inserter(leads));
   }
   return leads;
+}
+
+/// A helper that logs and then always fails has decided nothing, so its call is judged like the
+/// constant. Empty if no branch of the caller has chosen that call either.
+std::vector<Lead> LeadFinder::to_choice_of_call(const Lead::Link& link, const Code& code,
+                                                const Call& callee, unsigned depth) {
+  Code revised = code;
+  revised.nodes[link.verdict.step.place].returned_constant = link.failure.value;
+  Verdicts verdicts = judge(revised, link.call->evidence, {link.failure});
+  std::erase_if(verdicts.all,
+                [&](const Verdict& each) { return each.word.step != link.verdict.step; });
+  if (std::ranges::count(verdicts.all, Reason::always, &Verdict::reason) > 0) return {};
+  // The caller's source has the helper's name where it would have the errno's.
+  const Failure as_written{link.failure.value, link.failure.size, callee.name};
+  return pursue(*link.call, revised, verdicts, as_written, depth + 1);
+}
+
+/// "if (err == -EAGAIN) err = -ENETUNREACH" only renames a failure, so the first errno is followed.
+/// Where that leads nowhere, the conversion stays the answer.
+std::vector<Lead> LeadFinder::through_conversion(const Lead::Link& link, const Code& code,
+                                                 unsigned depth) {
+  const std::int64_t error = link.verdict.converted_error;
+  const Failure found{error, sizeof(int), trace::format::errno_name(static_cast<int>(-error))};
+  std::vector<Lead> all;
+  for (const Word& word : link.verdict.converted_words) {
+    Lead::Link source{link.call, source_of(word), found};
+    source.verdict.path = {word.step};
+    const Reason reason = source.verdict.reason;
+    std::vector<Lead> leads;
+    if (reason == Reason::callee) leads = into_callee(source, code, depth);
+    if (reason == Reason::loaded || reason == Reason::stored) leads = to_store(source, depth);
+    const auto is_stuck = [](const Lead& lead) { return lead.links.size() <= 1; };
+    const bool awaits_callee = reason == Reason::callee && reach_ == Reach::origin;
+    if (leads.empty() || (std::ranges::any_of(leads, is_stuck) && !awaits_callee))
+      return {ending_at(link)};
+    std::ranges::move(leads, std::back_inserter(all));
+  }
+  prepend(link, all);
+  return all;
 }
 
 bool is_running_at_read(const Call& call, const Lead::Link& link) {
@@ -311,8 +375,8 @@ std::vector<Lead> LeadFinder::to_store(const Lead::Link& link, unsigned depth) {
 
 }  // namespace
 
-Leads find_leads(Calls& calls, Call& from, Failure failure, const Suspects& earlier) {
-  return LeadFinder(calls, earlier).run(from, failure);
+Leads find_leads(Calls& calls, Call& from, Failure failure, Reach reach, const Suspects& earlier) {
+  return LeadFinder(calls, reach, earlier).run(from, failure);
 }
 
 }  // namespace why

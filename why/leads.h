@@ -37,9 +37,15 @@ struct Leads {
   Suspects suspects;    // What is still possible now.
 };
 
-/// All that fit the calls. It goes into each callee that Calls offers, and from a load to the
-/// store.
-[[nodiscard]] Leads find_leads(Calls& calls, Call& from, Failure failure,
+/// How far an answer is expected to go.
+enum class Reach : std::uint8_t {
+  asked,   // To the functions that the user named. A callee of theirs is an answer.
+  origin,  // To the line that made the error.
+};
+
+/// All that fit the calls. It goes into each callee that Calls offers, from a load to the store,
+/// and from a conversion to the errno that it has found.
+[[nodiscard]] Leads find_leads(Calls& calls, Call& from, Failure failure, Reach reach,
                                const Suspects& earlier = {});
 
 }  // namespace why

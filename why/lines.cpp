@@ -257,6 +257,9 @@ Guards Lines::guards_of(const FollowedFunction& function, Place place, const Inl
       function.code.nodes[place].condition ? test_after(body, frame.line) : nullptr;
   if (own == nullptr && test == nullptr) return {};
   Guards guards = own != nullptr ? merged_guards(function, place, frame, *own) : Guards{test};
+  // A twin such as "if (error) goto out" only forwards some other error.
+  const auto cannot_choose = [&](const Statement* each) { return !may_choose(body, *each, word); };
+  if (!std::ranges::all_of(guards, cannot_choose)) std::erase_if(guards, cannot_choose);
   if (guards.size() != 1) return guards;
   return choosers_from(body, *guards.front(), word, [&](const Statement& statement) {
     return !has_plain_call(function, frame, statement);

@@ -45,6 +45,10 @@ void add_cause(JsonWriter& json, const Explanation& explanation) {
   json.member("reason", std::string_view(kReasons[static_cast<int>(explanation.reason)]));
   if (explanation.doomed_at) begin_line(json.key("doomed_at"), *explanation.doomed_at).end_object();
   if (explanation.because) begin_line(json.key("because"), *explanation.because).end_object();
+  if (explanation.converted_at) {
+    begin_line(json.key("converted_at"), *explanation.converted_at).end_object();
+    json.member("made_as", explanation.made_as.value);
+  }
   if (!explanation.callee.empty()) json.member("callee", explanation.callee);
 }
 
@@ -131,10 +135,14 @@ std::string cause_text(const Explanation& explanation) {
   std::string text = place_and_source("decided at", *explanation.decided_at) +
                      clause_text(explanation) + reason_text(explanation);
   if (explanation.because) text += place_and_source("because of", *explanation.because);
+  if (explanation.converted_at) {
+    text += fmt::format("  that made {}, which was\n", result_text(explanation.made_as)) +
+            place_and_source("converted at", *explanation.converted_at);
+  }
   if (!explanation.doomed_at || explanation.doomed_at == explanation.decided_at) return text;
   return text +
          fmt::format(
-             "  that line only chose among errors; the call was bound to fail since {}\n      {}\n",
+             "  that line only chose among errors; failing was certain from\n  {}\n      {}\n",
              place_of(*explanation.doomed_at), source_of(*explanation.doomed_at));
 }
 
@@ -155,12 +163,25 @@ std::string chain_text(const std::vector<std::string>& chain) {
   return text.empty() ? text : text + '\n';
 }
 
+/// Cuts at a blank, unless that would leave too little.
+std::string cut_to(std::string text, std::size_t room) {
+  if (text.size() <= room) return text;
+  const std::size_t most = room - std::string_view("...").size();
+  const std::size_t blank = text.rfind(' ', most - 1);
+  const bool ends_word = blank != std::string::npos && 2 * blank >= most;
+  return text.replace(ends_word ? blank + 1 : most, std::string::npos, "...");
+}
+
 /// A branch is marked "?", and a call ">". `width` is that of the widest place.
 std::string waypoint_text(const Waypoint& waypoint, std::size_t width, std::size_t room) {
-  std::string what = source_of(waypoint.line);
-  if (what.size() > room) what.replace(what.rfind(' ', room - 3) + 1, std::string::npos, "...");
-  if (what.find(waypoint.callee) == std::string::npos)
-    what += fmt::format("{}-> {}", what.empty() ? "" : "  ", base::printable(waypoint.callee));
+  constexpr std::size_t kLeastSource = 16;
+  std::string what = cut_to(source_of(waypoint.line), room);
+  if (what.find(waypoint.callee) == std::string::npos) {
+    const std::string arrow = "-> " + base::printable(waypoint.callee);
+    const bool has_room = !what.empty() && arrow.size() + 2 + kLeastSource <= room;
+    what =
+        has_room ? cut_to(source_of(waypoint.line), room - arrow.size() - 2) + "  " + arrow : arrow;
+  }
   return fmt::format("    {} {:<{}}  {}\n", waypoint.is_call ? '>' : '?', place_of(waypoint.line),
                      width, what);
 }
@@ -168,7 +189,7 @@ std::string waypoint_text(const Waypoint& waypoint, std::size_t width, std::size
 /// The answer itself follows, so the short form leaves out the last waypoint.
 std::string path_text(const Explanation& explanation, bool is_verbose, bool has_other_paths) {
   constexpr std::size_t kFewSteps = 3;
-  constexpr std::size_t kLeastRoom = 40;
+  constexpr std::size_t kLeastRoom = 24;
   std::span<const Waypoint> path = explanation.path;
   if (!is_verbose && !path.empty() && explanation.decided_at) path = path.first(path.size() - 1);
   if (!is_verbose) path = path.last(std::min(path.size(), kFewSteps));

@@ -92,6 +92,13 @@ Word State::fresh(Origin origin) const {
   return {.origin = origin, .part = part_, .step = step_};
 }
 
+Word State::literal(std::int64_t value) const {
+  Word word = fresh(Origin::literal);
+  word.kind = Word::Kind::constant;
+  word.bits = value;
+  return word;
+}
+
 std::optional<std::int64_t> State::slot_of(const Operand& operand) const {
   if (operand.kind != Operand::Kind::memory || !operand.base || operand.is_indexed) return {};
   const Word& base = registers_[*operand.base];
@@ -117,13 +124,8 @@ Word State::load(const Operand& memory) const {
 }
 
 Word State::read(const Operand& operand) const {
+  if (operand.kind == Operand::Kind::immediate) return literal(operand.value);
   Word word = fresh();
-  if (operand.kind == Operand::Kind::immediate) {
-    word.kind = Word::Kind::constant;
-    word.origin = Origin::literal;
-    word.bits = operand.value;
-    return word;
-  }
   if (operand.kind == Operand::Kind::memory) word = load(operand);
   if (operand.kind == Operand::Kind::in_register && operand.base) word = registers_[*operand.base];
   if (word.kind == Word::Kind::stack_address && operand.size < 8) return fresh();
@@ -331,6 +333,7 @@ void State::call(const Node& node, std::optional<std::uint64_t> result) {
   }
   if (node.keeps_result) return;
   if (node.returned_register) return set_result(returned);
+  if (node.returned_constant) return set_result(literal(*node.returned_constant));
   Word word = fresh(Origin::result);
   if (result) {
     word.kind = Word::Kind::constant;
@@ -391,6 +394,7 @@ void State::run(const Node& node, Step step, bool holds, std::optional<std::uint
 void State::leave_by_jump(const Node& node, Step step) {
   step_ = step;
   note_callees_store(node);
+  if (node.returned_constant) return set_result(literal(*node.returned_constant));
   set_result(node.returned_register ? registers_[*node.returned_register] : fresh(Origin::result));
 }
 

@@ -199,9 +199,13 @@ void Judge::look_at_condition(Verdict& verdict, const Survey::Edge& edge) const 
   const Word& other = comparison->right;
   const bool existed = tested.origin == Origin::result || tested.origin == Origin::loaded ||
                        tested.origin == Origin::stored;
-  if (was_equal && existed && comparison->kind == arch::Effect::Kind::compare && other.is_error() &&
-      static_cast<std::uint32_t>(other.bits) == static_cast<std::uint32_t>(verdict.word.bits)) {
-    verdict = {reason_for(tested.origin), tested.step, tested};
+  if (!was_equal || comparison->kind != arch::Effect::Kind::compare || !other.is_error()) return;
+  const auto found = static_cast<std::int32_t>(other.bits);
+  if (found == static_cast<std::int32_t>(verdict.word.bits)) {
+    if (existed) verdict = source_of(tested);
+  } else if (found != -1) {  // That mostly says only that something has failed.
+    verdict.converted_error = found;
+    verdict.converted_words = {tested};
   }
 }
 
@@ -221,6 +225,10 @@ void Judge::add(Verdict verdict, const std::vector<std::size_t>& edges) {
   if (same != verdicts_.all.end()) {
     if (same->doomed != verdict.doomed) same->doomed.reset();
     if (same->tested_call != verdict.tested_call) same->tested_call.reset();
+    for (const Word& word : verdict.converted_words) {
+      const auto is_it = [&](const Word& each) { return each.is_copy_of(word); };
+      if (std::ranges::none_of(same->converted_words, is_it)) same->converted_words.push_back(word);
+    }
     std::ranges::copy(verdict.doubts, std::back_inserter(same->doubts));
     return;
   }
@@ -270,7 +278,7 @@ Verdict Judge::verdict_on(const Word& word, std::size_t end) const {
     if (comparison && comparison->left.is_of_same_step(word))
       return {Reason::condition, fork.step, word};
   }
-  return {reason_for(word.origin), word.step, word};
+  return source_of(word);
 }
 
 Verdicts Judge::run() {
@@ -298,6 +306,10 @@ Verdicts Judge::run() {
 }
 
 }  // namespace
+
+Verdict source_of(const Word& word) {
+  return {reason_for(word.origin), word.step, word};
+}
 
 Verdicts judge(const Code& code, const Evidence& evidence, const Goal& goal) {
   return Judge(code, evidence, goal).run();

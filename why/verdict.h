@@ -28,7 +28,11 @@ struct Verdict {
   /// Later branches that may also have mattered: what lies behind their other side is too tangled.
   std::vector<Place> doubts;
   std::optional<Step> tested_call;  // The call whose result the condition is about.
-  std::vector<Step> path;           // The forks and calls of one such way, up to `step`.
+  /// If the condition has found another errno and turns it into this one: that errno, and each word
+  /// that may have held it.
+  std::int64_t converted_error = 0;
+  std::vector<Word> converted_words;
+  std::vector<Step> path;  // The forks and calls of one such way, up to `step`.
 };
 
 struct Verdicts {
@@ -38,6 +42,9 @@ struct Verdicts {
   bool is_cut = false;        // There may be more.
   bool is_sure_store = true;  // Of a Goal::Store: each way that fits makes such a store.
 };
+
+/// The verdict that a word's origin gives by itself.
+[[nodiscard]] Verdict source_of(const Word& word);
 
 [[nodiscard]] Verdicts judge(const Code& code, const Evidence& evidence, const Goal& goal);
 

@@ -43,8 +43,8 @@ void list_failures(const why::Descent& descent) {
   if (chosen == tallies.end()) {
     note("all of them look routine; --errno or --syscall picks one to explain");
   } else if (kinds > 1) {
-    note(fmt::format("chose the one marked *, since {}; --errno or --syscall picks another",
-                     reason_for(chosen->rank)));
+    note(fmt::format("chose *, since {}", reason_for(chosen->rank)));
+    note("--errno or --syscall picks another");
   }
 }
 

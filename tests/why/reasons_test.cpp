@@ -34,8 +34,8 @@ Answer ask(const why::Question& question, long argument, const std::string& doub
   const why::Failure failure = inquiry.criterion().failure(root.result, exit.value).value();
   why::EnteredCalls calls(trail, root, inquiry.closed(),
                           [&](std::uint64_t address) { return root.target->describe(address); });
-  return {failure.value,
-          explain(calls, find_leads(calls, calls.root(), failure), why::Reach::asked)};
+  return {failure.value, explain(calls, find_leads(calls, calls.root(), failure, why::Reach::asked),
+                                 why::Reach::asked)};
 }
 
 /// The comment at the end of the line.
@@ -107,6 +107,30 @@ TEST_CASE("a line that only tests or forwards an errno has not decided") {
   REQUIRE(forwarded.decided_at);
   CHECK(mark_of(*forwarded.decided_at) == "too large");
   CHECK(forwarded.chain == std::vector<std::string>{"compares", "checks"});
+}
+
+TEST_CASE("a helper that always fails leaves the decision to the branch that called it") {
+  const auto mark_for = [](const std::string& function, long argument) {
+    const why::Explanation explanation =
+        ask({.function = function, .depth = 1}, argument).explanation;
+    return explanation.decided_at ? mark_of(*explanation.decided_at) : explanation.doubt;
+  };
+  CHECK(mark_for("uses_helper", -1) == "helper for negative");
+  CHECK(mark_for("uses_helper", 101) == "helper for large");
+  CHECK(mark_for("wraps_helper", 0) == "never works");
+}
+
+TEST_CASE("an errno that is converted into another is followed to where it was made") {
+  const auto [result, deep] = ask({.function = "converts", .into = {"checks"}}, 101);
+  CHECK(result == -ENODEV);
+  REQUIRE((deep.decided_at && deep.converted_at));
+  CHECK(mark_of(*deep.decided_at) == "too large");
+  CHECK(mark_of(*deep.converted_at) == "conversion");
+  CHECK(deep.made_as.value == -EINVAL);
+
+  const why::Explanation shallow = ask({.function = "converts"}, 101).explanation;
+  REQUIRE(shallow.decided_at);
+  CHECK(mark_of(*shallow.decided_at) == "conversion");
 }
 
 TEST_CASE("the clause that was true is named, with its variables") {
