@@ -21,6 +21,14 @@ bool touches(const dwarf::Die& copy, std::uint64_t address) {
   return copy.entry() == address || copy.contains(address - 1);
 }
 
+/// Of the piece of the function that holds `address`.
+std::uint64_t end_of_range(const dwarf::Die& function, std::uint64_t address) {
+  for (const elf::Range& range : function.ranges()) {
+    if (range.contains(address)) return range.end;
+  }
+  return address;
+}
+
 using Rows = std::vector<const dwarf::Row*>;
 
 /// Keeps the rows of the statement that holds `column`, or else of the leftmost, which runs first.
@@ -181,6 +189,40 @@ void LineSites::keep_entering(std::vector<const dwarf::Row*>& rows, const Copy& 
   if (!kept.empty()) rows = kept;
 }
 
+/// gcc marks a statement where it would have begun, and the instruction there may be another
+/// line's, in another block. A name would then mean the variable of that block. The line's own
+/// instructions lie in the right one, or within it in the block of a macro.
+dwarf::Scopes LineSites::blocks_around(const dwarf::Row& row, const dwarf::Die& copy) const {
+  const auto blocks_at = [&](std::uint64_t address) {
+    const dwarf::Scopes all = dwarf::scopes_at(copy, address);
+    return dwarf::Scopes(all.begin() + 1,
+                         std::find_if(all.begin() + 1, all.end(), dwarf::is_function));
+  };
+  dwarf::Scopes at_mark = blocks_at(row.address);
+  if (!has_views_) return at_mark;
+  dwarf::Lines& lines = target_.debug_info()->lines();
+  const auto is_own_instruction = [&](const dwarf::Row& each) {
+    return each.file == row.file && each.line == row.line && copy.contains(each.address) &&
+           lines.row_at(function_.unit(), each.address) == &each;
+  };
+  const std::span<const dwarf::Row> rest =
+      lines.rows(function_.unit(), {row.address, end_of_range(function_, row.address)});
+  const auto own = std::ranges::find_if(rest, is_own_instruction);
+  if (own == rest.end() || own->address == row.address) return at_mark;
+
+  dwarf::Scopes blocks = blocks_at(own->address);
+  const auto is_around_line = [&](const dwarf::Die& block) {
+    const auto is_earlier = [&](const dwarf::Die& variable) {
+      return variable.declared_line() < row.line;
+    };
+    const std::vector<dwarf::Die> variables = dwarf::variables_in(block);
+    return variables.empty() || std::ranges::count(at_mark, block) > 0 ||
+           std::ranges::any_of(variables, is_earlier);
+  };
+  blocks.erase(std::ranges::find_if_not(blocks, is_around_line), blocks.end());
+  return blocks;
+}
+
 Site LineSites::make_site(const dwarf::Row& row, const Copy& owner) const {
   const dwarf::Die& copy = owner.instance.die;
   Site site{
@@ -190,9 +232,7 @@ Site LineSites::make_site(const dwarf::Row& row, const Copy& owner) const {
   site.function = target_.debug_info()->index().qualified_name(copy);
   site.label = label_of(copy, fmt::format(":{}", row.line - owner.first_line), target_);
   site.scopes = dwarf::scopes_of(owner.instance);
-  const dwarf::Scopes inner = dwarf::scopes_at(copy, row.address);
-  std::copy(inner.begin() + 1, std::find_if(inner.begin() + 1, inner.end(), dwarf::is_function),
-            std::back_inserter(site.scopes));
+  std::ranges::copy(blocks_around(row, copy), std::back_inserter(site.scopes));
   if (row.line == owner.first_line && row.address == copy.entry()) {
     if (const auto start = start_of(owner.instance, target_)) {
       site.kind = Site::Kind::start;

@@ -38,6 +38,7 @@ class LineSites {
   [[nodiscard]] bool is_entered(std::uint64_t address, const std::set<std::uint64_t>& own_rows,
                                 const std::set<std::uint64_t>& other_lines) const;
   void keep_entering(std::vector<const dwarf::Row*>& rows, const Copy& owner);
+  [[nodiscard]] dwarf::Scopes blocks_around(const dwarf::Row& row, const dwarf::Die& copy) const;
   [[nodiscard]] Site make_site(const dwarf::Row& row, const Copy& owner) const;
 
   Target& target_;

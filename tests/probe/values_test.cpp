@@ -69,6 +69,12 @@ TEST_CASE("arm64 has its own registers and its own stack") {
   CHECK_THAT(program.error("scale %di"), Contains("arm64 has no register %di"));
 }
 
+TEST_CASE("a line has its own block's variables, though its mark lies before that block's code") {
+  Offline program = Offline::program("values-arm64-O2");
+  // There the outer x is in x0, and the inner one is made from a global.
+  CHECK_THAT(program.fields("shadow;*//inner x"), !Contains("%x0"));
+}
+
 TEST_CASE("BTF places arm64's arguments by its calling convention") {
   Offline program({.binary = fixture("values-arm64-O2"), .btf = fixture("values.btf")});
   CHECK(program.fields("by_value p.to b.words[3] after") ==
@@ -169,7 +175,8 @@ TEST_CASE("the kernel's values come out right on each kernel") {
   CHECK_THAT(kernel.error("vfs_read cuont"), Contains("did you mean 'count'"));
   CHECK_THAT(kernel.error("vfs_read file->f_mdoe"), Contains("did you mean 'f_mode'"));
   CHECK_THAT(kernel.error("tcp_set_state sk->sk_daddr"),
-             Contains("in its member '__sk_common', did you mean 'skc_daddr'"));
+             Contains("did you mean '__sk_common.skc_daddr'"));
+  CHECK_THAT(kernel.error("tcp_sendmsg sk->sk_state"), Contains("'__sk_common.skc_state'"));
   CHECK_THAT(kernel.error("vfs_read count.hoge"), Contains("count is not a struct or union"));
   CHECK_THAT(kernel.error("vfs_read count->hoge"), Contains("count is not a struct or union"));
   CHECK_THAT(kernel.error("vfs_read file.f_mode"), Contains("use ->"));
