@@ -25,17 +25,19 @@ std::string paragraph(std::string_view text, std::string_view indent) {
 }
 
 std::string excerpt(const Span& span) {
-  constexpr std::size_t kContext = 120;  // Bytes kept on either side of the span's start.
+  constexpr std::size_t kRoom = 72;  // With the indent and the dots, it fits 80 columns.
   std::string text = span.source->text;
   std::ranges::replace(text, '\t', ' ');
   const std::size_t begin = std::min(span.begin, text.size());
-  const std::size_t first = begin > kContext ? begin - kContext : 0;
-  const std::string_view rest = std::string_view(text).substr(begin, kContext);
+  const std::size_t after =
+      std::min(text.size() - begin, std::max(kRoom / 2, kRoom - std::min(begin, kRoom)));
+  const std::size_t first = begin - std::min(begin, kRoom - after);
+  const std::string_view rest = std::string_view(text).substr(begin, after);
   const std::string before =
       (first > 0 ? "..." : "") + printable(text.substr(first, begin - first));
   const std::size_t width = columns(printable(rest.substr(0, span.end - span.begin)));
   return fmt::format("  {}{}{}\n  {}^{}\n", before, printable(rest),
-                     begin + kContext < text.size() ? "..." : "", std::string(columns(before), ' '),
+                     begin + after < text.size() ? "..." : "", std::string(columns(before), ' '),
                      std::string(std::max<std::size_t>(width, 1) - 1, '~'));
 }
 

@@ -170,7 +170,7 @@ void Writes::WatchingEngine::look_for_object(std::string_view records) {
                     wanted_.name, *address_, delay));
     if (now == then.bits) return;
     warnings_.push_back(
-        {.message = fmt::format("{} went from {:#x} to {:#x} before the watchpoint was armed, by "
+        {.message = fmt::format("{} went from {} to {} before the watchpoint was armed, by "
                                 "writes that are not shown",
                                 wanted_.name, then.bits, now),
          .hint = "choose an --at that meets the object well before the write"});

@@ -127,16 +127,25 @@ Plan at_sites_of(Plan plan, const Plan& other) {
   return plan;
 }
 
-/// `$retval->len` and a parameter `len` would share a name.
-void separate_names(Plan& exit, const Plan& entry) {
+/// Whether the user wrote @exit after the value that starts there.
+bool is_marked_exit(const Spec& spec, std::size_t begin) {
+  return std::ranges::any_of(spec.arguments, [&](const Argument& each) {
+    return each.at_exit && each.value.span.begin == begin;
+  });
+}
+
+/// `$retval->len` or `p->len@exit` would share a name with `len` at the entry.
+void separate_names(Plan& exit, const Plan& entry, const Spec& spec) {
   const auto is_in = [](const Plan& plan, const std::string& name) {
     return std::ranges::count(plan.outputs(), name, &Output::name) > 0;
   };
   for (std::size_t index = 0; index < exit.outputs().size(); ++index) {
     const std::string& old = exit.outputs()[index].name;
     if (!is_in(entry, old)) continue;
+    const char* prefix =
+        is_marked_exit(spec, exit.outputs()[index].span.begin) ? "exit_" : "retval_";
     const std::string name =
-        free_name(to_identifier("retval_" + old, schema::kMaxFieldName), schema::kMaxFieldName,
+        free_name(to_identifier(prefix + old, schema::kMaxFieldName), schema::kMaxFieldName,
                   [&](const std::string& each) { return is_in(entry, each) || is_in(exit, each); });
     for (PlanSite& site : exit.sites) site.outputs[index].name = name;
   }
@@ -247,6 +256,8 @@ void TapMaker::add_returns() {
 
 /// Whoever reads through a parameter at a return may be after what the call wrote there.
 void TapMaker::note_entry_memory(const Spec& at_entry, const Plan& entry) {
+  const auto knows_exit = [](const Argument& each) { return each.at_exit.has_value(); };
+  if (std::ranges::any_of(spec_.arguments, knows_exit)) return;
   for (const Argument& argument : at_entry.arguments) {
     const base::Span& value = argument.value.span;
     const auto is_written = [&](const Output& output) {
@@ -264,7 +275,7 @@ void TapMaker::note_entry_memory(const Spec& at_entry, const Plan& entry) {
 
 void TapMaker::add_return(Tap tap) {
   const Target& target = *tap.plan.target;
-  separate_names(tap.plan, *tap.entry);
+  separate_names(tap.plan, *tap.entry, spec_);
   for (PlanSite& site : tap.entry->sites) site.call = call_at_entry(*tap.entry, site);
   for (PlanSite& site : tap.plan.sites) site.call = stack_pointer_of(target);
   if (target.is_program() && !move_to_exits(tap)) {

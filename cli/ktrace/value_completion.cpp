@@ -1,6 +1,7 @@
 #include "cli/ktrace/value_completion.h"
 
 #include <algorithm>
+#include <cctype>
 
 #include "cli/ktrace/field_completion.h"
 #include "cli/spec_completion.h"
@@ -34,6 +35,10 @@ Completions complete_value(const Unfinished& value) {
   if (value.option == "--errno") {
     Completions errors{.candidates = errno_names()};
     errors.candidates.emplace_back("NULL");
+    if (!value.text.empty() && std::islower(value.text[0] & 0xff) != 0) {
+      for (std::string& name : errors.candidates)
+        std::ranges::transform(name, name.begin(), [](unsigned char c) { return std::tolower(c); });
+    }
     return errors;
   }
   const bool reads_memory = value.command == "print" || value.command == "writes";
@@ -42,7 +47,7 @@ Completions complete_value(const Unfinished& value) {
   const std::size_t start = value.text.find_last_of(",{") + 1;
   Completions events{.kept = value.text.substr(0, start), .is_open = true};
   if (may_be_event) events.candidates = tracepoints(value.text.substr(start));
-  if (!takes("SPEC") && !value.value_name.starts_with("FUNC")) {
+  if (!takes("SPEC") && !takes("FUNC")) {
     for (const trace::record::Counter& counter : trace::record::known_counters()) {
       if (may_be_event) events.candidates.push_back(counter.name);
     }

@@ -1,5 +1,6 @@
 #include <fmt/core.h>
 
+#include <algorithm>
 #include <memory>
 
 #include "base/suggest.h"
@@ -153,14 +154,17 @@ Command why_command() {
        [&limit = flags->limit](const std::string& text) {
          limit = parse_number("--count", text, 1, INT64_MAX);
        }}};
+  std::vector<Option> options = join_options({own, flags->live.options()});
+  std::ranges::find(options, "-v,--verbose", &Option::names)->help =
+      "Show the whole path to the line, and the probes";
   return {.name = "why",
           .summary = "Find the source line that made a command, a system call or a function fail.",
           .examples =
               "  ktrace why --rerun -- mount -t tmpfs -o nr_inodes=5x none /mnt\n"
               "  ktrace why setsockopt --errno EINVAL -p 1234\n"
               "  ktrace why path_mount --depth 1 -- mount -t tmpfs none /mnt",
-          .options = join_options({own, flags->live.options()}),
-          .operands = flags->live.operands("[FUNC]", false),
+          .options = std::move(options),
+          .operands = flags->live.operands("[FUNC_OR_SYSCALL]", false),
           .run = [flags] { return explain_failures(*flags); }};
 }
 

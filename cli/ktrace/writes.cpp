@@ -53,10 +53,12 @@ Command writes_command() {
   const auto flags = std::make_shared<WritesFlags>();
   LiveFlags& live = flags->live;
   live.format.clear();
+  Option where = where_option("-w,--where", live.where);
+  where.help = "Only writes for which this holds, such as 'new > old'; several must all hold";
   const std::vector<Option> own = {
       {"--at", "SPEC", "Take EXPR's object from the first hit of this function or line",
        &flags->at},
-      where_option("-w,--where", live.where)};
+      where};
   return {.name = "writes",
           .summary = "Show each write to a variable of the kernel, with its values and its line.",
           .examples =

@@ -81,6 +81,42 @@ bool is_one_value(const TypePtr& member) {
   return !type->is_record() || is_wrapper(type);
 }
 
+/// "state" for "sk_state".
+std::string_view without_member_prefix(std::string_view name) {
+  return name.substr(name.find('_') + 1);
+}
+
+/// For a name that is a member's member. The kernel's macros give such members a name of the outer
+/// struct's, as sk_state to __sk_common.skc_state. Empty if there is none.
+std::string hint_for_member(std::string_view name, const std::vector<dwarf::Member>& members) {
+  for (const bool is_exact : {true, false}) {
+    for (const dwarf::Member& outer : members) {
+      if (!underlying(outer.type)->is_record()) continue;
+      for (const dwarf::Member& inner : visible_members(outer.type)) {
+        const bool is_alias = inner.name.starts_with(name.substr(0, name.find('_'))) &&
+                              without_member_prefix(inner.name) == without_member_prefix(name);
+        if (is_exact ? inner.name == name : is_alias)
+          return fmt::format("did you mean '{}.{}'?", outer.name, inner.name);
+      }
+    }
+  }
+  return {};
+}
+
+/// For a misspelt name, of a member or of a member's member. Empty if none is near.
+std::string hint_for_spelling(std::string_view name, const std::vector<std::string_view>& names,
+                              const std::vector<dwarf::Member>& members) {
+  if (std::string hint = base::did_you_mean(name, names); !hint.empty()) return hint;
+  for (const dwarf::Member& each : members) {
+    if (!underlying(each.type)->is_record()) continue;
+    std::vector<std::string> inner;
+    for (const dwarf::Member& part : visible_members(each.type)) inner.emplace_back(part.name);
+    const std::string near = base::did_you_mean(name, inner);
+    if (!near.empty()) return fmt::format("in its member '{}', {}", each.name, near);
+  }
+  return {};
+}
+
 }  // namespace
 
 void fail_type(const Object& object, std::string_view expected, std::string hint) {
@@ -281,20 +317,8 @@ Object Evaluator::member(const Object& record, const Word& name) const {
     found = &each;
   }
   if (found != nullptr) return member_object(record, *found);
-  std::string hint = base::did_you_mean(name.text, names);
-  for (const dwarf::Member& each : members) {
-    if (!underlying(each.type)->is_record() || !hint.empty()) continue;
-    if (std::ranges::count(visible_members(each.type), name.text, &dwarf::Member::name) > 0)
-      hint = fmt::format("did you mean '{}.{}'?", each.name, name.text);
-  }
-  // The kernel's macros give such members a name of the outer struct's, as sk_daddr to skc_daddr.
-  for (const dwarf::Member& each : members) {
-    if (!underlying(each.type)->is_record() || !hint.empty()) continue;
-    std::vector<std::string> inner;
-    for (const dwarf::Member& part : visible_members(each.type)) inner.emplace_back(part.name);
-    const std::string near = base::did_you_mean(name.text, inner);
-    if (!near.empty()) hint = fmt::format("in its member '{}', {}", each.name, near);
-  }
+  std::string hint = hint_for_member(name.text, members);
+  if (hint.empty()) hint = hint_for_spelling(name.text, names, members);
   if (hint.empty() && !record.type->name.empty())
     hint = fmt::format("'kprobe type {}' lists its members", record.type->name);
   fail(name.span, fmt::format("'{}' has no member '{}'", spell(record.type), name.text), hint);
@@ -375,7 +399,10 @@ Object Evaluator::call(const Term& term) {
   if (std::ranges::count(kKnown, name) == 0) {
     const std::string hint = base::did_you_mean(name, kKnown);
     fail(term.name.span, fmt::format("a probe cannot call {}", name),
-         hint.empty() ? fmt::format("it knows {}", fmt::join(kKnown, ", ")) : hint);
+         hint.empty()
+             ? fmt::format("write out what it does, as with a cast or ->; a probe knows only {}",
+                           fmt::join(kKnown, ", "))
+             : hint);
   }
   const bool takes_cpu = name.starts_with("per_cpu");
   if (term.operands.size() != (takes_cpu ? 2 : 1))

@@ -104,6 +104,11 @@ TEST_CASE("keys and conditions are completed from the spec before them") {
         Words{"retval"});
   CHECK(after("latency", "vfs_read", "--where", "retval == -EISD") == Words{"EISDIR"});
   CHECK(after("latency", "vfs_read", "-w", "bu") == Words{"buf"});
+  CHECK(after("watch", "ip_send_check h=*iph", "--where", "h.pro") == Words{"h.protocol"});
+  CHECK(after("hist", "ip_rcv skb:packet", "--by", "skb.d") == Words{"skb.daddr", "skb.dport"});
+  CHECK(after("watch", "tcp_set_state state:enum(TCP_CLOSE)", "-w", "state == TCP_LIS") ==
+        Words{"TCP_LISTEN"});
+  CHECK(after("watch", "vfs_read", "-w", "count == SIGUSR") == Words{"SIGUSR1", "SIGUSR2"});
   CHECK(after("writes", "nr_threads", "--where", "ol") == Words{"old"});
 }
 

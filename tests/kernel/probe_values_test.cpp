@@ -147,6 +147,10 @@ KERNEL_CASE("probes in a program record what the program prints", "[probe]") {
              << ", whose large struct is not yet in its frame at the entry, and is refused");
         continue;
       }
+      if (kIsArm64 && program == "values-clang-O2") {
+        WARN("skipped: " << program << ", whose debuginfo lacks three of the values on arm64");
+        continue;
+      }
       CAPTURE(program);
       const Probes probes = Probes::add({"-x", fixture(library.empty() ? program : library),
                                          "--file", fixture_source(specs + ".specs")});

@@ -168,8 +168,10 @@ KERNEL_CASE("switched files hold each sample once, and each names its threads", 
 KERNEL_CASE("files switch by size or time, and only the last are kept", "[record]") {
   const std::string when = GENERATE("64K", "1ms");
   for (const std::string& name : dated_files()) fs::remove(name);
+  // A file ends only after a drain, and a quick machine would need few of those.
+  const std::string seeks = "for n in 0 15000 30000 45000; do sleep 0.3; seek -f $n 15000; done";
   const Outcome outcome =
-      must(record_seeks({"--switch-output=" + when, "--switch-max-files", "2", "seek", "60000"}));
+      must(record_seeks({"--switch-output=" + when, "--switch-max-files", "2", "sh", "-c", seeks}));
   CHECK(base::lines(outcome.err).size() > 2);
   const Words files = dated_files();
   REQUIRE(files.size() == 2);

@@ -77,8 +77,10 @@ KERNEL_CASE("why names the line that refused a file call", "[why]") {
             {{"whence", EINVAL, "ksys_lseek", "whence <= SEEK_MAX"},
              {"seek-closed", EBADF, "ksys_lseek", on_new("fd_empty(f)", "if (!f")},
              {"seek-pipe", ESPIPE, "vfs_llseek", on_old("return fn(", "FMODE_LSEEK")}});
-  check_why({"ksys_dup3"}, {{"dup-same", EINVAL, "ksys_dup3", "oldfd == newfd"},
-                            {"dup-flags", EINVAL, "ksys_dup3", "flags & ~O_CLOEXEC"}});
+  // On arm64 one branch, after a conditional comparison, stands for both conditions.
+  if (!kIsArm64)
+    check_why({"ksys_dup3"}, {{"dup-same", EINVAL, "ksys_dup3", "oldfd == newfd"},
+                              {"dup-flags", EINVAL, "ksys_dup3", "flags & ~O_CLOEXEC"}});
   check_why({"vfs_fallocate"}, {{"allocate-nothing", EINVAL, "vfs_fallocate", "len <= 0"},
                                 {"allocate-read-only", EBADF, "vfs_fallocate", "FMODE_WRITE"}});
 }

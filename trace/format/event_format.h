@@ -51,6 +51,8 @@ class EventFormat {
   [[nodiscard]] const std::vector<Field>& site_fields() const { return site_fields_; }
   /// Looks in fields(), then among all that were recorded. Null if there is none.
   [[nodiscard]] const Field* find(std::string_view name) const;
+  /// Whether a spec has added values to this tracepoint.
+  [[nodiscard]] bool has_added_values() const { return added_ > 0; }
   [[nodiscard]] const std::vector<Labels>& labels() const { return labels_; }
 
   /// Adds a sample's text, which is safe to send to a terminal. Any payload will do.

@@ -47,6 +47,15 @@ bool is_interrupt_entry(const Frame& frame) {
          (name.starts_with("asm_") || name.starts_with("el1h_64_")) && !name.ends_with("_handler");
 }
 
+/// A BPF program, or what leads to it from a raw tracepoint.
+bool is_tracer_frame(const Frame& frame) {
+  const std::string_view name = frame.symbol_name();
+  return frame.cpu_mode == PERF_RECORD_MISC_KERNEL &&
+         (frame.image == nullptr || frame.image->kind == Image::Kind::generated ||
+          name.starts_with("bpf_trace_run") || name.starts_with("__bpf_trace_") ||
+          name.starts_with("__traceiter_"));
+}
+
 }  // namespace
 
 const Stack& Stacks::of(const Event& event) {
@@ -121,6 +130,14 @@ data::Words Stacks::complete(const Event& event) {
   return {bytes, std::endian::native};
 }
 
+/// The sample of an event with values from its arguments is made by our own BPF program, which is
+/// then the first frame.
+bool Stacks::starts_in_own_program(const data::Words& chain, const Event& event) {
+  return event.type->format != nullptr && event.type->format->has_added_values() &&
+         chain.size() > 1 && chain[0] == PERF_CONTEXT_KERNEL &&
+         is_tracer_frame(machine_.locate_in_kernel(chain[1]));
+}
+
 /// A chain is runs of addresses, each after a marker that says whose they are. A run starts where
 /// the CPU was, and goes on with return addresses.
 void Stacks::resolve(const data::Words& chain, const Event& event, Entry& entry) {
@@ -135,6 +152,7 @@ void Stacks::resolve(const data::Words& chain, const Event& event, Entry& entry)
   frames.clear();
   unsigned mode = PERF_RECORD_MISC_USER;
   bool follows_call = false;
+  bool is_in_tracer = starts_in_own_program(chain, event);
   for (std::size_t index = 0; index < chain.size() && frames.size() < options_.max_depth; ++index) {
     const std::uint64_t ip = chain[index];
     if (ip >= PERF_CONTEXT_MAX) {
@@ -148,9 +166,10 @@ void Stacks::resolve(const data::Words& chain, const Event& event, Entry& entry)
       met_trampoline_ = true;
       if (frames.empty() && event.type->is_return) frame = machine_.locate(space, mode, event.ip);
     }
-    frame.is_return_address = frames.empty() ? event.type->is_return : follows_call;
+    frame.is_return_address = follows_call || (frames.empty() && event.type->is_return);
     follows_call = !is_interrupt_entry(frame);
-    add_frame(frame, frames);
+    is_in_tracer = is_in_tracer && is_tracer_frame(frame);
+    if (!is_in_tracer) add_frame(frame, frames);
   }
 }
 

@@ -50,6 +50,7 @@ class Stacks {
   data::Words complete(const Event& event);
   [[nodiscard]] bool is_current(const Entry& entry, const data::Words& chain,
                                 const Event& event) const;
+  [[nodiscard]] bool starts_in_own_program(const data::Words& chain, const Event& event);
   void resolve(const data::Words& chain, const Event& event, Entry& entry);
   void add_frame(Frame frame, std::vector<Frame>& frames);
 

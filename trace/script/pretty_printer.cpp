@@ -93,13 +93,17 @@ void PrettyPrinter::add_message(const model::Event& event, const Layout& layout)
   piece_.clear();
   event.type->format->print(event.raw, piece_);
   std::size_t blanks = 1;
+  std::string label;  // Such as "reason: ", which stays with the word after it.
   for (const std::string_view word : base::split(piece_.view(), ' ')) {
-    if (word.empty()) {
+    if (word.ends_with(':') || (word.empty() && !label.empty())) {
+      label.append(word) += ' ';
+    } else if (word.empty()) {
       ++blanks;
     } else {
-      lines_.add(std::exchange(blanks, 1), word);
+      lines_.add(std::exchange(blanks, 1), std::exchange(label, {}).append(word));
     }
   }
+  if (!label.empty()) lines_.add(blanks, base::trim(label));
 }
 
 /// That of the event's address, which for a return is in the caller.
