@@ -137,7 +137,7 @@ std::string doubt_among(const std::vector<Lead>& leads) {
 void describe_conversion(const Lead& lead, Explanation& result) {
   for (std::size_t index = 0; index + 1 < lead.links.size(); ++index) {
     const Lead::Link& link = lead.links[index];
-    if (link.verdict.converted_error == 0) continue;
+    if (!link.verdict.found) continue;
     result.converted_at = decision_at(link, link.verdict.step.place);
     result.made_as = lead.links[index + 1].failure;
   }

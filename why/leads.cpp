@@ -4,8 +4,10 @@
 #include <cerrno>
 #include <deque>
 
+#include "base/text.h"
 #include "elf/symbols.h"
 #include "trace/format/field_text.h"
+#include "why/lines.h"
 #include "why/liveness.h"
 
 namespace why {
@@ -87,6 +89,7 @@ class LeadFinder {
   struct Writer {
     Call* call = nullptr;
     const Code* code = nullptr;
+    Goal goal;
     Verdicts verdicts;
     std::size_t order = 0;
   };
@@ -94,8 +97,8 @@ class LeadFinder {
   std::vector<Lead> follow(Call& call, Failure failure, unsigned depth);
   std::vector<Lead> follow_unfitting(Call& call, const Failure& failure, unsigned depth);
   void narrow(Verdicts& verdicts, const Call& call, const Failure& failure);
-  std::vector<Lead> pursue(Call& call, const Code& code, const Verdicts& verdicts,
-                           const Failure& failure, unsigned depth);
+  std::vector<Lead> pursue(Call& call, const Code& code, const Verdicts& verdicts, const Goal& goal,
+                           unsigned depth);
   std::vector<Lead> into_callee(const Lead::Link& link, const Code& code, unsigned depth);
   std::vector<Lead> to_choice_of_call(const Lead::Link& link, const Code& code, const Call& callee,
                                       unsigned depth);
@@ -159,7 +162,7 @@ std::vector<Lead> LeadFinder::follow(Call& call, Failure failure, unsigned depth
   const Code& code = call.function->code;
   Verdicts verdicts = judge(code, call.evidence, {failure});
   narrow(verdicts, call, failure);
-  std::vector<Lead> leads = pursue(call, code, verdicts, failure, depth);
+  std::vector<Lead> leads = pursue(call, code, verdicts, {failure}, depth);
   const bool has_failed = call.is_seen || depth == 0;
   if (has_failed && (leads.empty() || call.evidence.is_blind))
     return follow_unfitting(call, failure, depth);
@@ -186,18 +189,18 @@ std::vector<Lead> LeadFinder::follow_unfitting(Call& call, const Failure& failur
 }
 
 std::vector<Lead> LeadFinder::pursue(Call& call, const Code& code, const Verdicts& verdicts,
-                                     const Failure& failure, unsigned depth) {
+                                     const Goal& goal, unsigned depth) {
   if (verdicts.is_cut) leads_.is_cut = true;
   std::vector<Lead> leads;
   for (const Verdict& verdict : verdicts.all) {
-    Lead::Link link{&call, verdict, failure};
+    Lead::Link link{&call, verdict, *goal.failure, goal.store};
     if (verdicts.all.size() > 1 || !verdicts.is_sure_store) link.open_forks = verdicts.open_forks;
     std::vector<Lead> further = {ending_at(link)};
     if (depth < kMaxLinks && !(call.evidence.is_blind && call.is_seen)) {
       if (verdict.reason == Reason::callee) further = into_callee(link, code, depth);
       if (verdict.reason == Reason::loaded || verdict.reason == Reason::stored)
         further = to_store(link, depth);
-      if (verdict.converted_error != 0) further = through_conversion(link, code, depth);
+      if (verdict.found) further = through_conversion(link, code, depth);
     }
     std::ranges::move(further, std::back_inserter(leads));
   }
@@ -231,17 +234,17 @@ std::vector<Lead> LeadFinder::into_callee(const Lead::Link& link, const Code& co
   });
   prepend(link, leads);
   if (arguments.empty()) return leads;
-  const Verdicts before = judge(code, call.evidence, {link.failure});
+  const Verdicts before = judge(code, call.evidence, link.goal());
   for (const unsigned argument : arguments) {
     Code revised = code;
     revised.nodes[step.place].returned_register = argument;
     find_live_registers(revised);
-    Verdicts verdicts = judge(revised, call.evidence, {link.failure});
+    Verdicts verdicts = judge(revised, call.evidence, link.goal());
     // The others are known already.
     std::erase_if(verdicts.all, [&](const Verdict& each) {
       return std::ranges::count(before.all, each.step, &Verdict::step) > 0;
     });
-    std::ranges::move(pursue(call, revised, verdicts, link.failure, depth + 1),
+    std::ranges::move(pursue(call, revised, verdicts, link.goal(), depth + 1),
                       std::back_inserter(leads));
   }
   return leads;
@@ -253,23 +256,32 @@ std::vector<Lead> LeadFinder::to_choice_of_call(const Lead::Link& link, const Co
                                                 const Call& callee, unsigned depth) {
   Code revised = code;
   revised.nodes[link.verdict.step.place].returned_constant = link.failure.value;
-  Verdicts verdicts = judge(revised, link.call->evidence, {link.failure});
+  Verdicts verdicts = judge(revised, link.call->evidence, link.goal());
   std::erase_if(verdicts.all,
                 [&](const Verdict& each) { return each.word.step != link.verdict.step; });
   if (std::ranges::count(verdicts.all, Reason::always, &Verdict::reason) > 0) return {};
   // The caller's source has the helper's name where it would have the errno's.
   const Failure as_written{link.failure.value, link.failure.size, callee.name};
-  return pursue(*link.call, revised, verdicts, as_written, depth + 1);
+  return pursue(*link.call, revised, verdicts, {as_written, link.store}, depth + 1);
 }
 
 /// "if (err == -EAGAIN) err = -ENETUNREACH" only renames a failure, so the first errno is followed.
 /// Where that leads nowhere, the conversion stays the answer.
 std::vector<Lead> LeadFinder::through_conversion(const Lead::Link& link, const Code& code,
                                                  unsigned depth) {
-  const std::int64_t error = link.verdict.converted_error;
+  const auto& [test, error, words] = *link.verdict.found;
   const Failure found{error, sizeof(int), trace::format::errno_name(static_cast<int>(-error))};
+  // A compiler that knows the errno from an earlier test leaves the conversion no branch, and only
+  // the source shows it.
+  const FollowedFunction& function = *link.call->function;
+  const std::vector<Line> lines =
+      function.lines->of_decision(function, link.verdict.step.place, link.failure.name);
+  const bool names_it =
+      lines.size() == 1 && !found.name.empty() && base::contains(lines[0].text, found.name);
+  if (test != link.verdict.step.place && !names_it) return {ending_at(link)};
+
   std::vector<Lead> all;
-  for (const Word& word : link.verdict.converted_words) {
+  for (const Word& word : words) {
     Lead::Link source{link.call, source_of(word), found};
     source.verdict.path = {word.step};
     const Reason reason = source.verdict.reason;
@@ -304,7 +316,8 @@ LeadFinder::Writer LeadFinder::ask_writer(Call& call, const Code& code, const Le
   }
   const ResultType& type = call.function->result;
   if (call.result && type.size > 0) store.result = type.read(*call.result);
-  Writer writer{&call, &code, judge(code, call.evidence, {stored, store})};
+  const Goal goal{stored, store};
+  Writer writer{&call, &code, goal, judge(code, call.evidence, goal)};
   for (const Verdict& verdict : writer.verdicts.all)
     writer.order = std::max(writer.order, order_after(call, verdict.word.step));
   return writer;
@@ -363,7 +376,7 @@ std::vector<Lead> LeadFinder::to_store(const Lead::Link& link, unsigned depth) {
   // A call that may not have been made is not worth the search, and other values are too common.
   if ((link.call->is_seen || !link.call->events.empty()) && link.failure.value < 0) {
     for (const Writer& writer : find_writers(link, stored)) {
-      std::ranges::move(pursue(*writer.call, *writer.code, writer.verdicts, stored, depth + 1),
+      std::ranges::move(pursue(*writer.call, *writer.code, writer.verdicts, writer.goal, depth + 1),
                         std::back_inserter(leads));
       is_sure = is_sure || writer.verdicts.is_sure_store;
     }

@@ -16,8 +16,11 @@ struct Lead {
     Call* call = nullptr;
     Verdict verdict;
     Failure failure;
+    std::optional<Goal::Store> store;  // Set if the call has stored it, and not returned it.
     /// If the call can have gone other ways, the forks at which probes would tell.
     std::vector<Place> open_forks;
+
+    [[nodiscard]] Goal goal() const { return {failure, store}; }
   };
 
   std::vector<Link> links;  // Never empty, unless the failing call's code is not known.

@@ -99,6 +99,12 @@ Word State::literal(std::int64_t value) const {
   return word;
 }
 
+Word State::result_of_helper(const Node& call) const {
+  Word word = literal(*call.returned_constant);
+  word.is_of_helper = true;
+  return word;
+}
+
 std::optional<std::int64_t> State::slot_of(const Operand& operand) const {
   if (operand.kind != Operand::Kind::memory || !operand.base || operand.is_indexed) return {};
   const Word& base = registers_[*operand.base];
@@ -141,7 +147,8 @@ void State::note_store(const Operand& memory, const Word& word) {
   pointer.offset += static_cast<std::int32_t>(memory.value);
   if (const std::optional<std::int64_t> place = slot_of(memory)) {
     // A spill looks the same as a store to a struct in the frame, so a constant is not trusted.
-    if (!wanted.may_be_in_frame || *place < escaped_ || !word.is_observed) return;
+    const bool is_result = word.is_observed || word.is_of_helper;
+    if (!wanted.may_be_in_frame || *place < escaped_ || !is_result) return;
     if (goal_->is_met_by(word)) stored_ = word;
     stored_through_ = fresh();
     return;
@@ -333,7 +340,7 @@ void State::call(const Node& node, std::optional<std::uint64_t> result) {
   }
   if (node.keeps_result) return;
   if (node.returned_register) return set_result(returned);
-  if (node.returned_constant) return set_result(literal(*node.returned_constant));
+  if (node.returned_constant) return set_result(result_of_helper(node));
   Word word = fresh(Origin::result);
   if (result) {
     word.kind = Word::Kind::constant;
@@ -394,7 +401,7 @@ void State::run(const Node& node, Step step, bool holds, std::optional<std::uint
 void State::leave_by_jump(const Node& node, Step step) {
   step_ = step;
   note_callees_store(node);
-  if (node.returned_constant) return set_result(literal(*node.returned_constant));
+  if (node.returned_constant) return set_result(result_of_helper(node));
   set_result(node.returned_register ? registers_[*node.returned_register] : fresh(Origin::result));
 }
 

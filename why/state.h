@@ -75,6 +75,7 @@ class State {
   [[nodiscard]] std::optional<std::int64_t> slot_of(const arch::Operand& operand) const;
   [[nodiscard]] Word fresh(Word::Origin origin = Word::Origin::computed) const;
   [[nodiscard]] Word literal(std::int64_t value) const;
+  [[nodiscard]] Word result_of_helper(const Node& call) const;
   [[nodiscard]] Word load(const arch::Operand& memory) const;
   [[nodiscard]] Word read(const arch::Operand& operand) const;
   void write(const arch::Operand& operand, Word word);

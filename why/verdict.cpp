@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <map>
 #include <set>
+#include <span>
 
 #include "why/prospect.h"
 #include "why/shared_exit.h"
@@ -36,6 +37,13 @@ Reason reason_for(Origin origin) {
   }
 }
 
+/// For two ways to the same verdict.
+void merge(std::optional<Verdict::Found>& known, const std::optional<Verdict::Found>& other) {
+  if (!known || !other || known->error != other->error) return known.reset();
+  const auto is_other = [&](const Word& each) { return each.is_copy_of(other->words.front()); };
+  if (std::ranges::none_of(known->words, is_other)) known->words.push_back(other->words.front());
+}
+
 class Judge {
  public:
   Judge(const Code& code, const Evidence& evidence, const Goal& goal)
@@ -62,7 +70,8 @@ class Judge {
   [[nodiscard]] bool step_back(Walk& walk, std::size_t edge, const State& ending);
   void find_deciding_branches(std::size_t end, const Word& literal);
   [[nodiscard]] std::vector<std::size_t> edges_to(std::size_t vertex) const;
-  void look_at_condition(Verdict& verdict, const Survey::Edge& edge) const;
+  [[nodiscard]] std::optional<Verdict::Found> errno_found_at(const Survey::Edge& edge) const;
+  void look_at_condition(Verdict& verdict, std::span<const std::size_t> edges) const;
   void add(Verdict verdict, const std::vector<std::size_t>& edges);
   [[nodiscard]] Verdict verdict_on(const Word& word, std::size_t end) const;
   void find_open_forks(std::vector<std::size_t> ends);
@@ -185,28 +194,43 @@ std::vector<std::size_t> Judge::edges_to(std::size_t vertex) const {
   return edges;
 }
 
-/// After "if (err == -ENOENT)" a compiler may well return that constant in place of `err`. The
-/// errno existed already, so the verdict is that of `err`.
-void Judge::look_at_condition(Verdict& verdict, const Survey::Edge& edge) const {
+/// The errno that the edge's fork has found some word to be.
+std::optional<Verdict::Found> Judge::errno_found_at(const Survey::Edge& edge) const {
   const Survey::Vertex& fork = survey_.vertices[edge.from];
+  if (edge.from == 0 || !node_at(fork).condition) return std::nullopt;
+  const Node& node = node_at(fork);
+  const auto comparison = fork.state.comparison_for(node);
+  const bool was_equal =
+      node.condition == (edge.holds ? arch::Condition::equal : arch::Condition::not_equal);
+  if (!was_equal || !comparison || comparison->kind != arch::Effect::Kind::compare ||
+      !comparison->right.is_error())
+    return std::nullopt;
+  return Verdict::Found{
+      fork.step.place, static_cast<std::int32_t>(comparison->right.bits), {comparison->left}};
+}
+
+/// `edges` end with the verdict's own. After "if (err == -ENOENT)" a compiler may well return that
+/// constant in place of `err`. The errno existed already, so the verdict is that of `err`.
+void Judge::look_at_condition(Verdict& verdict, std::span<const std::size_t> edges) const {
+  const Survey::Edge& own = survey_.edges[edges.back()];
+  const Survey::Vertex& fork = survey_.vertices[own.from];
   const Node& node = node_at(fork);
   const auto comparison = node.condition ? fork.state.comparison_for(node) : std::nullopt;
   if (!comparison) return;
   const Word& tested = comparison->left;
   if (tested.origin == Origin::result) verdict.tested_call = tested.step;
-  const bool was_equal =
-      node.condition == (edge.holds ? arch::Condition::equal : arch::Condition::not_equal);
-  const Word& other = comparison->right;
-  const bool existed = tested.origin == Origin::result || tested.origin == Origin::loaded ||
-                       tested.origin == Origin::stored;
-  if (!was_equal || comparison->kind != arch::Effect::Kind::compare || !other.is_error()) return;
-  const auto found = static_cast<std::int32_t>(other.bits);
-  if (found == static_cast<std::int32_t>(verdict.word.bits)) {
+  std::optional<Verdict::Found> found = errno_found_at(own);
+  const auto result = static_cast<std::int32_t>(verdict.word.bits);
+  if (found && found->error == result) {
+    const bool existed = tested.origin == Origin::result || tested.origin == Origin::loaded ||
+                         tested.origin == Origin::stored;
     if (existed) verdict = source_of(tested);
-  } else if (found != -1) {  // That mostly says only that something has failed.
-    verdict.converted_error = found;
-    verdict.converted_words = {tested};
+    return;
   }
+  for (std::size_t index = edges.size() - 1; !found && index > 0; --index)
+    found = errno_found_at(survey_.edges[edges[index - 1]]);
+  // -1 mostly says only that something has failed.
+  if (found && found->error != result && found->error != -1) verdict.found = std::move(found);
 }
 
 /// `edges` lead from the entry to the verdict's step, or beyond.
@@ -217,7 +241,7 @@ void Judge::add(Verdict verdict, const std::vector<std::size_t>& edges) {
   };
   if (verdict.reason == Reason::condition) {
     const auto own = std::find_if(edges.rbegin(), edges.rend(), is_its_fork);
-    if (own != edges.rend()) look_at_condition(verdict, survey_.edges[*own]);
+    if (own != edges.rend()) look_at_condition(verdict, {edges.begin(), own.base()});
   }
   const auto same = std::ranges::find_if(verdicts_.all, [&](const Verdict& each) {
     return each.reason == verdict.reason && each.step == verdict.step;
@@ -225,10 +249,7 @@ void Judge::add(Verdict verdict, const std::vector<std::size_t>& edges) {
   if (same != verdicts_.all.end()) {
     if (same->doomed != verdict.doomed) same->doomed.reset();
     if (same->tested_call != verdict.tested_call) same->tested_call.reset();
-    for (const Word& word : verdict.converted_words) {
-      const auto is_it = [&](const Word& each) { return each.is_copy_of(word); };
-      if (std::ranges::none_of(same->converted_words, is_it)) same->converted_words.push_back(word);
-    }
+    merge(same->found, verdict.found);
     std::ranges::copy(verdict.doubts, std::back_inserter(same->doubts));
     return;
   }

@@ -28,10 +28,13 @@ struct Verdict {
   /// Later branches that may also have mattered: what lies behind their other side is too tangled.
   std::vector<Place> doubts;
   std::optional<Step> tested_call;  // The call whose result the condition is about.
-  /// If the condition has found another errno and turns it into this one: that errno, and each word
-  /// that may have held it.
-  std::int64_t converted_error = 0;
-  std::vector<Word> converted_words;
+  /// The last test on the way that has found another errno, which this one may be a conversion of.
+  struct Found {
+    Place test = 0;
+    std::int64_t error = 0;
+    std::vector<Word> words;  // Each that may have held it.
+  };
+  std::optional<Found> found;
   std::vector<Step> path;  // The forks and calls of one such way, up to `step`.
 };
 

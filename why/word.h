@@ -34,6 +34,7 @@ struct Word {
   Kind kind = Kind::unknown;
   Origin origin = Origin::argument;
   bool is_observed = false;   // It is constant only because a probe has seen a callee return it.
+  bool is_of_helper = false;  // It is a literal that stands for Node::returned_constant.
   bool is_negated = false;    // Since it was loaded.
   bool is_ruled_out = false;  // It is unknown, but is not the value in question.
   std::uint8_t part = 0;      // Tells the words of one step apart. Of an argument, its register.
