@@ -1,5 +1,6 @@
 // `ktrace why` from nothing but a command. Each expected condition was read in the kernel's source.
 #include <cerrno>
+#include <regex>
 
 #include "base/file.h"
 #include "tests/kernel/live.h"
@@ -81,6 +82,40 @@ KERNEL_CASE("with BTF alone, why gives the chain or says what it lacks", "[.symp
   CHECK(answer.at("chain").back() == "shmem_parse_one");
 }
 
+KERNEL_CASE("why finds the line of the hardest symptoms, on any kernel", "[.symptoms][hard]") {
+  SKIP_IF(kernel_is("5.10"), "it lacks several of these checks");
+  const auto [command, file, condition] = GENERATE(table<Words, std::string, std::string>({
+      {{"symptom", "overlay"}, "fs/overlayfs/super.c", "ovl_workdir_ok"},
+      {{"symptom", "option"}, "mm/shmem.c", "rest"},
+      {{"symptom", "direct"}, "fs/iomap/direct-io.c|block/", "align"},
+      {{"symptom", "clone"}, "kernel/fork.c", "CLONE_NEWUSER ?\\| ?CLONE_FS"},
+      {{"symptom", "remap"}, "mm/mremap.c", "old_len > vma->vm_end - addr"},
+      {{"symptom", "frequency"}, "kernel/events/core.c", "sample_freq >"},
+      {{"symptom", "ring"}, "kernel/bpf/ringbuf.c", "is_power_of_2"},
+      {{"symptom", "queue"}, "io_uring/io_uring.c", "DEFER_TASKRUN|SINGLE_ISSUER"},
+      {{"symptom", "bind"}, "net/ipv4/inet_connection_sock.c", "inet_csk_bind_conflict"},
+      {{"symptom", "advise"}, "mm/madvise.c", "vma_is_anonymous"},
+      {{"env", "LANG=C.UTF-8", "cat", "/nosuch"}, "fs/namei.c", "inode|d_is_negative|d_flags"},
+      {{"symptom", "route"}, "net/ipv4/fib_trie.c", "IS_TRIE"},
+  }));
+  CAPTURE(command);
+  for (const char* refusal : {"nr_inodes", "overlayfs"}) allow_kernel_message(refusal);
+  const bool needs_disk = command.back() == "direct";
+  if (needs_disk) {
+    must({"sh", "-ec",
+          "modprobe loop; truncate -s 8M image; busybox mke2fs image; mkdir disk;"
+          "mount -t ext4 -o loop image disk"});
+  }
+  const Json answer =
+      explain({"--rerun"}, needs_disk ? joined({"env", "-C", "disk"}, command) : command);
+  if (needs_disk) must({"umount", "disk"});
+  INFO(answer.dump());
+  const Json& place = answer.at("decided_at");
+  REQUIRE(place.is_object());
+  CHECK(std::regex_search(place.at("file").get<std::string>(), std::regex(file)));
+  CHECK(std::regex_search(place.at("text").get<std::string>(), std::regex(condition)));
+}
+
 KERNEL_CASE("why finds the line of each symptom", "[.symptoms]") {
   SKIP_IF(!kernel_is("6.12"), "the conditions are those of Linux 6.12");
   const Symptom symptom = GENERATE(values<Symptom>({
@@ -115,8 +150,8 @@ KERNEL_CASE("why finds the line of each symptom", "[.symptoms]") {
       {"busy", "umount2", EBUSY, "do_umount", "propagate_mount_busy"},
       {"listen", "listen", EOPNOTSUPP, "sock_no_listen", "return -EOPNOTSUPP"},
       {"refused", "connect", ECONNREFUSED, "tcp_reset", "switch (sk->sk_state)"},
-      {"unreachable", "connect", ENETUNREACH, "fib_table_lookup", "if ("},
-      {"route", "sendto", ENETUNREACH, "fib_table_lookup", "if ("},
+      {"unreachable", "connect", ENETUNREACH, "fib_table_lookup", "IS_TRIE"},
+      {"route", "sendto", ENETUNREACH, "fib_table_lookup", "IS_TRIE"},
       {"shutdown", "shutdown", ENOTCONN, "inet_shutdown", "switch (sk->sk_state)"},
       {"remap", "mremap", EFAULT, "vma_to_resize", "old_len > vma->vm_end - addr"},
       {"lock", "mlock", ENOMEM, "apply_vma_lock_flags", "!vma"},
