@@ -92,10 +92,19 @@ class Instructions final : public InstructionSet {
     return {at("orig_ax"), {at("di"), at("si")}, at("cs"), UINT16_MAX, kNarrowCodeSegment};
   }
 
-  /// Not even its size is known.
-  [[nodiscard]] std::optional<Instruction> guess(std::string_view /*bytes*/,
-                                                 std::uint64_t /*address*/) const override {
-    return std::nullopt;
+  /// The kernel has a few system instructions that are newer than Capstone 4, such as rdpkru and
+  /// serialize. All are 0f 01 with a register operand, perhaps after a prefix. Of any other
+  /// instruction, not even the size is known.
+  [[nodiscard]] std::optional<Instruction> guess(std::string_view bytes,
+                                                 std::uint64_t address) const override {
+    const std::size_t prefixes = bytes.find_first_not_of("\x66\xf2\xf3");
+    if (prefixes > 1 || bytes.size() < prefixes + 3 || bytes.substr(prefixes, 2) != "\x0f\x01")
+      return std::nullopt;
+    constexpr unsigned kFirstWithRegister = 0xc0;
+    constexpr unsigned kReturnFromEvent = 0xca;  // erets and eretu, which do not go on.
+    const auto operand = static_cast<unsigned char>(bytes[prefixes + 2]);
+    if (operand < kFirstWithRegister || operand == kReturnFromEvent) return std::nullopt;
+    return Instruction{.address = address, .size = static_cast<unsigned>(prefixes + 3)};
   }
 
   /// The relocation counts from its own place, and the CPU from the end of the instruction.
@@ -172,7 +181,7 @@ class Instructions final : public InstructionSet {
     while (file.bytes_at(address, 1).find_first_of(kVexAndEvexPrefixes) == 0) {
       Disassembler disassembler(file.machine());
       const std::optional<Instruction> instruction = disassembler.decode(file, address);
-      if (!instruction) break;
+      if (!instruction || disassembler.current() == nullptr) break;
       const std::string_view operands = disassembler.current()->op_str;
       const bool writes_vector =
           operands.starts_with("xmm") || operands.starts_with("ymm") || operands.starts_with("zmm");
@@ -209,6 +218,7 @@ class Instructions final : public InstructionSet {
     Disassembler disassembler(file.machine());
     for (const Instruction& instruction : decode(file, range)) {
       disassembler.decode(file, instruction.address);
+      if (disassembler.current() == nullptr) continue;
       const unsigned id = disassembler.current()->id;
       const cs_x86_op& from = disassembler.current()->detail->x86.operands[1];
       if (id == X86_INS_LEA && from.mem.base == X86_REG_RIP)

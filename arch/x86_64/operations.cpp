@@ -137,6 +137,13 @@ std::vector<Effect> unknown_effects(const Operation& operation, const Operand& f
 }  // namespace
 
 void describe_operation(const Disassembler& disassembler, Operation& operation) {
+  if (disassembler.current() == nullptr) {  // A system instruction, whose results come in these.
+    for (const unsigned id : {X86_REG_RAX, X86_REG_RDX})
+      operation.written.push_back(disassembler.to_register(id)->number);
+    operation.writes_flags = true;
+    operation.effects = unknown_effects(operation, {});
+    return;
+  }
   const cs_insn& instruction = *disassembler.current();
   const cs_x86& x86 = instruction.detail->x86;
   operation.is_nop = instruction.id == X86_INS_NOP;
