@@ -17,7 +17,7 @@ using Symbol = KernelCode::Symbol;
 
 /// How long a running target is given to make a more telling failure, or to complain of this one.
 constexpr std::chrono::seconds kAfterFirstFailure{1};
-constexpr unsigned kMaxRunsForBecause = 4;
+constexpr unsigned kMaxRunsForBecause = 3;
 
 bool looks_like(const Descent::Case& known, const Observation& observation) {
   return observation.entry == known.entry && observation.function != nullptr &&
@@ -253,7 +253,8 @@ void Descent::find_because(Case& known, ReturnedCalls& calls, const Lead::Link& 
   // It is the callee's own line that is wanted, even if that only calls another.
   for (Lead& lead : leads.all) lead.links.resize(std::min<std::size_t>(lead.links.size(), 1));
   const Explanation own = explain(calls, leads, Reach::asked);
-  if (own.reason == Reason::condition || own.reason == Reason::callee)
+  if (own.reason == Reason::condition || own.reason == Reason::callee ||
+      own.reason == Reason::computed)
     known.explanation.because = own.decided_at;
   if (!own.decided_at && may_wish) wishes_.pursue(calls, leads.all);
 }

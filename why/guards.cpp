@@ -182,6 +182,18 @@ const Statement* test_after(const Body& body, unsigned line) {
   return fits ? &*test : nullptr;
 }
 
+const Statement* choice_around(const Body& body, unsigned line, std::string_view error) {
+  const auto own = std::ranges::find_if(body, [&](const Statement& each) {
+    return each.first <= line && line <= each.last && each.parent && !assigned_by(each).empty();
+  });
+  if (own == body.end() || mentions(*own, error) || mentions(*own, "(")) return nullptr;
+  const auto is_rival = [&](const Statement& each) {
+    return each.parent == own->parent && assigned_by(each) == assigned_by(*own) &&
+           mentions(each, error);
+  };
+  return std::ranges::any_of(body, is_rival) ? &body[*own->parent] : nullptr;
+}
+
 bool may_choose(const Body& body, const Statement& guard, std::string_view error) {
   const ErrorFlow flow(body, error);
   return std::ranges::any_of(flow.arrivals_at(guard),

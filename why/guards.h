@@ -25,6 +25,11 @@ using StatementTest = std::function<bool(const Statement&)>;
 /// If `line` assigns to a variable that the next condition tests, that condition. Otherwise null.
 [[nodiscard]] const Statement* test_after(const Body& body, unsigned line);
 
+/// If `line` gives a variable another value where a sibling gives it `error`, as two cases of a
+/// switch do, the condition above both. Otherwise null.
+[[nodiscard]] const Statement* choice_around(const Body& body, unsigned line,
+                                             std::string_view error);
+
 /// The conditions that can have chosen `error`, such as "EINVAL", if `guard` was the last that the
 /// code tested. That is mostly `guard` itself. But a compiler that knows how a later one will turn
 /// out, having tested it earlier, leaves no branch for it. `may_be_inlined` tells of a statement's

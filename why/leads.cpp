@@ -155,7 +155,7 @@ std::vector<Lead> LeadFinder::follow(Call& call, Failure failure, unsigned depth
   if (call.function == nullptr) {
     const Call* innermost = &call;
     while (const Call* source = calls_.likely_source(*innermost, failure)) innermost = source;
-    return {{{}, innermost, call.name + " has no debuginfo"}};
+    return {{{}, innermost, call.name + " has no debuginfo, or cannot be decoded"}};
   }
   if (call.function->result.size == 0 && !call.is_seen) return {};
   failure.size = std::min(failure.size, std::max(call.function->result.size, 1U));

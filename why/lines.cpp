@@ -252,6 +252,9 @@ Guards Lines::guards_of(const FollowedFunction& function, Place place, const Inl
                         std::string_view word) {
   const Body& body = body_of(frame);
   const Statement* own = condition_at(body, frame.line);
+  // A conditional move may bear the line of the value that it did not take.
+  if (const Statement* choice = own == nullptr ? choice_around(body, frame.line, word) : nullptr)
+    return {choice};
   // A branch within an assignment, or within its inlined call, stands for the test of its result.
   const Statement* test =
       function.code.nodes[place].condition ? test_after(body, frame.line) : nullptr;

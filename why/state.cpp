@@ -339,7 +339,9 @@ void State::call(const Node& node, std::optional<std::uint64_t> result) {
     ++part_;
   }
   if (node.keeps_result) return;
-  if (node.returned_register) return set_result(returned);
+  // In a loop, the same call may have been seen to return something else at another turn.
+  const bool may_be_goal = !result || (goal_->failure && goal_->failure->is_in(*result));
+  if (node.returned_register && may_be_goal) return set_result(returned);
   if (node.returned_constant) return set_result(result_of_helper(node));
   Word word = fresh(Origin::result);
   if (result) {

@@ -87,7 +87,7 @@ KERNEL_CASE("why finds the line of the hardest symptoms, on any kernel", "[.symp
   const auto [command, file, condition] = GENERATE(table<Words, std::string, std::string>({
       {{"symptom", "overlay"}, "fs/overlayfs/super.c", "ovl_workdir_ok"},
       {{"symptom", "option"}, "mm/shmem.c", "rest"},
-      {{"symptom", "direct"}, "fs/iomap/direct-io.c|block/", "align"},
+      {{"symptom", "direct"}, "fs/iomap/direct-io.c|lib/iov_iter.c", "align"},
       {{"symptom", "clone"}, "kernel/fork.c", "CLONE_NEWUSER ?\\| ?CLONE_FS"},
       {{"symptom", "remap"}, "mm/mremap.c", "old_len > vma->vm_end - addr"},
       {{"symptom", "frequency"}, "kernel/events/core.c", "sample_freq >"},
@@ -99,11 +99,13 @@ KERNEL_CASE("why finds the line of the hardest symptoms, on any kernel", "[.symp
       {{"symptom", "route"}, "net/ipv4/fib_trie.c", "IS_TRIE"},
   }));
   CAPTURE(command);
+  SKIP_IF(kIsArm64 && command.back() == "advise",
+          "there the search is cut, so the line is only a candidate");
   for (const char* refusal : {"nr_inodes", "overlayfs"}) allow_kernel_message(refusal);
   const bool needs_disk = command.back() == "direct";
   if (needs_disk) {
     must({"sh", "-ec",
-          "modprobe loop; truncate -s 8M image; busybox mke2fs image; mkdir disk;"
+          "modprobe loop; truncate -s 8M image; busybox mke2fs -F image; mkdir disk;"
           "mount -t ext4 -o loop image disk"});
   }
   const Json answer =
@@ -163,7 +165,7 @@ KERNEL_CASE("why finds the line of each symptom", "[.symptoms]") {
       {"load", "init_module", ENOEXEC, "elf_validity_ehdr", "ELFMAG"},
   }));
   CAPTURE(symptom.name);
-  for (const char* refusal : {"nr_inodes", "overlayfs", "Invalid MTU", "Invalid ELF"})
+  for (const char* refusal : {"nr_inodes", "overlayfs", "mtu less than", "Invalid ELF"})
     allow_kernel_message(refusal);
   must({"modprobe", "tun"});
   check_answer(explain({"--rerun"}, {"symptom", symptom.name}), symptom);

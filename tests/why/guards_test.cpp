@@ -118,5 +118,26 @@ TEST_CASE("text that is cut anywhere, or nested without end, gives no statements
   CHECK(body_of("{ goto nowhere; }").empty());
 }
 
+TEST_CASE("a value that was not taken stands for the switch above it") {
+  const std::vector<std::string> source = {"void reset(struct sock *sk)",
+                                           "{",
+                                           "  switch (sk->state) {",
+                                           "  case SENT:",
+                                           "    err = ECONNREFUSED;",
+                                           "    break;",
+                                           "  default:",
+                                           "    err = ECONNRESET;",
+                                           "    count = 0;",
+                                           "  }",
+                                           "  done(sk, err);",
+                                           "}"};
+  const why::Body body = why::statements_of(source, 1);
+  const why::Statement* choice = why::choice_around(body, 8, "ECONNREFUSED");
+  REQUIRE(choice != nullptr);
+  CHECK(choice->first == 3);
+  CHECK(why::choice_around(body, 9, "ECONNREFUSED") == nullptr);
+  CHECK(why::choice_around(body, 8, "EPIPE") == nullptr);
+}
+
 }  // namespace
 }  // namespace tests

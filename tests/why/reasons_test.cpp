@@ -52,6 +52,7 @@ TEST_CASE("each way of failing gets its reason and its line") {
           {"checks", -1, EINVAL, Reason::condition, "negative", ""},
           {"checks", 101, EINVAL, Reason::condition, "too large", ""},
           {"cleans_up", 7, EBUSY, Reason::condition, "unlucky", ""},
+          {"serializes", 101, EFBIG, Reason::condition, "after a new instruction", ""},
           {"passes_on", 101, EINVAL, Reason::callee, "call", "checks"},
           {"dispatches", 101, EINVAL, Reason::callee, "pointer", "checks"},
           {"asks", 0, ENOSPC, Reason::stored, "store", "report"},
