@@ -51,11 +51,15 @@ def recording(name: str, recipe: str) -> Command:
 
 
 def same_text(ours: Path, theirs: Path) -> None:
-    """Apart from the widths of columns, which change between perf's versions."""
+    """Apart from the widths of columns and the names of modules, which perf's versions change."""
+
+    def words(line: bytes) -> list[bytes]:
+        return re.sub(rb"\(\S+\)$", b"", line.rstrip()).split()
+
     require_equal("the sizes", ours.stat().st_size > 0, theirs.stat().st_size > 0)
     with ours.open("rb") as our_lines, theirs.open("rb") as their_lines:
         for our_line, their_line in itertools.zip_longest(our_lines, their_lines, fillvalue=b"-"):
-            require_equal("two lines", [our_line.split()], [their_line.split()])
+            require_equal("two lines", [words(our_line)], [words(their_line)])
 
 
 def script() -> list[Result]:
@@ -73,7 +77,7 @@ def script_stacks() -> list[Result]:
 
 def report() -> list[Result]:
     def shares(answer: Path) -> dict[str, tuple[str, str]]:
-        pattern = r"^ +([\d.]+)% +([\d.]+)% .*\[k\] ([A-Za-z_]\S*)"
+        pattern = r"^ +([\d.]+)% +([\d.]+)% .*\[[k.]\] ([A-Za-z_]\S*)"
         rows = re.findall(pattern, answer.read_text(), re.MULTILINE)
         return {name: (children, own) for children, own, name in reversed(rows)}
 
@@ -91,10 +95,14 @@ def unwind() -> list[Result]:
         run(["perf", "record", *sampling, "-o", path, "--", "/usr/bin/python3", "-c", BUSY_PYTHON])
 
     def same_frames(ours: Path, theirs: Path) -> None:
-        """We may follow a stack further, so only the frames that both have are compared."""
+        """We may follow a stack further, so only the frames that both have are compared.
+
+        perf gives addresses, and we give offsets into the file. Their low digits agree.
+        """
+
         def stacks(answer: Path) -> list[list[str]]:
             samples = answer.read_text().split("\n\n")
-            return [re.findall(r"^\t +(\w+) .*python3", each, re.MULTILINE) for each in samples]
+            return [re.findall(r"^\t +\w+(\w{5}) .*/bin/python3", each, re.MULTILINE) for each in samples]
 
         require_equal("the numbers of samples", len(stacks(ours)), len(stacks(theirs)))
         for our_stack, their_stack in zip(stacks(ours), stacks(theirs)):

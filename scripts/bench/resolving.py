@@ -1,4 +1,4 @@
-"""From a spec to probe definitions, on Debian's newest vmlinux and on large programs."""
+"""From a spec to probe definitions, on Debian's newest vmlinux and on a large program."""
 
 import os
 import re
@@ -11,9 +11,8 @@ from bench.measure import PROJECT, WORK, Result, output, race, require_equal, ru
 SPECS = {
     "a member chain": "vfs_read file->f_path.dentry->d_name.name:string",
     "an inlined function": "new_sync_read len",
-    "a line": "vfs_read:4 count",
+    "a line": "vfs_read:12 count",
 }
-CPP_LIBRARY = "/usr/lib/x86_64-linux-gnu/debug/libstdc++.so.6"
 
 
 def guests_vmlinux() -> str:
@@ -49,26 +48,25 @@ def resolve(cached: bool) -> list[Result]:
             ]
 
 
-def in_programs() -> list[Result]:
-    """With our cache against without it. A Rust program has all of its standard library."""
-    run(["rustc", "-g", "-O", str(PROJECT / "tests/fixtures/queue.rs"), "-o", "queue"])
-    cases = {
-        "the C++ library": (CPP_LIBRARY, "std::ios_base::xalloc"),
-        "a Rust program": ("./queue", "std::fs::OpenOptions::_open"),
-    }
+def in_program() -> list[Result]:
+    """With our cache against without it. The program is kprobe itself, built with debuginfo."""
+    program = "with-debuginfo/bin/kprobe"
+    if not Path(program).exists():
+        settings = ["-DCMAKE_BUILD_TYPE=RelWithDebInfo", "-DBUILD_TESTING=OFF"]
+        run(["cmake", "-S", str(PROJECT), "-B", "with-debuginfo", "-G", "Ninja", *settings])
+        run(["cmake", "--build", "with-debuginfo", "--target", "kprobe"])
 
     def check(ours: Path, theirs: Path) -> None:
         require_equal("the definitions", ours.read_text(), theirs.read_text())
 
-    results = []
+    spec = "base::write_all fd"
+    work = f"Resolve a function in {Path(program).stat().st_size >> 20} MB of C++, with our cache"
     with tempfile.TemporaryDirectory(dir=WORK) as folder:
-        for kind, (path, spec) in cases.items():
-            cached, uncached = (
-                ["env", f"XDG_CACHE_HOME={cache}", "kprobe", "add", "-n", "-x", path, spec]
-                for cache in (folder, os.devnull)
-            )
-            run(cached)
-            result = race(f"Resolve a function of {kind}, with our cache", cached, uncached, check)
-            result.peer = "without"
-            results.append(result)
-    return results
+        cached, uncached = (
+            ["env", f"XDG_CACHE_HOME={cache}", "kprobe", "add", "-n", "-x", program, spec]
+            for cache in (folder, os.devnull)
+        )
+        run(cached)
+        result = race(work, cached, uncached, check)
+    result.peer = "without"
+    return [result]
