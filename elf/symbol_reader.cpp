@@ -24,8 +24,9 @@ Symbol::Kind kind_of(const GElf_Sym& symbol) {
 }
 
 /// 0 if the text is too short.
-std::uint32_t initials_of(std::string_view text) {
-  return text.size() < sizeof(std::uint32_t) ? 0 : base::load<std::uint32_t>(text.data());
+wchar_t initials_of(std::string_view text) {
+  static_assert(sizeof(wchar_t) == 4);
+  return text.size() < sizeof(wchar_t) ? 0 : base::load<wchar_t>(text.data());
 }
 
 }  // namespace
@@ -113,27 +114,18 @@ std::vector<Symbol> SymbolReader::all() const {
   return found;
 }
 
-std::vector<Symbol> SymbolReader::without_size(bool (*is_wanted)(std::string_view)) const {
-  std::vector<Symbol> found;
-  for (std::size_t index = 0; index < count_; ++index) {
-    if (at(index).st_size != 0) continue;
-    const GElf_Sym raw = at(index);
-    const Symbol symbol = convert(raw);
-    if (is_wanted(symbol.name) && is_defined(raw)) found.push_back(symbol);
-  }
-  return found;
-}
-
 std::vector<Symbol> SymbolReader::starting_with(std::string_view start) {
   if (initials_.empty()) {
     initials_.resize(count_);
     for (std::size_t index = 0; index < count_; ++index)
       initials_[index] = initials_of(names_from(at(index)));
   }
-  const std::uint32_t wanted = initials_of(start);
+  const wchar_t wanted = initials_of(start);
+  const auto next_from = [&](std::size_t index) {
+    return wanted == 0 ? index : initials_.find(wanted, index);
+  };
   std::vector<Symbol> found;
-  for (std::size_t index = 0; index < count_; ++index) {
-    if (initials_[index] != wanted && wanted != 0) continue;
+  for (std::size_t index = next_from(0); index < count_; index = next_from(index + 1)) {
     const GElf_Sym raw = at(index);
     if (names_from(raw).starts_with(start) && is_defined(raw)) found.push_back(convert(raw));
   }

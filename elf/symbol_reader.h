@@ -3,6 +3,7 @@
 
 #include <cstdint>
 #include <optional>
+#include <string>
 #include <string_view>
 #include <vector>
 
@@ -26,7 +27,6 @@ class SymbolReader {
   // These are about the symbols that the file defines, in the file's order.
   [[nodiscard]] bool defines_any() const;
   [[nodiscard]] std::vector<Symbol> all() const;
-  [[nodiscard]] std::vector<Symbol> without_size(bool (*is_wanted)(std::string_view)) const;
   [[nodiscard]] std::vector<Symbol> starting_with(std::string_view start);
   /// As SymbolTable::function_at.
   [[nodiscard]] std::optional<Symbol> function_at(std::uint64_t address) const;
@@ -45,7 +45,8 @@ class SymbolReader {
   Elf_Data* data_ = nullptr;
   std::size_t count_ = 0;
   std::string_view names_;
-  std::vector<std::uint32_t> initials_;  // The first four bytes of each name, once one was sought.
+  /// The first four bytes of each name, once one was sought. The C library searches these quickly.
+  std::wstring initials_;
 };
 
 }  // namespace elf

@@ -90,12 +90,11 @@ const std::vector<Symbol>& SymbolTable::all() const {
   return symbols_;
 }
 
-std::vector<Symbol> SymbolTable::without_size(bool (*is_wanted)(std::string_view)) const {
-  if (undecoded_) return undecoded_->without_size(is_wanted);
+std::vector<Symbol> SymbolTable::starting_with(std::string_view start) const {
+  if (undecoded_) return undecoded_->starting_with(start);
   std::vector<Symbol> found;
-  std::ranges::copy_if(symbols_, std::back_inserter(found), [&](const Symbol& symbol) {
-    return symbol.size == 0 && is_wanted(symbol.name);
-  });
+  std::ranges::copy_if(symbols_, std::back_inserter(found),
+                       [&](const Symbol& symbol) { return symbol.name.starts_with(start); });
   return found;
 }
 
@@ -115,10 +114,8 @@ std::vector<Symbol> SymbolTable::family(std::string_view name) const {
   // Many names mostly come from a glob, and begin alike. So a pass keeps all that begin so.
   const std::string_view start = name.substr(0, kSharedStart);
   const std::string glob = std::string(start) + '*';
-  if (!families_.contains(glob) && families_.size() < kNamePassesBeforeIndex) {
-    std::ranges::copy_if(symbols, std::back_inserter(families_[glob]),
-                         [&](const Symbol& symbol) { return symbol.name.starts_with(start); });
-  }
+  if (!families_.contains(glob) && families_.size() < kNamePassesBeforeIndex)
+    families_[glob] = starting_with(start);
   if (const auto alike = families_.find(glob); alike != families_.end())
     return family_among(alike->second, name);
   std::vector<Symbol> found;

@@ -68,8 +68,8 @@ class SymbolTable {
 
   [[nodiscard]] bool empty() const;
   [[nodiscard]] const std::vector<Symbol>& all() const;
-  /// Those of the linker's marks and other symbols of size 0 whose name is wanted.
-  [[nodiscard]] std::vector<Symbol> without_size(bool (*is_wanted)(std::string_view)) const;
+  /// It is one pass each time.
+  [[nodiscard]] std::vector<Symbol> starting_with(std::string_view start) const;
   /// False only if no symbol has `text` in its name.
   [[nodiscard]] bool may_mention(std::string_view text) const;
   [[nodiscard]] std::vector<Symbol> named(std::string_view name) const;

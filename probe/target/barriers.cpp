@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <array>
 
 #include "arch/instructions.h"
 #include "base/byte_reader.h"
@@ -20,8 +21,13 @@ bool has(const std::vector<std::uint64_t>& table, std::uint64_t address) {
   return std::ranges::binary_search(table, address);
 }
 
-/// Whether it may be one of the linker's symbols around a table or a kind of text.
-bool is_mark(std::string_view name) {
+/// How the linker's symbols around a table or a kind of text begin.
+constexpr auto kMarkStarts = std::to_array<std::string_view>(
+    {"__start_", "__stop_", "_stext", "_etext", "_sinittext", "_einittext", "__kprobes_text_",
+     "__noinstr_text_", "__entry_text_"});
+
+/// The same for one pass over all of kallsyms. It lets some others through.
+bool may_be_mark(std::string_view name) {
   return name.starts_with("__st") || name.ends_with("text") || name.ends_with("_text_start") ||
          name.ends_with("_text_end");
 }
@@ -40,13 +46,16 @@ bool FtraceFunctions::lacks(std::string_view symbol) {
 Barriers::Barriers(const Target& target) : target_(target) {
   if (target.is_program()) return;
   const elf::SymbolTable& symbols = target.symbols();
-  if (target.code() == nullptr) {  // The sizes of kallsyms are guesses.
+  if (target.code() == nullptr) {
     for (const elf::Symbol& symbol : symbols.all()) {
-      if (is_mark(symbol.name)) marks_.emplace(symbol.name, symbol.address);
+      if (may_be_mark(symbol.name)) marks_.emplace(symbol.name, symbol.address);
     }
   } else {
-    for (const elf::Symbol& mark : symbols.without_size(is_mark))
-      marks_.emplace(mark.name, mark.address);
+    for (const std::string_view start : kMarkStarts) {
+      for (const elf::Symbol& symbol : symbols.starting_with(start)) {
+        if (symbol.size == 0) marks_.emplace(symbol.name, symbol.address);
+      }
+    }
   }
   // Without these functions the kernel was configured to allow them.
   const bool refuses_notrace = target.is_module() ||

@@ -29,8 +29,8 @@ TEST_CASE("symbols are found alike before and after they are decoded") {
   const auto file = std::make_shared<elf::File>(path);
   const elf::SymbolTable decoded(elf::read_symbols(*file));
   const elf::SymbolTable aging(file);
-  const auto any_name = [](std::string_view) { return true; };
-  CHECK((facts_of(aging.without_size(any_name)) == facts_of(decoded.without_size(any_name))));
+  for (const char* start : {"__start_", "_Z", "main"})
+    CHECK((facts_of(aging.starting_with(start)) == facts_of(decoded.starting_with(start))));
   CHECK_FALSE(aging.may_mention("no symbol has this"));
   std::mt19937 random(1);
   for (int round = 0; round < 150; ++round) {

@@ -81,7 +81,8 @@ TEST_CASE("a long text is whole and in order, though a second thread prints part
   recording.kernel({"first", "second"});
   std::string expected;
   for (std::int64_t index = 1; index <= 50'000; ++index) {
-    const auto time = static_cast<std::uint64_t>(index);
+    const auto time = static_cast<std::uint64_t>(index) * 100'000;
+    expected += fmt::format("{:5}.{:06}: ", index / 10'000, index % 10'000 * 100);
     if (index % 7 != 0) {
       const std::string name(index % 40, 'x');
       recording.sample(read, {time, 7, 0, {0xf0, index, name + "."}});
@@ -92,7 +93,7 @@ TEST_CASE("a long text is whole and in order, though a second thread prints part
       expected += fmt::format("to={}\n", function);
     }
   }
-  CHECK((recording.output({"script", "-F", "trace"}) == expected));
+  CHECK((recording.output({"script", "-F", "time,trace"}) == expected));
   const Outcome full = run({"sh", "-c", R"("$0" script -i "$1" >/dev/full)", built_tool("ktrace"),
                             recording.folder().write("long.data", recording.file())});
   CHECK(full.status == 1);

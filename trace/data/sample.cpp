@@ -5,6 +5,8 @@ namespace {
 
 constexpr std::uint64_t kBranchCounters = 1U << 19;  // Newer than the headers we build with.
 
+constexpr std::uint64_t kVariableParts = PERF_SAMPLE_READ | PERF_SAMPLE_CALLCHAIN | PERF_SAMPLE_RAW;
+
 Words read_words(base::ByteReader& in, std::uint64_t count, std::uint64_t words_each = 1) {
   if (count > UINT16_MAX) in.fail("a list is longer than its record");
   return {in.bytes(count * words_each * 8), in.order()};
@@ -37,6 +39,37 @@ Words read_branches(base::ByteReader& in, const perf_event_attr& attr) {
 std::string_view read_user_stack(base::ByteReader& in) {
   const std::string_view room = in.bytes(in.read<std::uint64_t>());
   return room.empty() ? room : room.substr(0, in.read<std::uint64_t>());
+}
+
+void decode_fixed_part(const char* data, std::endian order, const perf_event_attr& attr,
+                       const SampleLayout& layout, Sample& sample) {
+  const auto word = [=](std::size_t offset, std::uint64_t absent) {
+    return offset != 0 ? base::load<std::uint64_t>(data + offset, order) : absent;
+  };
+  const auto half = [=](std::size_t offset, std::size_t index) {
+    return offset != 0 ? base::load<std::int32_t>(data + offset + 4 * index, order) : -1;
+  };
+  sample.id = word(layout.id, 0);
+  sample.ip = word(layout.ip, 0);
+  sample.pid = half(layout.tid, 0);
+  sample.tid = half(layout.tid, 1);
+  sample.time = word(layout.time, 0);
+  sample.addr = word(layout.addr, 0);
+  sample.cpu = half(layout.cpu, 0);
+  sample.period = word(layout.period, attr.sample_period);
+}
+
+[[gnu::noinline]] void decode_any_sample(const Record& record, const perf_event_attr& attr,
+                                         const SampleLayout& layout, Sample& sample) {
+  base::ByteReader in = record.body();
+  in.bytes(layout.fixed_size - Record::kHeaderSize);
+  decode_fixed_part(record.data, in.order(), attr, layout, sample);
+  const auto has = [&](std::uint64_t bit) { return (attr.sample_type & bit) != 0; };
+  sample.counters = has(PERF_SAMPLE_READ) ? read_counters(in, attr.read_format) : Words();
+  sample.callchain =
+      has(PERF_SAMPLE_CALLCHAIN) ? read_words(in, in.read<std::uint64_t>()) : Words();
+  sample.raw = has(PERF_SAMPLE_RAW) ? in.bytes(in.read<std::uint32_t>()) : std::string_view();
+  sample.details_offset = static_cast<std::uint16_t>(record.size - in.rest().size());
 }
 
 }  // namespace
@@ -72,34 +105,19 @@ SampleLayout::SampleLayout(const perf_event_attr& attr) {
   place_back(PERF_SAMPLE_TID, trailer_tid);
 }
 
-void decode_sample(const Record& record, const perf_event_attr& attr, const SampleLayout& layout,
-                   Sample& sample) {
-  base::ByteReader in = record.body();
-  in.bytes(layout.fixed_size - Record::kHeaderSize);
-  // Locals, since a store to `sample` could change anything else, for all that the compiler knows.
-  const char* data = record.data;
-  const std::endian order = in.order();
-  const auto word = [=](std::size_t offset, std::uint64_t absent) {
-    return offset != 0 ? base::load<std::uint64_t>(data + offset, order) : absent;
-  };
-  const auto half = [=](std::size_t offset, std::size_t index) {
-    return offset != 0 ? base::load<std::int32_t>(data + offset + 4 * index, order) : -1;
-  };
-  sample.id = word(layout.id, 0);
-  sample.ip = word(layout.ip, 0);
-  sample.pid = half(layout.tid, 0);
-  sample.tid = half(layout.tid, 1);
-  sample.time = word(layout.time, 0);
-  sample.addr = word(layout.addr, 0);
-  sample.cpu = half(layout.cpu, 0);
-  sample.period = word(layout.period, attr.sample_period);
-
-  const auto has = [&](std::uint64_t bit) { return (attr.sample_type & bit) != 0; };
-  sample.counters = has(PERF_SAMPLE_READ) ? read_counters(in, attr.read_format) : Words();
-  sample.callchain =
-      has(PERF_SAMPLE_CALLCHAIN) ? read_words(in, in.read<std::uint64_t>()) : Words();
-  sample.raw = has(PERF_SAMPLE_RAW) ? in.bytes(in.read<std::uint32_t>()) : std::string_view();
-  sample.details_offset = static_cast<std::uint16_t>(record.size - in.rest().size());
+[[gnu::flatten]] void decode_sample(const Record& record, const perf_event_attr& attr,
+                                    const SampleLayout& layout, Sample& sample) {
+  // Most samples have just their fixed part and a payload, in our own byte order.
+  const std::size_t payload_at = layout.fixed_size + sizeof(std::uint32_t);
+  const bool is_plain = (attr.sample_type & kVariableParts) == PERF_SAMPLE_RAW &&
+                        record.block->order == std::endian::native && record.size >= payload_at;
+  if (!is_plain) return decode_any_sample(record, attr, layout, sample);
+  const auto size = base::load<std::uint32_t>(record.data + layout.fixed_size);
+  if (size > record.size - payload_at) return decode_any_sample(record, attr, layout, sample);
+  decode_fixed_part(record.data, std::endian::native, attr, layout, sample);
+  sample.counters = sample.callchain = Words();
+  sample.raw = {record.data + payload_at, size};
+  sample.details_offset = static_cast<std::uint16_t>(payload_at + size);
 }
 
 SampleDetails decode_details(const Record& record, const perf_event_attr& attr,

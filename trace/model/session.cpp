@@ -89,6 +89,10 @@ void Session::begin(Consumer& consumer) {
 
 void Session::feed(const data::Record& record, Consumer& consumer) {
   if (record.type == PERF_RECORD_SAMPLE) return feed_sample(record, consumer);
+  feed_other(record, consumer);
+}
+
+[[gnu::noinline]] void Session::feed_other(const data::Record& record, Consumer& consumer) {
   if (has_begun_ && types_.size() < metadata_.events().size()) begin(consumer);
   std::optional<Loss> loss;
   std::optional<Notice> notice;

@@ -79,6 +79,7 @@ class Session {
 
  private:
   void feed_sample(const data::Record& record, Consumer& consumer);
+  void feed_other(const data::Record& record, Consumer& consumer);
   void feed_counters(Consumer& consumer);
   std::optional<Loss> absorb(const data::Record& record);
   std::optional<Notice> notice_of(const data::Record& record);

@@ -15,24 +15,29 @@ Relay::~Relay() {
   thread_.join();
 }
 
-void Relay::take_batch() {
-  {
-    std::unique_lock lock(mutex_);
-    changed_.wait(lock, [this] { return !is_busy_; });
-  }
-  if (failure_) std::rethrow_exception(std::exchange(failure_, nullptr));
-  batch_.clear();
-  batch_gaps_.clear();
-  batch_.swap(draft_);
-  batch_gaps_.swap(gaps_);
+void Relay::wait_until_left(std::size_t batches) {
+  std::unique_lock lock(mutex_);
+  changed_.wait(lock, [&] { return passed_ - done_ <= batches || failure_; });
+  if (failure_) std::rethrow_exception(failure_);
 }
 
-void Relay::finish_batch() {
-  const std::string_view text = batch_.view();
+/// The next batch of the ring must be free.
+Relay::Batch& Relay::take_draft() {
+  Batch& batch = batches_[passed_ % kBatches];
+  batch.text.clear();
+  batch.gaps.clear();
+  batch.text.swap(draft_);
+  batch.gaps.swap(gaps_);
+  return batch;
+}
+
+void Relay::finish(const Batch& batch) {
+  const std::string_view text = batch.text.view();
   std::size_t done = 0;
-  for (const Gap& gap : batch_gaps_) {
+  for (const Gap& gap : batch.gaps) {
     finished_.add(text.substr(done, gap.start - done));
-    gap.format->print(text.substr(gap.start, gap.size), finished_);
+    finished_.add(gap.type->name);
+    gap.type->format->print(text.substr(gap.start, gap.size), finished_);
     done = gap.start + gap.size;
     finished_.flush_if_full();
   }
@@ -40,40 +45,42 @@ void Relay::finish_batch() {
   base::write_all(finished_.fd(), text.substr(done), "the output");
 }
 
-void Relay::serve() {
+void Relay::serve() try {
   std::unique_lock lock(mutex_);
   while (true) {
-    changed_.wait(lock, [this] { return is_busy_ || is_ending_; });
-    if (!is_busy_) return;
+    changed_.wait(lock, [this] { return done_ < passed_ || is_ending_; });
+    if (done_ == passed_) return;
+    const Batch& batch = batches_[done_ % kBatches];
     lock.unlock();
-    try {
-      finish_batch();
-    } catch (const std::exception&) {
-      failure_ = std::current_exception();
-    }
+    finish(batch);
     lock.lock();
-    is_busy_ = false;
+    ++done_;
     changed_.notify_one();
   }
+} catch (const std::exception&) {
+  const std::lock_guard lock(mutex_);
+  failure_ = std::current_exception();
+  changed_.notify_one();
 }
 
 void Relay::pass() {
-  take_batch();
   try {
     if (!thread_.joinable()) thread_ = std::thread([this] { serve(); });
   } catch (const std::system_error&) {
-    return finish_batch();  // A limit on tasks has been reached.
+    return flush();  // A limit on tasks has been reached.
   }
+  wait_until_left(kBatches - 1);
+  take_draft();
   {
     const std::lock_guard lock(mutex_);
-    is_busy_ = true;
+    ++passed_;
   }
   changed_.notify_one();
 }
 
 void Relay::flush() {
-  take_batch();
-  finish_batch();
+  wait_until_left(0);
+  finish(take_draft());
 }
 
 }  // namespace trace::script

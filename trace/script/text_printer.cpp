@@ -9,12 +9,11 @@
 #include "trace/script/cpu_state.h"
 #include "trace/script/data_source.h"
 #include "trace/script/record_text.h"
-#include "trace/script/relay.h"
 
 namespace trace::script {
 namespace {
 
-constexpr std::uint64_t kSecond = 1'000'000'000;
+constexpr std::uint32_t kPrefixFields = kComm | kPid | kTid | kCpu;
 constexpr std::uint32_t kMemoryAccess = kAddr | kDataSource | kWeight | kInstructionLatency;
 constexpr std::uint32_t kCpuState =
     kInterruptRegisters | kUserRegisters | kBranches | kBranchSymbols;
@@ -76,63 +75,60 @@ bool is_page_fault(const perf_event_attr& attr) {
 }  // namespace
 
 TextPrinter::TextPrinter(model::Session& session, format::Output& out, TextOptions options)
-    : session_(session), out_(out), options_(std::move(options)) {
+    : session_(session), out_(out), options_(std::move(options)), times_(options_.nanoseconds) {
   if (options_.second_thread) relay_ = std::make_unique<Relay>(out);
 }
-
-TextPrinter::~TextPrinter() = default;
 
 void TextPrinter::pause() {
   if (relay_) return relay_->flush();
   out_.flush();
 }
 
+[[gnu::noinline]] void TextPrinter::renew_prefix(Prefix& prefix, const data::Stamp& stamp,
+                                                 const std::string& comm, const Layout& layout) {
+  const std::uint32_t fields = layout.fields & kPrefixFields;
+  prefix = {&comm,
+            stamp.pid,
+            stamp.tid,
+            stamp.cpu,
+            fields,
+            layout.has_stack,
+            format::Snippet(prefix_text(stamp, comm, fields, layout.has_stack))};
+}
+
 /// A thread's samples on one CPU all start alike, so recent starts are kept.
 [[gnu::always_inline]] inline void TextPrinter::add_prefix(const data::Stamp& stamp,
                                                            const std::string& comm,
                                                            const Layout& layout) {
-  const std::uint32_t fields = layout.fields & (kComm | kPid | kTid | kCpu);
+  const std::uint32_t fields = layout.fields & kPrefixFields;
   constexpr std::uint32_t kSpread = 61;  // A prime, so that neighbouring threads get other slots.
   Prefix& known =
       prefixes_[(static_cast<std::uint32_t>(stamp.tid) * kSpread + stamp.cpu) % kPrefixSlots];
   if (known.comm != &comm || known.tid != stamp.tid || known.pid != stamp.pid ||
       known.cpu != stamp.cpu || known.fields != fields || known.has_stack != layout.has_stack)
       [[unlikely]] {
-    known = {&comm,
-             stamp.pid,
-             stamp.tid,
-             stamp.cpu,
-             fields,
-             layout.has_stack,
-             format::Snippet(prefix_text(stamp, comm, fields, layout.has_stack))};
+    renew_prefix(known, stamp, comm, layout);
   }
   out_.add(known.text);
 }
 
-[[gnu::always_inline]] inline void TextPrinter::add_time(std::uint64_t time) {
-  if (options_.clock != TextOptions::Clock::absolute) {
-    const std::uint64_t origin = origin_.value_or(time);
-    origin_ = options_.clock == TextOptions::Clock::since_first ? origin : time;
-    time -= std::min(origin, time);
-  }
-  if (time / kSecond != second_) [[unlikely]] {
-    second_ = time / kSecond;
-    second_text_ = format::Snippet(fmt::format("{:5}.", second_));
-  }
-  const auto fraction = static_cast<std::uint32_t>(time % kSecond);
-  char* at = second_text_.put(out_.room(second_text_.room() + format::kDigitRoom));
-  at = format::put_digits(at, fraction / 1'000'000);
-  at = format::put_digits(at, fraction / 1000 % 1000);
-  if (options_.nanoseconds) at = format::put_digits(at, fraction % 1000);
-  *at++ = ':';
-  *at++ = ' ';
-  out_.commit(at);
+[[gnu::always_inline]] inline std::uint64_t TextPrinter::shown_time(std::uint64_t time) {
+  if (options_.clock == TextOptions::Clock::absolute) return time;
+  const std::uint64_t origin = origin_.value_or(time);
+  origin_ = options_.clock == TextOptions::Clock::since_first ? origin : time;
+  return time - std::min(origin, time);
 }
 
-[[gnu::always_inline]] inline void TextPrinter::add_fields(const model::Event& event) {
-  const format::EventFormat& format = *event.type->format;
-  if (relay_ && format.prints_alone()) return relay_->add_fields(format, event.raw);
-  format.print(event.raw, out_);
+[[gnu::always_inline]] inline void TextPrinter::add_event(const model::Event& event,
+                                                          const Layout& layout) {
+  if ((layout.fields & kTime) != 0) times_.add(out_, shown_time(event.time));
+  if ((layout.fields & kPeriod) != 0) {
+    add_column(event.period, 10, false);
+    out_.add(' ');
+  }
+  if (layout.is_relayed) return relay_->add_event(layout.type, event.raw);
+  out_.add(layout.type.name);
+  if ((layout.fields & kTrace) != 0) layout.type.format->print(event.raw, out_);
 }
 
 [[gnu::always_inline]] inline void TextPrinter::end_line() {
@@ -154,7 +150,11 @@ void TextPrinter::begin() {
         options_.show_stacks && (fields & kIp) != 0 && type.attr->samples(PERF_SAMPLE_CALLCHAIN);
     const std::string name =
         (fields & kEvent) != 0 ? fmt::format("{:>{}}: ", escaped(type.name), width) : "";
-    layouts_.push_back({fields, has_stack, format::Snippet(name),
+    const bool is_relayed = relay_ && (fields & kTrace) != 0 && type.format->prints_alone();
+    layouts_.push_back({fields,
+                        has_stack,
+                        is_relayed,
+                        {format::Snippet(name), type.format},
                         &stacks_[fields & (kSym | kSymOffset | kDso | kSourceLine)]});
   }
 }
@@ -165,13 +165,7 @@ void TextPrinter::sample(const model::Event& event) {
   if (fields == 0) return;
   add_prefix(event, event.comm(), layout);
   if ((fields & kMisc) != 0) add_misc(event.record);
-  if ((fields & kTime) != 0) add_time(event.time);
-  if ((fields & kPeriod) != 0) {
-    add_column(event.period, 10, false);
-    out_.add(' ');
-  }
-  out_.add(layout.name);
-  if ((fields & kTrace) != 0) add_fields(event);
+  add_event(event, layout);
   if (event.duration) {
     out_.add(" duration=");
     out_.add_decimal(*event.duration);
@@ -190,7 +184,7 @@ void TextPrinter::lost(const model::Loss& loss) {
   if (!options_.show_losses || layouts_.empty()) return;
   const Layout layout{layouts_.front().fields};
   add_prefix(loss, *session_.machine().thread(loss.pid, loss.tid).comm, layout);
-  if ((layout.fields & kTime) != 0) add_time(loss.time);
+  if ((layout.fields & kTime) != 0) times_.add(out_, shown_time(loss.time));
   out_.add(fmt::format("PERF_RECORD_LOST lost {}\n", loss.count));
 }
 
@@ -198,7 +192,7 @@ void TextPrinter::notice(const model::Notice& notice) {
   const Layout& layout = layouts_[notice.type->index];
   add_prefix(notice, *notice.thread->comm, layout);
   if ((layout.fields & kMisc) != 0) add_misc(notice.record);
-  if ((layout.fields & kTime) != 0) add_time(notice.time);
+  if ((layout.fields & kTime) != 0) times_.add(out_, shown_time(notice.time));
   out_.add(describe_record(notice.record, nullptr));
   end_line();
 }

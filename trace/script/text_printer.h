@@ -8,11 +8,11 @@
 
 #include "trace/format/output.h"
 #include "trace/model/session.h"
+#include "trace/script/relay.h"
 #include "trace/script/text_fields.h"
+#include "trace/script/time_column.h"
 
 namespace trace::script {
-
-class Relay;
 
 struct TextOptions {
   enum class Clock : std::uint8_t { absolute, since_first, since_previous };
@@ -30,7 +30,6 @@ class TextPrinter final : public model::Consumer {
  public:
   /// `session` and `out` must outlive the printer.
   TextPrinter(model::Session& session, format::Output& out, TextOptions options);
-  ~TextPrinter() override;
 
   void begin() override;
   void sample(const model::Event& event) override;
@@ -45,7 +44,8 @@ class TextPrinter final : public model::Consumer {
   struct Layout {
     std::uint32_t fields = 0;
     bool has_stack = false;
-    format::Snippet name;
+    bool is_relayed = false;  // The second thread prints its name and fields.
+    Relay::Type type;
     model::StackMemo<std::string>* stacks = nullptr;
   };
   /// The start of a line, and what it was made from.
@@ -64,12 +64,14 @@ class TextPrinter final : public model::Consumer {
     format::Snippet text;
   };
 
-  void add_fields(const model::Event& event);
+  void add_event(const model::Event& event, const Layout& layout);
   void end_line();
   void add_frame(const model::Frame& frame, std::uint32_t fields);
+  static void renew_prefix(Prefix& prefix, const data::Stamp& stamp, const std::string& comm,
+                           const Layout& layout);
   void add_prefix(const data::Stamp& stamp, const std::string& comm, const Layout& layout);
   void add_misc(const data::Record& record);
-  void add_time(std::uint64_t time);
+  [[nodiscard]] std::uint64_t shown_time(std::uint64_t time);
   void add_memory_access(const model::Event& event, std::uint32_t fields);
   void add_place(const model::Event& event, const Layout& layout);
   void add_cpu_state(const model::Event& event, std::uint32_t fields);
@@ -80,15 +82,14 @@ class TextPrinter final : public model::Consumer {
   model::Session& session_;
   format::Output& out_;
   TextOptions options_;
-  std::unique_ptr<Relay> relay_;  // Null without a second thread.
+  TimeColumn times_;
   std::vector<Layout> layouts_;
   std::vector<Prefix> prefixes_{kPrefixSlots};
   std::map<std::uint32_t, model::StackMemo<std::string>> stacks_;  // By the fields of a frame.
   std::vector<FrameLine> frame_lines_;
   std::optional<std::uint64_t> origin_;
-  std::uint64_t second_ = UINT64_MAX;
-  format::Snippet second_text_;
   std::size_t data_source_width_ = 0;
+  std::unique_ptr<Relay> relay_;  // Null without a second thread. Last, since it reads `layouts_`.
 };
 
 }  // namespace trace::script
