@@ -256,8 +256,6 @@ void TapMaker::add_returns() {
 
 /// Whoever reads through a parameter at a return may be after what the call wrote there.
 void TapMaker::note_entry_memory(const Spec& at_entry, const Plan& entry) {
-  const auto knows_exit = [](const Argument& each) { return each.at_exit.has_value(); };
-  if (std::ranges::any_of(spec_.arguments, knows_exit)) return;
   for (const Argument& argument : at_entry.arguments) {
     const base::Span& value = argument.value.span;
     const auto is_written = [&](const Output& output) {

@@ -101,18 +101,16 @@ def unwind() -> list[Result]:
         """
 
         def stacks(answer: Path) -> list[list[str]]:
-            samples = answer.read_text().split("\n\n")
-            return [re.findall(r"^\t +\w+(\w{5}) .*/bin/python3", each, re.MULTILINE) for each in samples]
+            frame = re.compile(r"^\t +\w*(\w{5}) .*/bin/python3", re.MULTILINE)
+            return [frame.findall(sample) for sample in answer.read_text().split("\n\n")]
 
         require_equal("the numbers of samples", len(stacks(ours)), len(stacks(theirs)))
         for our_stack, their_stack in zip(stacks(ours), stacks(theirs)):
             require_equal("two stacks", [our_stack[:len(their_stack)]], [their_stack])
 
     def same_share(ours: Path, theirs: Path) -> None:
-        pattern = r"^ +[\d.]+% +([\d.]+)% .*\[\.\] (Py\w+)"
-        our_rows, their_rows = (
-            sorted(re.findall(pattern, answer.read_text(), re.MULTILINE)) for answer in (ours, theirs)
-        )
+        row = re.compile(r"^ +[\d.]+% +([\d.]+)% .*\[\.\] (Py\w+)", re.MULTILINE)
+        our_rows, their_rows = (sorted(row.findall(each.read_text())) for each in (ours, theirs))
         require_equal("the functions' own shares", our_rows, their_rows)
 
     source = f"{count_samples(path) // 1000}k samples of `--call-graph dwarf`"

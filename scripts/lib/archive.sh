@@ -1,6 +1,7 @@
 # shellcheck shell=bash
 # Unpacking Debian packages of any suite into a cache, without root. Source it after common.sh.
 
+# shellcheck disable=SC2034 # The scripts that source this use it.
 downloads=${XDG_CACHE_HOME:-$HOME/.cache}/kprobe-tools-dev
 
 # start_work FOLDER: sets $work to a new folder in it, which is removed when the shell ends.
