@@ -115,7 +115,8 @@ SampleLayout::SampleLayout(const perf_event_attr& attr) {
   const auto size = base::load<std::uint32_t>(record.data + layout.fixed_size);
   if (size > record.size - payload_at) return decode_any_sample(record, attr, layout, sample);
   decode_fixed_part(record.data, std::endian::native, attr, layout, sample);
-  sample.counters = sample.callchain = Words();
+  sample.counters = Words();
+  sample.callchain = Words();
   sample.raw = {record.data + payload_at, size};
   sample.details_offset = static_cast<std::uint16_t>(payload_at + size);
 }

@@ -1,4 +1,6 @@
 #pragma once
+#include <algorithm>
+#include <array>
 #include <cstdint>
 #include <cstring>
 #include <string>
@@ -10,11 +12,20 @@
 
 namespace trace::format {
 
+constexpr std::size_t kChunk = 32;
+
+/// Copies whole chunks, which is quicker for short text. So a chunk more than `text` may be read,
+/// and written. Returns the end of the copy.
+[[gnu::always_inline]] inline char* put_padded(char* at, std::string_view text) {
+  std::memcpy(at, text.data(), kChunk);
+  for (std::size_t done = kChunk; done < text.size(); done += kChunk)
+    std::memcpy(at + done, text.data() + done, kChunk);
+  return at + text.size();
+}
+
 /// Text that is added to a Buffer often. Its storage is padded, so it is copied in whole chunks.
 class Snippet {
  public:
-  static constexpr std::size_t kChunk = 32;
-
   Snippet() : Snippet(std::string_view()) {}
   explicit Snippet(std::string_view text) : padded_(text), size_(text.size()) {
     padded_.append(kChunk, '\0');
@@ -25,14 +36,7 @@ class Snippet {
   [[nodiscard]] std::size_t room() const { return size_ + kChunk; }
 
   /// Returns the end of the copy.
-  [[gnu::always_inline]] char* put(char* at) const {
-    const char* text = padded_.data();
-    const std::size_t size = size_;
-    std::memcpy(at, text, kChunk);
-    for (std::size_t done = kChunk; done < size; done += kChunk)
-      std::memcpy(at + done, text + done, kChunk);
-    return at + size;
-  }
+  [[gnu::always_inline]] char* put(char* at) const { return put_padded(at, view()); }
 
  private:
   std::string padded_;
@@ -64,9 +68,7 @@ class Buffer {
   }
 
   [[gnu::always_inline]] void add(std::string_view text) {
-    char* at = room(text.size() + 1);
-    text.copy(at, text.size());
-    end_ = at + text.size();
+    commit(std::copy(text.begin(), text.end(), room(text.size() + 1)));
   }
 
   [[gnu::always_inline]] void add(const Snippet& snippet) {
@@ -90,7 +92,7 @@ class Buffer {
   /// The same into memory: returns the end of the copy, or null.
   static char* put_plain(char* at, std::string_view text) {
     for (const char letter : text) {
-      if (letter < ' ' || letter > '~' || letter == '"' || letter == '\\') return nullptr;
+      if (!kIsPlain[static_cast<unsigned char>(letter)]) return nullptr;
       *at++ = letter;
     }
     return at;
@@ -110,6 +112,13 @@ class Buffer {
   void align_left(std::size_t start, std::size_t width);
 
  private:
+  static constexpr auto kIsPlain = [] {
+    std::array<bool, 256> is_plain{};
+    for (unsigned char letter = ' '; letter <= '~'; ++letter)
+      is_plain[letter] = letter != '"' && letter != '\\';
+    return is_plain;
+  }();
+
   void grow(std::size_t count);
   void add_with_escapes(std::string_view text);
 

@@ -31,14 +31,21 @@ inline char* put_digits(char* at, std::uint64_t number, unsigned count = 3) {
   return put_digits(at, number, 1 + unsigned{number >= 10} + unsigned{number >= 100});
 }
 
-inline char* put_long_decimal(char* at, std::uint64_t number) {
-  const std::uint64_t head = number / 1000;
-  at = head < 1000 ? put_below_thousand(at, head) : put_long_decimal(at, head);
-  return put_digits(at, number % 1000);
-}
+inline char* put_long_decimal(char* at, std::uint64_t number);
 
 [[gnu::always_inline]] inline char* put_decimal(char* at, std::uint64_t number) {
-  return number < 1000 ? put_below_thousand(at, number) : put_long_decimal(at, number);
+  if (number < 1000) return put_below_thousand(at, number);
+  if (number >= 1'000'000'000) return put_long_decimal(at, number);
+  const auto all = static_cast<std::uint32_t>(number);
+  const std::uint32_t thousands = all / 1000;
+  at = thousands < 1000 ? put_below_thousand(at, thousands)
+                        : put_digits(put_below_thousand(at, thousands / 1000), thousands % 1000);
+  return put_digits(at, all % 1000);
+}
+
+inline char* put_long_decimal(char* at, std::uint64_t number) {
+  at = put_decimal(at, number / 1'000'000);
+  return put_digits(put_digits(at, number / 1000 % 1000), number % 1000);
 }
 
 inline char* put_signed(char* at, std::int64_t number) {

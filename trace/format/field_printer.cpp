@@ -62,28 +62,35 @@ FieldPrinter::FieldPrinter(const std::vector<Field>& site, const std::vector<Fie
   }
 }
 
-/// Null if the value must take the general way.
-inline char* FieldPrinter::put_value(char* at, const Step& step, std::string_view payload) {
+/// Moves `at` past the value. False if it must take the general way.
+inline bool FieldPrinter::put_value(char*& at, const Step& step, std::string_view payload) {
   const char* source = payload.data() + step.offset;
   switch (step.way) {
     case Way::hex64:
-      return put_hex(at, base::load<std::uint64_t>(source));
+      at = put_hex(at, base::load<std::uint64_t>(source));
+      return true;
     case Way::unsigned64:
-      return put_decimal(at, base::load<std::uint64_t>(source));
+      at = put_decimal(at, base::load<std::uint64_t>(source));
+      return true;
     case Way::signed64:
-      return put_signed(at, base::load<std::int64_t>(source));
+      at = put_signed(at, base::load<std::int64_t>(source));
+      return true;
     case Way::hex32:
-      return put_hex(at, base::load<std::uint32_t>(source));
+      at = put_hex(at, base::load<std::uint32_t>(source));
+      return true;
     case Way::unsigned32:
-      return put_decimal(at, base::load<std::uint32_t>(source));
+      at = put_decimal(at, base::load<std::uint32_t>(source));
+      return true;
     case Way::signed32:
-      return put_signed(at, base::load<std::int32_t>(source));
-    case Way::string:
-      return put_string(at, base::load<std::uint32_t>(source), payload);
-    case Way::nothing:
-      return at;
+      at = put_signed(at, base::load<std::int32_t>(source));
+      return true;
+    case Way::string: {
+      char* end = put_string(at, base::load<std::uint32_t>(source), payload);
+      if (end != nullptr) at = end;
+      return end != nullptr;
+    }
     default:
-      return nullptr;
+      return step.way == Way::nothing;
   }
 }
 
@@ -94,14 +101,18 @@ void FieldPrinter::add_general(const Step& step, std::string_view payload, Buffe
 }
 
 void FieldPrinter::print(std::string_view payload, Buffer& out) const {
-  const bool is_whole = payload.size() >= fixed_size_;
+  if (payload.size() < fixed_size_) [[unlikely]] {
+    for (const Step& step : steps_) {
+      out.add(step.before);
+      add_general(step, payload, out);
+    }
+    return;
+  }
   char* at = out.room(room_);
   for (const Step& step : steps_) {
     at = step.before.put(at);
-    if (char* end = is_whole ? put_value(at, step, payload) : nullptr) [[likely]] {
-      at = end;
+    if (put_value(at, step, payload)) [[likely]]
       continue;
-    }
     out.commit(at);
     add_general(step, payload, out);
     at = out.room(room_);

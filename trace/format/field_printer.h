@@ -41,7 +41,7 @@ class FieldPrinter {
   };
 
   static Way way_for(const Field& field);
-  static char* put_value(char* at, const Step& step, std::string_view payload);
+  static bool put_value(char*& at, const Step& step, std::string_view payload);
   void add_general(const Step& step, std::string_view payload, Buffer& out) const;
 
   std::vector<Step> steps_;

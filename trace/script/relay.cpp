@@ -28,6 +28,7 @@ Relay::Batch& Relay::take_draft() {
   batch.gaps.clear();
   batch.text.swap(draft_);
   batch.gaps.swap(gaps_);
+  batch.text.room(format::kChunk);  // For put_padded().
   return batch;
 }
 
@@ -35,9 +36,10 @@ void Relay::finish(const Batch& batch) {
   const std::string_view text = batch.text.view();
   std::size_t done = 0;
   for (const Gap& gap : batch.gaps) {
-    finished_.add(text.substr(done, gap.start - done));
-    finished_.add(gap.type->name);
-    gap.type->format->print(text.substr(gap.start, gap.size), finished_);
+    const std::string_view before(text.data() + done, gap.start - done);
+    char* at = finished_.room(before.size() + gap.type->name.room());
+    finished_.commit(gap.type->name.put(format::put_padded(at, before)));
+    gap.type->format->print({text.data() + gap.start, gap.size}, finished_);
     done = gap.start + gap.size;
     finished_.flush_if_full();
   }
