@@ -235,9 +235,12 @@ const Observation* Descent::find_again(const Case& known) const {
 /// The condition tests what a callee has returned, so that callee's deciding line is wanted too.
 void Descent::find_because(Case& known, ReturnedCalls& calls, const Lead::Link& link) {
   const std::optional<Step> step = link.verdict.tested_call;
-  const Symbol* target = step ? calls.target_of(*link.call, *step) : nullptr;
-  Call* callee = step ? calls.callee_at(*link.call, *step) : nullptr;
+  if (!step) return;
+  const Symbol* target = calls.target_of(*link.call, *step);
+  Call* callee = calls.callee_at(*link.call, *step);
   if (callee != nullptr && callee->is_seen) target = kernel_.symbol_at(callee->address);
+  if (target == nullptr || calls.hit_at(*link.call, *step) != nullptr)
+    wishes_.find_target(*link.call, *step);
   const std::optional<ResultType> type =
       target != nullptr ? kernel_.result_of(*target) : std::nullopt;
   if (!type || type->size == 0 || type->is_pointer) return;

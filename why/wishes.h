@@ -29,6 +29,8 @@ class Wishes {
   void watch_module(std::string_view name);
   /// The function, and those that may hand it `value` by direct calls, nearest first.
   void watch_sources(const KernelCode::Symbol& function, std::int64_t value);
+  /// Only a probe on an indirect call tells where it goes.
+  void find_target(const Call& caller, Step call) { probe(*caller.function, call.place); }
   /// What would tell the leads apart, or take one further, and the variables of their conditions.
   void pursue(ReturnedCalls& calls, const std::vector<Lead>& leads);
 

@@ -49,7 +49,9 @@ KERNEL_CASE("why goes from a running process to the line, and to its callee's", 
   const Json answer = json_lines(outcome.out).at(0);
   INFO(outcome.err << answer.dump());
   CHECK(answer.at("retval") == -EADDRINUSE);
-  CHECK_THAT(answer.at("decided_at").dump(), Contains("inet_csk_bind_conflict("));
+  // In Linux 5.10 get_port(), which is called through a pointer, returns 1 and no errno.
+  CHECK_THAT(answer.at("decided_at").dump(),
+             Contains(kernel_is("5.10") ? "get_port(" : "inet_csk_bind_conflict("));
   CHECK(answer.at("because").at("file") == "net/ipv4/inet_connection_sock.c");
   CHECK_THAT(answer.at("stack").at(0).at("symbol").dump(), Contains("bind"));
 }
