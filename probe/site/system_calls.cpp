@@ -32,9 +32,14 @@ bool is_absent_call(std::string_view name, const Target& kernel) {
   return std::ranges::count(kernel.architecture().absent_system_calls, plain_call_name(name)) > 0;
 }
 
+/// Rust's core::ptr::read is not called "read".
 bool has_function_named(const std::string& name, Target& target) {
   if (std::ranges::any_of(target.symbols().family(name), is_way_in)) return true;
-  return target.debug_info() != nullptr && !target.debug_info()->index().instances(name).empty();
+  if (target.debug_info() == nullptr) return false;
+  dwarf::Index& index = target.debug_info()->index();
+  return std::ranges::any_of(index.instances(name), [&](const dwarf::Instance& instance) {
+    return index.qualified_name(instance.die) == name;
+  });
 }
 
 }  // namespace

@@ -65,6 +65,13 @@ LIVE_CASE("latency takes a system call by its name", "[live][calls]") {
              Contains("count 7, missed 0") && Contains("offset="));
 }
 
+KERNEL_CASE("a Rust method does not hide the system call of its name", "[live][calls]") {
+  const Outcome outcome = must({"ktrace", "hist", "write count", "--by", "count", "--", "dd",
+                                "if=/dev/zero", "of=/dev/null", "bs=77", "count=3"});
+  CHECK_THAT(outcome.out, Contains("3  77\n"));
+  CHECK_THAT(outcome.err, !Contains("warning"));
+}
+
 LIVE_CASE("latency sees hundreds of callers that sleep at once", "[live]") {
   CHECK_THAT(must({"ktrace", "latency", "do_nanosleep", "--", "sleepers", "300", "2000"}).out,
              Contains("count 300, missed 0") && Contains("mode=HRTIMER_MODE_REL"));
