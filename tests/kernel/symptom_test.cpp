@@ -106,6 +106,7 @@ KERNEL_CASE("why finds the line of the hardest symptoms, on any kernel", "[.symp
   for (const char* refusal : {"nr_inodes", "overlayfs"}) allow_kernel_message(refusal);
   const bool needs_disk = command.back() == "direct";
   if (needs_disk) {
+    allow_kernel_message("supports timestamps until 2038");
     must({"sh", "-ec",
           "modprobe loop; truncate -s 8M image; busybox mke2fs -F image; mkdir disk;"
           "mount -t ext4 -o loop image disk"});
