@@ -33,6 +33,7 @@ trace::model::Consumer& Counting::consumer(std::optional<std::chrono::millisecon
                                            Report report) {
   interval_ = interval;
   report_ = std::move(report);
+  if (!interval && stream_.engine().tallies() != nullptr) stream_.take_time();
   return stream_.select(*this);
 }
 

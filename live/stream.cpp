@@ -23,6 +23,7 @@ using trace::data::Record;
 
 /// A record is released one round after it was drained.
 constexpr std::chrono::milliseconds kRound = 20ms;
+constexpr std::chrono::milliseconds kSlowRound = 250ms;
 
 /// How long the end waits for a slow consumer. What remains then counts as lost.
 constexpr std::chrono::seconds kGrace = 2s;
@@ -222,7 +223,7 @@ trace::record::Accounts Stream::run(trace::model::Consumer& consumer,
   consumer_ = &consumer;
   armed_ = armed;
   session_->begin(*this);
-  trace::record::Accounts accounts = capture_->run(*this, kRound);
+  trace::record::Accounts accounts = capture_->run(*this, is_urgent_ ? kRound : kSlowRound);
   // The events are off by now, so a final table may wait for a pager.
   session_->end(*this);
   return accounts;

@@ -75,6 +75,10 @@ class Stream : private trace::record::Receiver, private trace::model::Consumer {
   /// The hits that were left out because the condition was unknown for them.
   [[nodiscard]] std::uint64_t unjudged() const;
 
+  /// For a consumer that shows nothing before the end. The stream then seldom wakes, unless a ring
+  /// fills.
+  void take_time() { is_urgent_ = false; }
+
   /// Calls `armed` once events are being taken, and returns at the end of the capture.
   trace::record::Accounts run(trace::model::Consumer& consumer, const std::function<void()>& armed);
   /// Removes the probes of a run that is over. The session stays.
@@ -137,6 +141,7 @@ class Stream : private trace::record::Receiver, private trace::model::Consumer {
   std::map<int, Progress> rings_;
   trace::model::Consumer* consumer_ = nullptr;
   std::function<void()> armed_;
+  bool is_urgent_ = true;
   Engine::Deliver feed_ = [this](const trace::data::Record& record) { feed(record); };
   bool is_slow_ = false;  // To add and remove its probes.
   bool drops_own_calls_ = false;

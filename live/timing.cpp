@@ -27,7 +27,9 @@ Timing::Timing(StreamOptions options, probe::Targets& targets, TimingOptions tim
       latency_(options_.slowest),
       tallies_(stream_.engine().tallies()),
       first_(&stream_.select(latency_)) {
-  if (!options_.to || (tallies_ != nullptr && tallies_->matches_spans())) return;
+  const bool is_in_kernel = tallies_ != nullptr && (!options_.to || tallies_->matches_spans());
+  if (is_in_kernel) stream_.take_time();
+  if (is_in_kernel || !options_.to) return;
   first_ = &spans_.emplace(stream_.session(), span_options(stream_.engine().words()),
                            stream_.gaps(), *first_);
 }
