@@ -28,6 +28,7 @@ std::string filter_for(const std::string& where) {
   event.attr.type = PERF_TYPE_TRACEPOINT;
   event.attr.config = 5;
   event.attr.sample_type = PERF_SAMPLE_RAW;
+  plan.events.emplace_back().is_tracker = true;
   const trace::data::Metadata metadata = describe_plan(plan);
   trace::model::Session session(metadata, {});
   session.learn_types();

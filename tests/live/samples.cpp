@@ -48,6 +48,11 @@ std::vector<std::vector<std::uint64_t>> Samples::ids() const {
 
 trace::model::Session& Samples::session() {
   if (session_) return *session_;
+  trace::record::Event& tracker = plan_.events.emplace_back();
+  tracker.is_tracker = true;
+  tracker.attr.type = PERF_TYPE_SOFTWARE;
+  tracker.attr.config = PERF_COUNT_SW_DUMMY;
+  tracker.attr.sample_type = trace::record::kSampleIdentity;
   session_.emplace(metadata_.emplace(describe_plan(plan_, ids())), trace::model::SessionOptions{});
   session_->learn_types();
   return *session_;
