@@ -90,6 +90,7 @@ def glob() -> list[Result]:
 def flood() -> list[Result]:
     """The tracer's own CPU time and memory, for ten times the hits."""
     figures = []
+    run(ours(["hist", "vfs_read count"], ["true"]))  # It fills the caches.
     for calls in (10_000_000, 1_000_000):
         command = ours(["hist", "vfs_read count", "--by=comm", "--log2=count"], reads(calls))
         seconds = run(command, "counted").cpu
