@@ -68,9 +68,12 @@ bool is_glob(std::string_view text) {
 
 bool glob_match(const std::string& pattern, std::string_view text) {
   // Most candidates fail on the literal prefix, which spares them the copy that fnmatch needs.
-  const std::string_view prefix =
-      std::string_view(pattern).substr(0, pattern.find_first_of("*?[\\"));
-  return text.starts_with(prefix) && ::fnmatch(pattern.c_str(), std::string(text).c_str(), 0) == 0;
+  for (std::size_t at = 0; at < pattern.size(); ++at) {
+    const char wanted = pattern[at];
+    if (wanted == '*' || wanted == '?' || wanted == '[' || wanted == '\\') break;
+    if (at == text.size() || text[at] != wanted) return false;
+  }
+  return ::fnmatch(pattern.c_str(), std::string(text).c_str(), 0) == 0;
 }
 
 /// The first byte gives the length, and each of the others has the form 10xxxxxx. The character

@@ -337,9 +337,9 @@ std::vector<NamedFunction> Finder::by_glob() {
   const std::string& glob = point_.name.text;
   std::map<std::string, std::vector<elf::Symbol>> symbols;
   for (const elf::Symbol& symbol : target_.symbols().all()) {
-    if (!is_way_in(symbol) ||
-        (!is_mangled(symbol.name) && !base::glob_match(glob, elf::source_name(symbol.name))))
-      continue;
+    const bool may_match =
+        is_mangled(symbol.name) || base::glob_match(glob, elf::source_name(symbol.name));
+    if (!may_match || !is_way_in(symbol)) continue;
     const std::string name = source_spelling(symbol);
     if (matches_glob(name)) symbols[name].push_back(symbol);
   }

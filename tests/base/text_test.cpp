@@ -19,6 +19,13 @@ TEST_CASE("only printable, well-formed text passes unescaped") {
         R"(\xc2\x9b \xed\xa0\x80 \xe0\x80\x80 \xc3)");
 }
 
+TEST_CASE("a glob may begin with plain text, or with any of its special characters") {
+  for (const char* glob : {"tcp_v4", "tcp_*", "*_v4", "t?p_v4", "[st]cp_v4", "tcp\\_v4", "tcp_v4*"})
+    CHECK(base::glob_match(glob, "tcp_v4"));
+  for (const char* glob : {"", "tcp", "tcp_v46*", "udp_*", "tcp_\\*", "[!t]*"})
+    CHECK_FALSE(base::glob_match(glob, "tcp_v4"));
+}
+
 TEST_CASE("only the nearest names are suggested") {
   const Views names{"count", "mount_point", "f_mode", "f_mod", "pos"};
   CHECK(base::did_you_mean("cuont", names) == "did you mean 'count'?");
