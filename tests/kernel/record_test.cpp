@@ -126,6 +126,13 @@ KERNEL_CASE("-c samples every Nth event, -n only counts, and -D waits", "[record
   await([] { return must({"seek", "1"}), !Recorded().offsets.empty(); }, "the delay to end");
 }
 
+KERNEL_CASE("-s counts exactly while a task and its threads share a CPU", "[record]") {
+  for (const char* cpu : {"0", "1", "2", "0", "1", "2"}) {
+    const Outcome counted = must(record_seeks({"-n", "-s", "seek", "-c", cpu, "-t", "4", "30000"}));
+    CHECK_THAT(counted.err, Contains("sys_enter_lseek counted 120000"));
+  }
+}
+
 KERNEL_CASE("-k takes times from the chosen clock, and -r sets the priority", "[record]") {
   const auto now = [] { return std::chrono::steady_clock::now().time_since_epoch().count(); };
   const std::uint64_t before = now();

@@ -159,7 +159,10 @@ void EventSet::attach_to_tasks(const Target& target) {
 /// A `thread` of -1 stands for all tasks.
 void EventSet::attach(pid_t thread) {
   const std::size_t before = instances_.size();
-  if (thread != -1) uprobe_guard_.protect(thread);
+  if (thread != -1) {
+    uprobe_guard_.protect(thread);
+    keep_counts_apart(thread);
+  }
   bool is_alive = true;
   for (const Ring& ring : sample_rings_) {
     is_alive = is_alive && attach_on(ring, Role::samples, thread);
@@ -168,6 +171,19 @@ void EventSet::attach(pid_t thread) {
     is_alive = is_alive && attach_on(ring, Role::tracker, thread);
   }
   if (!is_alive) instances_.resize(before);
+}
+
+/// A task and its child may trade their events at a context switch. For `inherit_stat` the kernel
+/// then trades the counts back, and pairs the events by their places in two lists. But the child's
+/// list is sorted and ours is not, so counts would end up with other events. A child that has not
+/// inherited everything does not trade with its parent.
+void EventSet::keep_counts_apart(pid_t thread) {
+  const auto is_counted_by_thread = [](const Event& event) { return event.attr.inherit_stat != 0; };
+  if (std::ranges::none_of(events_, is_counted_by_thread)) return;
+  const Placement placement{.thread = thread};
+  base::Fd event = open_event(dummy_attr(), placement);
+  if (!event && errno != ESRCH) throw open_error(errno, "a perf event", dummy_attr(), placement);
+  uninherited_.push_back(std::move(event));
 }
 
 /// False if the thread has ended.

@@ -74,6 +74,7 @@ class EventSet {
   void make_rings(const CaptureOptions& options);
   void attach_to_tasks(const Target& target);
   void attach(pid_t thread);
+  void keep_counts_apart(pid_t thread);
   bool attach_on(const Ring& ring, Role role, pid_t thread);
   void judge_refusals();
   void enable(Role role);
@@ -83,6 +84,7 @@ class EventSet {
   bool is_system_wide_;
   UprobeGuard uprobe_guard_;
   std::vector<base::Fd> cgroups_;  // For each event.
+  std::vector<base::Fd> uninherited_;
   std::vector<Ring> sample_rings_;
   std::vector<Ring> tracker_rings_;
   bool rings_were_shrunk_ = false;
