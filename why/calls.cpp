@@ -2,6 +2,29 @@
 
 namespace why {
 
+unsigned depth_of(const Call& call) {
+  unsigned depth = 0;
+  for (const Call* caller = call.caller; caller != nullptr; caller = caller->caller) ++depth;
+  return depth;
+}
+
+const Call* callee_after(const Call& call, Step step) {
+  if (step.clues >= call.sources.size())
+    return call.function->code.nodes[step.place].can_leave ? nullptr : call.tail;
+  const bool is_that_call = call.evidence.clues[step.clues].place == step.place;
+  return is_that_call ? nullptr : call.sources[step.clues].callee;
+}
+
+std::size_t order_after(const Call& call, Step step) {
+  return step.clues < call.sources.size() ? call.sources[step.clues].order : call.end - 1;
+}
+
+Moment moment_of(const Call& call, Step step) {
+  // A callee is a clue by its return, which comes after all the hits within it.
+  const Call* next = callee_after(call, step);
+  return {next != nullptr ? next->begin : order_after(call, step), depth_of(call)};
+}
+
 const Hit* Calls::hit_at(const Call& call, Step step) const {
   const Node& node = call.function->code.nodes[step.place];
   if (!node.is_probed || call.evidence.is_blind) return nullptr;

@@ -1,4 +1,5 @@
 #pragma once
+#include <compare>
 #include <cstdint>
 #include <optional>
 #include <string>
@@ -35,6 +36,26 @@ struct Call {
   std::vector<Event> sources;  // Of each clue.
 };
 
+/// When a step of a call ran, as far as the hits of a trail show it.
+struct Moment {
+  std::size_t order = 0;  // Of the first hit after it.
+  unsigned depth = 0;     // Before the same hit, a caller runs first and then its callee.
+
+  auto operator<=>(const Moment&) const = default;
+};
+
+/// How many callers it has.
+[[nodiscard]] unsigned depth_of(const Call& call);
+
+/// The callee that was the next to run after a step of an open call. Null if the next hit is the
+/// call's own, or if the step is itself that call.
+[[nodiscard]] const Call* callee_after(const Call& call, Step step);
+
+/// The first hit after a step that the open call has as a clue, or else its last.
+[[nodiscard]] std::size_t order_after(const Call& call, Step step);
+
+[[nodiscard]] Moment moment_of(const Call& call, Step step);
+
 /// The hits of a trail, sorted into the calls that made them.
 class Calls {
  public:
@@ -55,6 +76,8 @@ class Calls {
 
   /// The calls that had begun before the hit `order`, with those that ended last first.
   [[nodiscard]] virtual std::vector<Call*> calls_before(std::size_t /*order*/) { return {}; }
+  /// Whether nearly all functions have had probes, so that no call is likely to be unknown.
+  [[nodiscard]] virtual bool are_all_known() const { return false; }
   /// The last of its callees that was seen to return `failure` too, by values and types alone.
   [[nodiscard]] virtual Call* likely_source(const Call& /*call*/, const Failure& /*failure*/) {
     return nullptr;

@@ -59,10 +59,7 @@ std::vector<Waypoint> common_path(Calls& calls, const std::vector<Lead>& leads, 
              other.links[index].verdict.step != first[index].verdict.step;
     };
     if (!is_certain && std::ranges::any_of(leads, differs)) break;
-    unsigned depth = 0;
-    for (const Call* call = first[index].call; call->caller != nullptr; call = call->caller)
-      ++depth;
-    add_path(calls, first[index], depth, path);
+    add_path(calls, first[index], depth_of(*first[index].call), path);
   }
   if (path.size() > kMaxWaypoints) path.erase(path.begin(), path.end() - kMaxWaypoints);
   return path;
@@ -112,6 +109,8 @@ std::string doubt_of(Calls& calls, const Lead& lead, Reach reach) {
            .empty()) {
     return "it came from a table that the compiler made, which has no source line";
   }
+  if (link.is_default() && !calls.are_all_known())
+    return link.call->name + " always stores it, and a call without a probe may have done so again";
   if (reach == Reach::asked) return "";
   if (reason == Reason::argument) return link.call->name + " only hands back what it was given";
   if (reason != Reason::callee) return "";
@@ -149,6 +148,7 @@ void describe_decision(Calls& calls, const Leads& leads, Explanation& result) {
   const Verdict& verdict = link.verdict;
   const Place place = verdict.step.place;
   result.reason = verdict.reason;
+  result.is_default = link.is_default();
   describe_conversion(leads.all.front(), result);
   result.chain = chain_to(link.call);
   std::ranges::move(function.lines->way_to(function, place, *result.decided_at),

@@ -34,6 +34,7 @@ struct Explanation {
   std::vector<Variable> variables;          // As that hit has read them.
   std::string callee;  // That returned or stored the error, if its name is known.
   bool is_indirect = false;
+  bool is_default = false;     // See Lead::Link::is_default().
   bool is_search_cut = false;  // There were more ways than were tried.
   std::string doubt;
   std::vector<Line> candidates;  // Sorted.

@@ -194,10 +194,37 @@ const Statement* choice_around(const Body& body, unsigned line, std::string_view
   return std::ranges::any_of(body, is_rival) ? &body[*own->parent] : nullptr;
 }
 
+Guards ifs_of_assignment(const Body& body, unsigned line, std::string_view error) {
+  const auto own = std::ranges::find_if(body, [&](const Statement& each) {
+    return each.first <= line && line <= each.last && !assigned_by(each).empty();
+  });
+  if (own == body.end() || mentions(*own, "?")) return {};
+  if (mentions(*own, "(") && !mentions(*own, error)) return {};
+  const auto next = std::find_if(own + 1, body.end(), [&](const Statement& each) {
+    return assigned_by(each) == assigned_by(*own);
+  });
+  Guards guards;
+  for (const auto each : {own, next}) {
+    if (each != body.end() && each->parent && is_if(body[*each->parent]))
+      guards.push_back(&body[*each->parent]);
+  }
+  return guards;
+}
+
 bool may_choose(const Body& body, const Statement& guard, std::string_view error) {
   const ErrorFlow flow(body, error);
   return std::ranges::any_of(flow.arrivals_at(guard),
                              [&](Cursor at) { return flow.may_choose(at); });
+}
+
+bool only_forwards(const Body& body, const Statement& guard, std::string_view error) {
+  if (!is_if(guard) || may_choose(body, guard, error)) return false;
+  const ErrorFlow flow(body, error);
+  return std::ranges::any_of(guard.tokens, [&](const std::string& token) {
+    const auto assigns_it = [&](const Statement& each) { return assigned_by(each) == token; };
+    const auto returns_it = [&](std::size_t side) { return flow.is_certain({side, token}); };
+    return std::ranges::any_of(body, assigns_it) && std::ranges::any_of(guard.next, returns_it);
+  });
 }
 
 Guards choosers_from(const Body& body, const Statement& guard, std::string_view error,

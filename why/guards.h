@@ -30,6 +30,10 @@ using StatementTest = std::function<bool(const Statement&)>;
 [[nodiscard]] const Statement* choice_around(const Body& body, unsigned line,
                                              std::string_view error);
 
+/// The "if"s that a conditional move may stand for if it bears the line of a plain assignment,
+/// likeliest first: the one above that, and the one above the next assignment to its variable.
+[[nodiscard]] Guards ifs_of_assignment(const Body& body, unsigned line, std::string_view error);
+
 /// The conditions that can have chosen `error`, such as "EINVAL", if `guard` was the last that the
 /// code tested. That is mostly `guard` itself. But a compiler that knows how a later one will turn
 /// out, having tested it earlier, leaves no branch for it. `may_be_inlined` tells of a statement's
@@ -39,6 +43,9 @@ using StatementTest = std::function<bool(const Statement&)>;
 
 /// Whether something in the text speaks for `guard` having chosen `error`.
 [[nodiscard]] bool may_choose(const Body& body, const Statement& guard, std::string_view error);
+
+/// Whether `guard` only tests a variable in order to return it, as "if (ret) goto out" does.
+[[nodiscard]] bool only_forwards(const Body& body, const Statement& guard, std::string_view error);
 
 /// Whether the text shows that an "if" leads to `error` when its condition is true.
 [[nodiscard]] bool fails_if_true(const Body& body, const Statement& guard, std::string_view error);

@@ -69,9 +69,23 @@ Code with_stores_by(const Call& helper, unsigned argument) {
   return code;
 }
 
-/// The first hit of the trail that comes after a step.
-std::size_t order_after(const Call& call, Step step) {
-  return step.clues < call.sources.size() ? call.sources[step.clues].order : call.end - 1;
+/// A compiler that knows a callee's only errno returns that constant for "if (ret) return ret". The
+/// errno existed already, so this gives the verdict on the call. Any other stays as it is.
+Verdict past_forwarding(const Call& call, const Verdict& verdict, const Failure& failure) {
+  if (verdict.reason != Reason::condition || !verdict.tested_call || failure.value >= 0)
+    return verdict;
+  const Step step = *verdict.tested_call;
+  const FollowedFunction& function = *call.function;
+  if (!function.lines->only_forwards(function, verdict.step.place, failure.name)) return verdict;
+  const std::vector<Clue>& clues = call.evidence.clues;
+  const bool was_seen = step.clues < clues.size() && clues[step.clues].place == step.place &&
+                        clues[step.clues].is_return;
+  if (was_seen && !Failure{failure.value, sizeof(int)}.is_in(clues[step.clues].value))
+    return verdict;
+  Verdict source = source_of({.origin = Word::Origin::result, .step = step});
+  source.path.assign(verdict.path.begin(), std::ranges::find(verdict.path, step));
+  source.path.push_back(step);
+  return source;
 }
 
 class LeadFinder {
@@ -91,7 +105,8 @@ class LeadFinder {
     const Code* code = nullptr;
     Goal goal;
     Verdicts verdicts;
-    std::size_t order = 0;
+    Moment earliest;  // At which it can have.
+    Moment latest;
   };
 
   std::vector<Lead> follow(Call& call, Failure failure, unsigned depth);
@@ -192,7 +207,8 @@ std::vector<Lead> LeadFinder::pursue(Call& call, const Code& code, const Verdict
                                      const Goal& goal, unsigned depth) {
   if (verdicts.is_cut) leads_.is_cut = true;
   std::vector<Lead> leads;
-  for (const Verdict& verdict : verdicts.all) {
+  for (const Verdict& each : verdicts.all) {
+    const Verdict verdict = past_forwarding(call, each, *goal.failure);
     Lead::Link link{&call, verdict, *goal.failure, goal.store};
     if (verdicts.all.size() > 1 || !verdicts.is_sure_store) link.open_forks = verdicts.open_forks;
     std::vector<Lead> further = {ending_at(link)};
@@ -298,6 +314,12 @@ std::vector<Lead> LeadFinder::through_conversion(const Lead::Link& link, const C
   return all;
 }
 
+bool is_within(const Call& call, const Call* outer) {
+  const Call* each = &call;
+  while (each != nullptr && each != outer) each = each->caller;
+  return each != nullptr;
+}
+
 bool is_running_at_read(const Call& call, const Lead::Link& link) {
   return call.end > order_after(*link.call, link.verdict.step) + 1 || &call == link.call;
 }
@@ -318,8 +340,12 @@ LeadFinder::Writer LeadFinder::ask_writer(Call& call, const Code& code, const Le
   if (call.result && type.size > 0) store.result = type.read(*call.result);
   const Goal goal{stored, store};
   Writer writer{&call, &code, goal, judge(code, call.evidence, goal)};
-  for (const Verdict& verdict : writer.verdicts.all)
-    writer.order = std::max(writer.order, order_after(call, verdict.word.step));
+  std::set<Moment> moments;
+  for (const Step step : writer.verdicts.stores) moments.insert(moment_of(call, step));
+  if (!moments.empty()) {
+    writer.earliest = *moments.begin();
+    writer.latest = *moments.rbegin();
+  }
   return writer;
 }
 
@@ -342,7 +368,7 @@ LeadFinder::Writer LeadFinder::writer_within(Call& call, const Lead::Link& link,
   if (!argument || call.caller->function == nullptr) return {};
   const Code& code = revised_.emplace_back(with_stores_by(call, *argument));
   Writer caller = ask_writer(*call.caller, code, link, stored);
-  caller.order = call.begin;
+  caller.earliest = caller.latest = {call.begin, depth_of(call)};
   return caller;
 }
 
@@ -352,19 +378,21 @@ std::vector<LeadFinder::Writer> LeadFinder::find_writers(const Lead::Link& link,
   const Call& reader = *link.call;
   const bool is_loaded = link.verdict.reason == Reason::loaded;
   std::vector<Writer> writers;
-  std::size_t sure_since = is_loaded ? 0 : reader.begin;
+  Moment sure_since{is_loaded ? 0 : reader.begin};
+  const Call* after_read = callee_after(reader, link.verdict.step);
   std::size_t asked = 0;
   for (Call* call : calls_.calls_before(order_after(reader, link.verdict.step))) {
-    if (call->end <= sure_since || ++asked > kMaxWriters) break;
+    if (call->end <= sure_since.order || ++asked > kMaxWriters) break;
+    if (is_loaded && is_within(*call, after_read)) continue;
     if (!is_loaded && is_running_at_read(*call, link))
       continue;  // It was one of the reader's callees.
     Writer writer = writer_within(*call, link, stored);
     if (writer.verdicts.all.empty()) continue;
-    if (writer.verdicts.is_sure_store) sure_since = std::max(sure_since, writer.order);
+    if (writer.verdicts.is_sure_store) sure_since = std::max(sure_since, writer.earliest);
     writers.push_back(std::move(writer));
   }
-  std::erase_if(writers, [&](const Writer& each) { return each.order < sure_since; });
-  std::ranges::stable_sort(writers, std::greater(), &Writer::order);
+  std::erase_if(writers, [&](const Writer& each) { return each.latest < sure_since; });
+  std::ranges::stable_sort(writers, std::greater(), &Writer::latest);
   return writers;
 }
 

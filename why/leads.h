@@ -21,6 +21,10 @@ struct Lead {
     std::vector<Place> open_forks;
 
     [[nodiscard]] Goal goal() const { return {failure, store}; }
+    /// Whether the call stores it in any case, as the value that holds unless another is stored.
+    [[nodiscard]] bool is_default() const {
+      return store && verdict.reason == Verdict::Reason::always;
+    }
   };
 
   std::vector<Link> links;  // Never empty, unless the failing call's code is not known.

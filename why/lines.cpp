@@ -232,6 +232,12 @@ Line Lines::of_constant(const FollowedFunction& function, Place place, std::stri
   return line_of(*frame, numbers.size() == 1 ? numbers[0] : frame->line);
 }
 
+bool Lines::only_forwards(const FollowedFunction& function, Place place, std::string_view word) {
+  const InlineFrame* frame = word.empty() ? nullptr : own_frame(function, place);
+  const Statement* guard = frame != nullptr ? condition_at(body_of(*frame), frame->line) : nullptr;
+  return guard != nullptr && why::only_forwards(body_of(*frame), *guard, word);
+}
+
 std::vector<Line> Lines::behind_table(const FollowedFunction& function, Place place,
                                       std::string_view word) {
   const InlineFrame* frame = frame_mentioning(function, place, word);
@@ -255,9 +261,14 @@ Guards Lines::guards_of(const FollowedFunction& function, Place place, const Inl
   // A conditional move may bear the line of the value that it did not take.
   if (const Statement* choice = own == nullptr ? choice_around(body, frame.line, word) : nullptr)
     return {choice};
+  const Node& node = function.code.nodes[place];
+  if (own == nullptr && node.condition && node.flow != arch::Flow::branch) {
+    for (const Statement* guard : ifs_of_assignment(body, frame.line, word)) {
+      if (!has_branch(function, frame, *guard)) return {guard};
+    }
+  }
   // A branch within an assignment, or within its inlined call, stands for the test of its result.
-  const Statement* test =
-      function.code.nodes[place].condition ? test_after(body, frame.line) : nullptr;
+  const Statement* test = node.condition ? test_after(body, frame.line) : nullptr;
   if (own == nullptr && test == nullptr) return {};
   Guards guards = own != nullptr ? merged_guards(function, place, frame, *own) : Guards{test};
   // A twin such as "if (error) goto out" only forwards some other error.

@@ -68,6 +68,10 @@ class Lines {
   /// there is such a one.
   [[nodiscard]] Line of_constant(const FollowedFunction& function, Place place,
                                  std::string_view word);
+  /// Whether the source shows that the condition there only hands on a variable, and does not
+  /// choose `word`.
+  [[nodiscard]] bool only_forwards(const FollowedFunction& function, Place place,
+                                   std::string_view word);
   /// If the instruction loads `word` and yet bears the line of another condition, it reads a table
   /// that was made of a switch. Then these are the conditions that guard a mention of `word`.
   [[nodiscard]] std::vector<Line> behind_table(const FollowedFunction& function, Place place,

@@ -11,19 +11,21 @@ namespace {
 constexpr std::size_t kMaxVisits = 100'000;  // Instructions in one exploration.
 constexpr Step kElsewhere{UINT32_MAX, 0};    // The step of all that the call did not run.
 
-/// Calls `leave(state)` for each way from `start` to an exit, until it returns false. False if
-/// there were too many ways. Faults and traps are left out: they are no alternative that the code
-/// offers.
+/// Calls `leave(state)` for each way from `start` to an exit, until it returns false, and counts
+/// the instructions in `visits`. False if there were too many ways. Faults and traps are left out:
+/// they are no alternative that the code offers.
 template <typename Leave>
-bool explore(const Code& code, Place start, State first, const Pins& pins, const Leave& leave) {
+bool explore(const Code& code, Place start, State first, const Pins& pins, std::size_t& visits,
+             const Leave& leave) {
+  const std::size_t most_visits = visits + kMaxVisits;
   first.stop_counting();
   std::deque<std::pair<Place, State>> pending = {{start, std::move(first)}};
   std::unordered_set<std::uint64_t> seen;
-  for (std::size_t visits = 0; !pending.empty(); pending.pop_front()) {
+  for (; !pending.empty(); pending.pop_front()) {
     auto& [place, state] = pending.front();
     for (bool goes_on = true; goes_on;) {
       const Node& node = code.nodes[place];
-      if (++visits > kMaxVisits) return false;
+      if (++visits > most_visits) return false;
       if (node.flow == arch::Flow::trap) break;
       const bool transfers = node.flow == arch::Flow::jump || node.flow == arch::Flow::branch;
       if (transfers && !seen.insert(trace::model::mix(state.hash(node), place)).second) break;
@@ -80,7 +82,7 @@ void Prospect::add(const Code& code, Place start, const State& state, const Goal
   };
   State first = state;
   first.forget_observed();
-  if (!explore(code, start, std::move(first), pins, note)) is_complete = false;
+  if (!explore(code, start, std::move(first), pins, visits, note)) is_complete = false;
 }
 
 bool may_pass_on(const Code& code, Place place, std::int64_t value) {
@@ -97,7 +99,8 @@ bool may_pass_on(const Code& code, Place place, std::int64_t value) {
   state.skip_prologue();
   state.set_result(returned);
   bool found = false;
-  const bool is_complete = explore(code, node.next[0], state, {}, [&](const State& ending) {
+  std::size_t visits = 0;
+  const bool is_complete = explore(code, node.next[0], state, {}, visits, [&](const State& ending) {
     found = ending.result().is_copy_of(returned);
     return !found;
   });

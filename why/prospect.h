@@ -15,6 +15,7 @@ struct Prospect {
   bool other_error = false;
   bool anything = false;  // In a success, or in a way that is not known.
   bool is_complete = true;
+  std::size_t visits = 0;  // The instructions that it took to find that out.
 
   /// `state` is the one at `start`, and `ending` the one in which the call did end.
   void add(const Code& code, Place start, const State& state, const Goal& goal, const State& ending,

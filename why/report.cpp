@@ -116,7 +116,8 @@ std::string reason_text(const Explanation& explanation) {
     case Reason::computed:
       return "  it was computed there, or taken from a table\n";
     case Reason::always:
-      return "  no branch could have avoided it\n";
+      return explanation.is_default ? "  it is always stored there, and no later store was seen\n"
+                                    : "  no branch could have avoided it\n";
     case Reason::argument:
       return "  its caller had passed it in\n";
     default:

@@ -37,6 +37,7 @@ class ReturnedCalls final : public Calls {
   [[nodiscard]] Call* callee_at(Call& call, Step step) override;
   [[nodiscard]] std::string callee_name(const Call& call, Step step) override;
   [[nodiscard]] std::vector<Call*> calls_before(std::size_t order) override;
+  [[nodiscard]] bool are_all_known() const override { return KernelCode::can_sweep(); }
   [[nodiscard]] Call* likely_source(const Call& call, const Failure& failure) override;
 
   /// In no order.

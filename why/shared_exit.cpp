@@ -44,7 +44,9 @@ std::optional<Operand> holder_before(const Node& node, Operand holder) {
 bool may_hold_success(const Code& code, Place goal, const Operand& holder) {
   const Operand result = Operand::of_register(code.machine->result_register);
   std::set<std::tuple<Place, Operand::Kind, std::optional<unsigned>, std::int64_t>> seen;
-  for (std::vector<std::pair<Place, Operand>> pending = {{goal, holder}}; !pending.empty();) {
+  std::vector<std::pair<Place, Operand>> pending;
+  for (const Place previous : code.nodes[goal].previous) pending.emplace_back(previous, holder);
+  while (!pending.empty()) {
     const auto [place, wanted] = pending.back();
     pending.pop_back();
     if (!seen.emplace(place, wanted.kind, wanted.base, wanted.value).second) continue;

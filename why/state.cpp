@@ -4,6 +4,7 @@
 
 #include "trace/format/field_text.h"
 #include "trace/model/hash.h"
+#include "why/shared_exit.h"
 
 namespace why {
 namespace {
@@ -67,7 +68,8 @@ bool Word::is_error() const {
          (high == 0 || high == UINT32_MAX);
 }
 
-State::State(const Code& code, const Goal& goal) : machine_(code.machine), goal_(&goal) {
+State::State(const Code& code, const Goal& goal)
+    : code_(&code), machine_(code.machine), goal_(&goal) {
   for (std::size_t number = 0; number < registers_.size(); ++number)
     registers_[number].part = static_cast<std::uint8_t>(number);
   registers_[machine_->stack_pointer].kind = Word::Kind::stack_address;
@@ -149,7 +151,10 @@ void State::note_store(const Operand& memory, const Word& word) {
     // A spill looks the same as a store to a struct in the frame, so a constant is not trusted.
     const bool is_result = word.is_observed || word.is_of_helper;
     if (!wanted.may_be_in_frame || *place < escaped_ || !is_result) return;
-    if (goal_->is_met_by(word)) stored_ = word;
+    if (goal_->is_met_by(word)) {
+      stored_ = word;
+      stored_at_ = step_;
+    }
     stored_through_ = fresh();
     return;
   }
@@ -158,6 +163,7 @@ void State::note_store(const Operand& memory, const Word& word) {
                     wanted.member == static_cast<std::uint64_t>(pointer.offset);
   if (fits && memory.size >= 4 && goal_->is_met_by(word)) {
     stored_ = word;
+    stored_at_ = step_;
     stored_through_ = pointer;
   } else if (pointer.is_copy_of(stored_through_) && pointer.offset == stored_through_.offset) {
     stored_.reset();
@@ -169,6 +175,7 @@ void State::note_callees_store(const Node& node) {
   if (!node.stored_register || step_.clues > goal_->store->clues) return;
   const Word& word = registers_[*node.stored_register];
   stored_ = goal_->is_met_by(word) ? std::optional(word) : std::nullopt;
+  stored_at_ = step_;
   stored_through_ = fresh();
 }
 
@@ -352,6 +359,19 @@ void State::call(const Node& node, std::optional<std::uint64_t> result) {
   set_result(word);
 }
 
+/// Of "a ? -E1 : b ? -E2 : x", the first to have its way is the one that counts. And in an exit
+/// such as "return copied ? copied : error", the branch that has set the error does.
+Word State::select(const Node& node, const Operand& taken) const {
+  const Word word = read(taken);
+  if (word.origin != Origin::literal || is_forced(node)) return word;
+  const bool is_on_own_way = step_.place < code_->nodes.size();  // A prospect has no steps.
+  if (is_on_own_way && word.is_error() && word.step != step_ &&
+      is_in_shared_exit(*code_, step_.place, word.step.place, {taken})) {
+    return word;
+  }
+  return {.kind = word.kind, .origin = Origin::chosen, .bits = word.bits, .step = step_};
+}
+
 void State::apply(const Node& node, const Effect& effect, bool holds) {
   switch (effect.kind) {
     case Op::move:
@@ -370,13 +390,8 @@ void State::apply(const Node& node, const Effect& effect, bool holds) {
     case Op::test:
     case Op::compare_if:
       return compare(effect);
-    case Op::select: {
-      Word word = read(holds ? effect.left : effect.right);
-      // Of "a ? -E1 : b ? -E2 : x", the first to have its way is the one that counts.
-      if (word.origin == Origin::literal && !is_forced(node))
-        word = {.kind = word.kind, .origin = Origin::chosen, .bits = word.bits, .step = step_};
-      return write(effect.to, word);
-    }
+    case Op::select:
+      return write(effect.to, select(node, holds ? effect.left : effect.right));
     case Op::from_flags:
       return write(effect.to, fresh(Origin::chosen));
     case Op::unknown:
@@ -476,7 +491,10 @@ std::uint64_t State::hash(const Node& node) const {
     const Origin origin = slot.word.origin;
     add(place, slot.word, origin == Origin::result || origin == Origin::chosen);
   }
-  if (stored_) add(0, *stored_, true);
+  if (stored_) {
+    add(0, *stored_, true);
+    hash = mix(hash, stored_at_.clues);
+  }
   return hash;
 }
 

@@ -22,7 +22,7 @@ class State {
     unsigned size = 8;
   };
 
-  /// At the function's entry. `goal` must outlive this.
+  /// At the function's entry. Both must outlive this.
   State(const Code& code, const Goal& goal);
   /// Puts it somewhere after the prologue, which may have set a frame pointer.
   void skip_prologue();
@@ -39,6 +39,8 @@ class State {
   void set_result(const Word& word) { registers_[machine_->result_register] = word; }
   /// The last word that met a Goal::Store, unless that has been overwritten.
   [[nodiscard]] const std::optional<Word>& stored() const { return stored_; }
+  /// The step that has stored it.
+  [[nodiscard]] Step stored_at() const { return stored_at_; }
   [[nodiscard]] bool is_frame_gone() const { return registers_[machine_->stack_pointer].bits == 0; }
 
   /// What the node's condition is about, if that is known.
@@ -81,6 +83,7 @@ class State {
   void write(const arch::Operand& operand, Word word);
   void note_store(const arch::Operand& memory, const Word& word);
   void note_callees_store(const Node& node);
+  [[nodiscard]] Word select(const Node& node, const arch::Operand& taken) const;
   [[nodiscard]] bool may_be_counter(const arch::Effect& effect, const Word& left) const;
   [[nodiscard]] Word calculate(const arch::Effect& effect) const;
   [[nodiscard]] Word address_of(const arch::Operand& memory) const;
@@ -93,6 +96,7 @@ class State {
   template <typename Visit>
   void each_word(const Visit& visit);
 
+  const Code* code_;
   const arch::Architecture* machine_;
   const Goal* goal_;
   std::array<Word, arch::kRegisterCount> registers_;
@@ -102,6 +106,7 @@ class State {
   std::optional<arch::Flags> flags_;
   bool are_flags_observed_ = false;
   std::optional<Word> stored_;
+  Step stored_at_;
   Word stored_through_;  // The pointer, with the offset of the member.
   Step step_;
   std::uint8_t part_ = 0;

@@ -126,8 +126,8 @@ std::string SystemCalls::path_of(const SystemCallExit& exit, const trace::model:
             .value_or("");
     known->second = std::ranges::any_of(base::lines(format), [](std::string_view line) {
       const auto has = [&](std::string_view part) { return base::contains(line, part); };
-      return has("field:const char * ") && !has(" buf;") &&
-             (has("offset:16;") || has("offset:24;"));
+      const bool is_data = has(" buf;") || has(" u_msg_ptr;") || has(" uargs;");
+      return has("field:const char * ") && !is_data && (has("offset:16;") || has("offset:24;"));
     });
   }
   return known->second ? std::string(event.type->format->find(kPathField)->read(event.raw).bytes)

@@ -15,6 +15,8 @@ using Origin = Word::Origin;
 using Reason = Verdict::Reason;
 
 constexpr std::size_t kMaxWalks = 100'000;  // Edges that are walked back along, for one call.
+constexpr std::size_t kMaxProspectVisits =
+    1'000'000;  // Instructions, in all prospects of one call.
 
 Reason reason_for(Origin origin) {
   switch (origin) {
@@ -81,6 +83,7 @@ class Judge {
   const Goal& goal_;
   Survey survey_;
   Verdicts verdicts_;
+  std::size_t visits_ = 0;
   std::map<std::pair<std::size_t, std::uint64_t>, Prospect> prospects_;
   std::set<std::tuple<std::size_t, Step, std::optional<std::size_t>, bool, Pins>> walked_;
 };
@@ -117,6 +120,7 @@ Prospect Judge::prospect_of(std::size_t edge, const State& ending, const Pins& p
   for (const Place next : node.next) {
     if (next != taken.side) prospect.add(code_, next, fork.state, goal_, ending, pins);
   }
+  visits_ += prospect.visits;
   if (pins.empty()) prospects_[key] = prospect;
   return prospect;
 }
@@ -168,7 +172,7 @@ void Judge::find_deciding_branches(std::size_t end, const Word& literal) {
                .second) {
         continue;
       }
-      if (walked_.size() > kMaxWalks) {
+      if (walked_.size() > kMaxWalks || visits_ > kMaxProspectVisits) {
         verdicts_.is_cut = true;
         return;
       }
@@ -311,7 +315,11 @@ Verdicts Judge::run() {
     if (goal_.store) {
       const std::optional<Failure>& result = goal_.store->result;
       if (result && ending.result().is_constant() && !result->is_in(ending.result().bits)) continue;
-      if (!word) verdicts_.is_sure_store = false;
+      if (word) {
+        verdicts_.stores.insert(ending.stored_at());
+      } else {
+        verdicts_.is_sure_store = false;
+      }
     }
     if (word || goal_.store) fitting.push_back(end);
     if (!word) continue;

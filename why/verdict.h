@@ -1,6 +1,7 @@
 #pragma once
 #include <cstdint>
 #include <optional>
+#include <set>
 #include <vector>
 
 #include "why/survey.h"
@@ -42,6 +43,7 @@ struct Verdicts {
   std::vector<Verdict> all;  // Empty if no way fits. Those that are nearer to the entry come first.
   /// The forks of which the evidence does not tell the side, on the ways that fit.
   std::vector<Place> open_forks;
+  std::set<Step> stores;      // Of a Goal::Store: the last such store of each way that makes one.
   bool is_cut = false;        // There may be more.
   bool is_sure_store = true;  // Of a Goal::Store: each way that fits makes such a store.
 };

@@ -132,11 +132,26 @@ void Wishes::watch_around(ReturnedCalls& calls, const Call& reader) {
   }
 }
 
+/// The direct ones at once, and those behind pointers once a run has shown which they are.
+void Wishes::watch_callees(const ReturnedCalls& calls, const Call& call) {
+  const std::vector<Node>& nodes = call.function->code.nodes;
+  for (Place place = 0; place < nodes.size() && added_ < kMaxNewFunctions; ++place) {
+    if (nodes[place].calls_through_pointer()) probe(*call.function, place);
+    if (const Symbol* callee = kernel_.callee_of(*call.function, nodes[place])) watch(*callee);
+  }
+  for (const Call::Event& event : call.sources) {
+    const Hit& hit = calls.trail().hits[event.order];
+    if (event.callee != nullptr || !nodes[*hit.point->place].calls_through_pointer()) continue;
+    if (const Symbol* callee = kernel_.symbol_at(hit.value)) watch(*callee);
+  }
+}
+
 void Wishes::take_further(ReturnedCalls& calls, const Lead::Link& link) {
   const Verdict& verdict = link.verdict;
+  if (link.is_default() && !calls.are_all_known()) watch_callees(calls, *link.call);
   if (verdict.reason == Reason::loaded || verdict.reason == Reason::stored)
     watch_around(calls, *link.call);
-  if (verdict.reason != Reason::callee) return;
+  if (verdict.reason != Reason::callee && verdict.reason != Reason::stored) return;
   if (const Symbol* callee = calls.target_of(*link.call, verdict.step)) {
     watch_sources(*callee, link.failure.value);
   } else {

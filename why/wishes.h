@@ -46,6 +46,7 @@ class Wishes {
   void probe_some(FollowedFunction& function,
                   std::vector<std::pair<Place, std::string_view>> places);
   void watch_around(ReturnedCalls& calls, const Call& reader);
+  void watch_callees(const ReturnedCalls& calls, const Call& call);
   void take_further(ReturnedCalls& calls, const Lead::Link& link);
 
   KernelCode& kernel_;

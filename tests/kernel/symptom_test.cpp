@@ -3,6 +3,7 @@
 #include <regex>
 
 #include "base/file.h"
+#include "base/text.h"
 #include "tests/kernel/live.h"
 
 namespace tests {
@@ -56,6 +57,12 @@ KERNEL_CASE("why goes from a running process to the line, and to its callee's", 
   CHECK_THAT(answer.at("stack").at(0).at("symbol").dump(), Contains("bind"));
 }
 
+KERNEL_CASE("an errno that is stored in advance is not the answer if it is stored again",
+            "[symptom]") {
+  check_answer(explain({"--rerun"}, {"symptom", "accept"}),
+               {"accept", "accept", EINVAL, "inet_csk_accept", "!= TCP_LISTEN"});
+}
+
 KERNEL_CASE("why runs a command once unless it may run it again", "[symptom]") {
   SKIP_IF(can_sweep(), "the other kernels check this without probing every function");
   const Json once = explain({}, {"sh", "-c", "echo >>runs; exec symptom signal"});
@@ -70,6 +77,17 @@ KERNEL_CASE("why runs a command once unless it may run it again", "[symptom]") {
   CHECK_THAT(must({"ktrace", "why", "--", "seek", "-f", "1", "1"}).err, !Contains("*"));
   CHECK_THAT(must({"ktrace", "why", "swapoff", "--", "true"}).err,
              Contains("swapoff was never called"));
+}
+
+KERNEL_CASE("each run of a command has the caller's priority, limits and signals", "[symptom]") {
+  const std::string note = "echo $(nice; ulimit -n; grep '^Sig[BI]' /proc/self/status) >>seen";
+  must({"sh", "-c",
+        R"(ulimit -Sn 300; sh -c "$0"; ktrace why do_sys_openat2 --rerun -- sh -c "$0")",
+        note + "; cat /nosuch; :"});
+  const std::string seen = base::read_file("seen");
+  const std::vector<std::string_view> runs = base::lines(seen);
+  REQUIRE(runs.size() >= 3);
+  for (const std::string_view each : runs) CHECK(each == runs.front());
 }
 
 KERNEL_CASE("with BTF alone, why gives the chain or says what it lacks", "[.symptoms][btf]") {
@@ -97,6 +115,7 @@ KERNEL_CASE("why finds the line of the hardest symptoms, on any kernel", "[.symp
       {{"symptom", "queue"}, "io_uring/io_uring.c", "DEFER_TASKRUN|SINGLE_ISSUER"},
       {{"symptom", "bind"}, "net/ipv4/inet_connection_sock.c", "inet_csk_bind_conflict"},
       {{"symptom", "advise"}, "mm/madvise.c", "vma_is_anonymous"},
+      {{"symptom", "swap"}, "mm/swapfile.c", "read_folio"},
       {{"env", "LANG=C.UTF-8", "cat", "/nosuch"}, "fs/namei.c", "inode|d_is_negative|d_flags"},
       {{"symptom", "route"}, "net/ipv4/fib_trie.c", "IS_TRIE"},
   }));
@@ -160,6 +179,8 @@ KERNEL_CASE("why finds the line of each symptom", "[.symptoms]") {
       {"shutdown", "shutdown", ENOTCONN, "inet_shutdown", "switch (sk->sk_state)"},
       {"remap", "mremap", EFAULT, "vma_to_resize", "old_len > vma->vm_end - addr"},
       {"lock", "mlock", ENOMEM, "apply_vma_lock_flags", "!vma"},
+      {"peek", "process_vm_readv", EFAULT, "process_vm_rw_single_vec", "pinned_pages <= 0"},
+      {"wait", "wait4", ECHILD, "__do_wait", "notask_error = -ECHILD"},
       {"sync", "msync", ENOMEM, "__do_sys_msync", "start >= end"},
       {"affinity", "sched_setaffinity", EINVAL, "__set_cpus_allowed_ptr_locked", "dest_cpu"},
       {"timer", "timerfd_create", EINVAL, "__do_sys_timerfd_create", "clockid != CLOCK_MONOTONIC"},

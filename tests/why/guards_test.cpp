@@ -111,6 +111,33 @@ TEST_CASE("a call on the way to a conversion is a suspect only if it may be inli
   CHECK(lines_of(guards) == (is_inlined ? Numbers{4, 6} : Numbers{6}));
 }
 
+TEST_CASE("a test of a variable that is then returned only forwards it") {
+  const why::Body body = body_of(R"(int write(struct file *file)
+{
+	int ret = check(file);
+	if (ret)
+		return ret;
+	ret = prepare(file);
+	if (ret < 0)
+		goto out;
+	ret = lock(file);
+	if (ret)
+		return -EFBIG;
+	ret = -EFBIG;
+	if (too_large(file, ret))
+		goto out;
+	ret = copy(file);
+out:
+	return ret;
+})");
+  Numbers forwarding;
+  for (const unsigned line : {4, 7, 10, 13}) {
+    if (why::only_forwards(body, *why::condition_at(body, line), "EFBIG"))
+      forwarding.push_back(line);
+  }
+  CHECK(forwarding == Numbers{4, 7});
+}
+
 TEST_CASE("text that is cut anywhere, or nested without end, gives no statements") {
   for (std::size_t size = 0; size < kSource.size(); ++size)
     CHECK(body_of(kSource.substr(0, size)).empty());

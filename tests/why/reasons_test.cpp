@@ -53,6 +53,8 @@ TEST_CASE("each way of failing gets its reason and its line") {
           {"checks", 101, EINVAL, Reason::condition, "too large", ""},
           {"cleans_up", 7, EBUSY, Reason::condition, "unlucky", ""},
           {"serializes", 101, EFBIG, Reason::condition, "after a new instruction", ""},
+          {"copies", 3, EFAULT, Reason::condition, "odd piece", ""},
+          {"presumes", 0, ENODATA, Reason::condition, "nothing found", ""},
           {"passes_on", 101, EINVAL, Reason::callee, "call", "checks"},
           {"dispatches", 101, EINVAL, Reason::callee, "pointer", "checks"},
           {"asks", 0, ENOSPC, Reason::stored, "store", "report"},
@@ -108,6 +110,16 @@ TEST_CASE("a line that only tests or forwards an errno has not decided") {
   REQUIRE(forwarded.decided_at);
   CHECK(mark_of(*forwarded.decided_at) == "too large");
   CHECK(forwarded.chain == std::vector<std::string>{"compares", "checks"});
+}
+
+TEST_CASE("a constant that stands for a callee's only errno is that callee's") {
+  const why::Explanation shallow = ask({.function = "knows"}, 101).explanation;
+  CHECK(shallow.reason == Reason::callee);
+  CHECK(shallow.callee == "limits");
+
+  const why::Explanation deep = ask({.function = "knows", .into = {"limits"}}, 101).explanation;
+  REQUIRE(deep.decided_at);
+  CHECK(mark_of(*deep.decided_at) == "past the limit");
 }
 
 TEST_CASE("a helper that always fails leaves the decision to the branch that called it") {

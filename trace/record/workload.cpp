@@ -2,6 +2,7 @@
 
 #include <fcntl.h>
 #include <fmt/core.h>
+#include <sys/resource.h>
 #include <sys/socket.h>
 #include <sys/wait.h>
 #include <unistd.h>
@@ -13,6 +14,23 @@
 #include "base/error.h"
 
 namespace trace::record {
+namespace {
+
+/// What tracing changes in this process. A command that is run again must not inherit that.
+struct Conditions {
+  int niceness = 0;
+  rlimit files{};
+};
+
+Conditions present_conditions() noexcept {
+  Conditions conditions{.niceness = ::getpriority(PRIO_PROCESS, 0)};
+  ::getrlimit(RLIMIT_NOFILE, &conditions.files);
+  return conditions;
+}
+
+const Conditions kAtStart = present_conditions();
+
+}  // namespace
 
 Workload::Workload(std::vector<std::string> command, Streams streams)
     : command_(std::move(command)) {
@@ -36,6 +54,8 @@ Workload::Workload(std::vector<std::string> command, Streams streams)
     const int nothing = ::open("/dev/null", O_RDWR | O_CLOEXEC);
     for (const int stream : {STDIN_FILENO, STDOUT_FILENO, STDERR_FILENO}) ::dup2(nothing, stream);
   }
+  ::setpriority(PRIO_PROCESS, 0, kAtStart.niceness);
+  ::setrlimit(RLIMIT_NOFILE, &kAtStart.files);
   char begin = 0;
   if (::read(ends[1], &begin, 1) == 1) {
     ::execvp(words[0], words.data());

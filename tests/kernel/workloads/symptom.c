@@ -26,9 +26,12 @@
 #include <sys/resource.h>
 #include <sys/socket.h>
 #include <sys/stat.h>
+#include <sys/swap.h>
 #include <sys/syscall.h>
 #include <sys/timerfd.h>
+#include <sys/uio.h>
 #include <sys/un.h>
+#include <sys/wait.h>
 #include <unistd.h>
 
 enum { kPage = 4096, kPort = 7311 };
@@ -193,6 +196,7 @@ static long fail_in_files(const char* name) {
   CASE("exclusive", open("plain", O_CREAT | O_EXCL, 0600));
   CASE("loop", looping_link());
   CASE("truncate", ftruncate(open("plain", O_RDONLY), 1));
+  CASE("swap", swapon("plain", 0));
   CASE("busy", umount("/mnt"));
   CASE("epoll", polled_file());
   CASE("unix", deaf_socket());
@@ -207,6 +211,7 @@ static long fail(const char* name) {
   CASE("sealed", sealed_file());
   CASE("pipe", shrunk_pipe());
   CASE("listen", listen(inet(SOCK_DGRAM), 1));
+  CASE("accept", accept(inet(SOCK_STREAM), NULL, NULL));
   CASE("bind", taken_port());
   CASE("refused", connect(inet(SOCK_STREAM), address_of(INADDR_LOOPBACK), 16));
   CASE("datagram", sendto(inet(SOCK_DGRAM), room, sizeof room, 0, address_of(INADDR_LOOPBACK), 16));
@@ -219,6 +224,9 @@ static long fail(const char* name) {
   CASE("overlap", mmap(room - (uintptr_t)room % kPage, kPage, 0,
                        MAP_PRIVATE | MAP_ANONYMOUS | MAP_FIXED_NOREPLACE, -1, 0));
   CASE("lock", mlock(unmapped_page(), kPage));
+  CASE("peek", process_vm_readv(getpid(), &(struct iovec){room, 8}, 1,
+                                &(struct iovec){unmapped_page(), 8}, 1, 0));
+  CASE("wait", waitpid(1, NULL, 0));
   CASE("sync", msync(unmapped_page(), kPage, MS_SYNC));
   CASE("priority", sched_setscheduler(0, SCHED_FIFO, &(struct sched_param){150}));
   CASE("deadline", short_deadline());
