@@ -69,22 +69,35 @@ Code with_stores_by(const Call& helper, unsigned argument) {
   return code;
 }
 
-/// A compiler that knows a callee's only errno returns that constant for "if (ret) return ret". The
-/// errno existed already, so this gives the verdict on the call. Any other stays as it is.
-Verdict past_forwarding(const Call& call, const Verdict& verdict, const Failure& failure) {
-  if (verdict.reason != Reason::condition || !verdict.tested_call || failure.value >= 0)
-    return verdict;
-  const Step step = *verdict.tested_call;
-  const FollowedFunction& function = *call.function;
-  if (!function.lines->only_forwards(function, verdict.step.place, failure.name)) return verdict;
+/// False only if the call was seen to return something else.
+bool may_have_returned(const Call& call, Step step, const Failure& failure) {
   const std::vector<Clue>& clues = call.evidence.clues;
-  const bool was_seen = step.clues < clues.size() && clues[step.clues].place == step.place &&
-                        clues[step.clues].is_return;
-  if (was_seen && !Failure{failure.value, sizeof(int)}.is_in(clues[step.clues].value))
-    return verdict;
-  Verdict source = source_of({.origin = Word::Origin::result, .step = step});
-  source.path.assign(verdict.path.begin(), std::ranges::find(verdict.path, step));
-  source.path.push_back(step);
+  if (step.clues >= clues.size()) return true;
+  const Clue& clue = clues[step.clues];
+  return clue.place != step.place || !clue.is_return ||
+         Failure{failure.value, sizeof(int)}.is_in(clue.value);
+}
+
+/// A compiler puts a constant in place of a variable whose value it knows: from an earlier test, or
+/// since a callee has only that one errno. The source then shows that the branch does not choose
+/// the error, and this gives the verdict on the variable. Any other verdict stays as it is.
+Verdict past_known_value(const Call& call, const Verdict& verdict, const Failure& failure) {
+  const bool may_be_known = verdict.tested_call || verdict.found_same;
+  if (verdict.reason != Reason::condition || failure.value >= 0 || !may_be_known) return verdict;
+  const FollowedFunction& function = *call.function;
+  const Lines::Part part = function.lines->part_of(function, verdict.step.place, failure.name);
+  std::optional<Word> word = part != Lines::Part::may_choose ? verdict.found_same : std::nullopt;
+  if (part == Lines::Part::forwards && verdict.tested_call &&
+      may_have_returned(call, *verdict.tested_call, failure)) {
+    word = Word{.origin = Word::Origin::result, .step = *verdict.tested_call};
+  }
+  if (!word) return verdict;
+  Verdict source = source_of(*word);
+  const auto is_later = [&](Step step) {
+    return step == word->step || step.clues > word->step.clues;
+  };
+  source.path.assign(verdict.path.begin(), std::ranges::find_if(verdict.path, is_later));
+  source.path.push_back(word->step);
   return source;
 }
 
@@ -208,7 +221,7 @@ std::vector<Lead> LeadFinder::pursue(Call& call, const Code& code, const Verdict
   if (verdicts.is_cut) leads_.is_cut = true;
   std::vector<Lead> leads;
   for (const Verdict& each : verdicts.all) {
-    const Verdict verdict = past_forwarding(call, each, *goal.failure);
+    const Verdict verdict = past_known_value(call, each, *goal.failure);
     Lead::Link link{&call, verdict, *goal.failure, goal.store};
     if (verdicts.all.size() > 1 || !verdicts.is_sure_store) link.open_forks = verdicts.open_forks;
     std::vector<Lead> further = {ending_at(link)};

@@ -232,10 +232,14 @@ Line Lines::of_constant(const FollowedFunction& function, Place place, std::stri
   return line_of(*frame, numbers.size() == 1 ? numbers[0] : frame->line);
 }
 
-bool Lines::only_forwards(const FollowedFunction& function, Place place, std::string_view word) {
-  const InlineFrame* frame = word.empty() ? nullptr : own_frame(function, place);
-  const Statement* guard = frame != nullptr ? condition_at(body_of(*frame), frame->line) : nullptr;
-  return guard != nullptr && why::only_forwards(body_of(*frame), *guard, word);
+Lines::Part Lines::part_of(const FollowedFunction& function, Place place, std::string_view word) {
+  const InlineFrame* frame = word.empty() ? nullptr : deciding_frame(function, place, word);
+  if (frame == nullptr) return Part::may_choose;
+  const Body& body = body_of(*frame);
+  const Statement* guard = condition_at(body, frame->line);
+  if (guard == nullptr) guard = test_after(body, frame->line);
+  if (guard == nullptr || may_choose(body, *guard, word)) return Part::may_choose;
+  return only_forwards(body, *guard, word) ? Part::forwards : Part::none;
 }
 
 std::vector<Line> Lines::behind_table(const FollowedFunction& function, Place place,

@@ -68,10 +68,9 @@ class Lines {
   /// there is such a one.
   [[nodiscard]] Line of_constant(const FollowedFunction& function, Place place,
                                  std::string_view word);
-  /// Whether the source shows that the condition there only hands on a variable, and does not
-  /// choose `word`.
-  [[nodiscard]] bool only_forwards(const FollowedFunction& function, Place place,
-                                   std::string_view word);
+  /// What a condition has to do with an error, by the source. Without that it may choose any.
+  enum class Part : std::uint8_t { may_choose, forwards, none };
+  [[nodiscard]] Part part_of(const FollowedFunction& function, Place place, std::string_view word);
   /// If the instruction loads `word` and yet bears the line of another condition, it reads a table
   /// that was made of a switch. Then these are the conditions that guard a mention of `word`.
   [[nodiscard]] std::vector<Line> behind_table(const FollowedFunction& function, Place place,

@@ -39,6 +39,11 @@ Reason reason_for(Origin origin) {
   }
 }
 
+bool came_from_elsewhere(const Word& word) {
+  return word.origin == Origin::result || word.origin == Origin::loaded ||
+         word.origin == Origin::stored;
+}
+
 /// For two ways to the same verdict.
 void merge(std::optional<Verdict::Found>& known, const std::optional<Verdict::Found>& other) {
   if (!known || !other || known->error != other->error) return known.reset();
@@ -226,10 +231,13 @@ void Judge::look_at_condition(Verdict& verdict, std::span<const std::size_t> edg
   std::optional<Verdict::Found> found = errno_found_at(own);
   const auto result = static_cast<std::int32_t>(verdict.word.bits);
   if (found && found->error == result) {
-    const bool existed = tested.origin == Origin::result || tested.origin == Origin::loaded ||
-                         tested.origin == Origin::stored;
-    if (existed) verdict = source_of(tested);
+    if (came_from_elsewhere(tested)) verdict = source_of(tested);
     return;
+  }
+  for (const std::size_t edge : edges) {
+    const std::optional<Verdict::Found> earlier = errno_found_at(survey_.edges[edge]);
+    if (earlier && earlier->error == result && came_from_elsewhere(earlier->words.front()))
+      verdict.found_same = earlier->words.front();
   }
   for (std::size_t index = edges.size() - 1; !found && index > 0; --index)
     found = errno_found_at(survey_.edges[edges[index - 1]]);
@@ -253,6 +261,7 @@ void Judge::add(Verdict verdict, const std::vector<std::size_t>& edges) {
   if (same != verdicts_.all.end()) {
     if (same->doomed != verdict.doomed) same->doomed.reset();
     if (same->tested_call != verdict.tested_call) same->tested_call.reset();
+    if (!same->found_same) same->found_same = verdict.found_same;
     merge(same->found, verdict.found);
     std::ranges::copy(verdict.doubts, std::back_inserter(same->doubts));
     return;

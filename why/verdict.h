@@ -36,7 +36,8 @@ struct Verdict {
     std::vector<Word> words;  // Each that may have held it.
   };
   std::optional<Found> found;
-  std::vector<Step> path;  // The forks and calls of one such way, up to `step`.
+  std::optional<Word> found_same;  // What an earlier test has found to be this same errno.
+  std::vector<Step> path;          // The forks and calls of one such way, up to `step`.
 };
 
 struct Verdicts {

@@ -112,12 +112,14 @@ TEST_CASE("a line that only tests or forwards an errno has not decided") {
   CHECK(forwarded.chain == std::vector<std::string>{"compares", "checks"});
 }
 
-TEST_CASE("a constant that stands for a callee's only errno is that callee's") {
-  const why::Explanation shallow = ask({.function = "knows"}, 101).explanation;
+TEST_CASE("a constant that stands for a callee's errno is that callee's") {
+  const std::string function = GENERATE("knows", "retries");
+  CAPTURE(function);
+  const why::Explanation shallow = ask({.function = function}, 102).explanation;
   CHECK(shallow.reason == Reason::callee);
   CHECK(shallow.callee == "limits");
 
-  const why::Explanation deep = ask({.function = "knows", .into = {"limits"}}, 101).explanation;
+  const why::Explanation deep = ask({.function = function, .into = {"limits"}}, 102).explanation;
   REQUIRE(deep.decided_at);
   CHECK(mark_of(*deep.decided_at) == "past the limit");
 }
