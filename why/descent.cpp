@@ -125,8 +125,7 @@ bool Descent::is_wanted(const Observation& observation) const {
   if (runs_ == 0) return true;
   const auto has_returned = [&](std::uint64_t function, const Failure& failure) {
     return std::ranges::any_of(observation.trail.hits, [&](const Hit& hit) {
-      return hit.point == nullptr &&
-             Failure{failure.value, std::min(failure.size, 4U)}.is_in(hit.value) &&
+      return hit.point == nullptr && failure.as_int().is_in(hit.value) &&
              kernel_.symbol_at(hit.address) == kernel_.symbol_at(function);
     });
   };
@@ -276,9 +275,11 @@ void Descent::examine(Case& known, const Observation& observation) {
   if (system_calls_) drop_wrappers(explanation.chain);
 
   const bool is_blind = !observation.trail.doubt.empty();
-  // A run that is only to read the variables has fewer probes, and may leave more open.
+  // A run that is only to read the variables has fewer probes, and may leave more open. But one
+  // whose hits contradict the code has shown that the earlier line rests on a false reading of it.
   const std::optional<Line>& earlier = known.explanation.decided_at;
-  const bool is_weaker = earlier && std::ranges::count(explanation.candidates, *earlier) > 0;
+  const bool is_weaker =
+      earlier && std::ranges::count(explanation.candidates, *earlier) > 0 && !leads.has_misfit;
   if ((is_blind && runs_ > 0) || is_weaker) explanation = known.explanation;
   if (explanation.decided_at == known.explanation.decided_at && !explanation.because)
     explanation.because = known.explanation.because;

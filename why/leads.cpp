@@ -74,8 +74,7 @@ bool may_have_returned(const Call& call, Step step, const Failure& failure) {
   const std::vector<Clue>& clues = call.evidence.clues;
   if (step.clues >= clues.size()) return true;
   const Clue& clue = clues[step.clues];
-  return clue.place != step.place || !clue.is_return ||
-         Failure{failure.value, sizeof(int)}.is_in(clue.value);
+  return clue.place != step.place || !clue.is_return || failure.as_int().is_in(clue.value);
 }
 
 /// A compiler puts a constant in place of a variable whose value it knows: from an earlier test, or
@@ -210,6 +209,7 @@ std::vector<Lead> LeadFinder::follow_unfitting(Call& call, const Failure& failur
   }
   if (leads.empty()) leads.push_back({{}, &call});
   const std::string& lost = calls_.trail().doubt;
+  if (lost.empty()) leads_.has_misfit = true;
   for (Lead& lead : leads)
     lead.doubt =
         !lost.empty() ? lost : "what was seen of " + call.name + " fits no path through its code";
@@ -257,7 +257,8 @@ std::vector<Lead> LeadFinder::into_callee(const Lead::Link& link, const Code& co
   // A callee that only hands an argument back has not decided. That was done here, and earlier.
   std::set<unsigned> arguments;
   std::erase_if(leads, [&](const Lead& lead) {
-    if (lead.links.size() != 1 || lead.links[0].verdict.reason != Reason::argument) return false;
+    if (lead.links.size() != 1 || lead.links[0].call != callee) return false;
+    if (lead.links[0].verdict.reason != Reason::argument) return false;
     arguments.insert(lead.links[0].verdict.word.part % Word::kChanged);
     return true;
   });

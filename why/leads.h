@@ -40,8 +40,9 @@ using Suspects =
 
 struct Leads {
   std::vector<Lead> all;
-  bool is_cut = false;  // A search has reached its limit, so there may be more.
-  Suspects suspects;    // What is still possible now.
+  bool is_cut = false;      // A search has reached its limit, so there may be more.
+  bool has_misfit = false;  // What was seen of some call fits no way through its code.
+  Suspects suspects;        // What is still possible now.
 };
 
 /// How far an answer is expected to go.

@@ -238,8 +238,7 @@ Call* ReturnedCalls::likely_source(const Call& call, const Failure& failure) {
   for (Call& each : calls_) {
     const Call* caller = each.caller;
     while (caller != nullptr && caller != &call && !caller->is_seen) caller = caller->caller;
-    const Failure as_int{failure.value, std::min(failure.size, 4U)};
-    if (caller != &call || !each.result || !as_int.is_in(*each.result)) continue;
+    if (caller != &call || !each.result || !failure.as_int().is_in(*each.result)) continue;
     // What a void function leaves in the register means nothing.
     const Symbol* symbol = kernel_.symbol_at(each.address);
     const auto type = symbol != nullptr ? kernel_.result_of(*symbol) : std::nullopt;

@@ -347,7 +347,8 @@ void State::call(const Node& node, std::optional<std::uint64_t> result) {
   }
   if (node.keeps_result) return;
   // In a loop, the same call may have been seen to return something else at another turn.
-  const bool may_be_goal = !result || (goal_->failure && goal_->failure->is_in(*result));
+  // Its result may be an int where this function's is a long.
+  const bool may_be_goal = !result || (goal_->failure && goal_->failure->as_int().is_in(*result));
   if (node.returned_register && may_be_goal) return set_result(returned);
   if (node.returned_constant) return set_result(result_of_helper(node));
   Word word = fresh(Origin::result);
@@ -401,6 +402,20 @@ void State::apply(const Node& node, const Effect& effect, bool holds) {
   }
 }
 
+/// An address in the frame that is computed in a way that is not followed may lead to any slot
+/// above the one that it starts from.
+void State::note_lost_address(const Node& node, const Effect& effect) {
+  const bool is_lost = effect.kind == Op::unknown ||
+                       (effect.kind == Op::address && effect.left.is_indexed) ||
+                       (effect.kind == Op::add && !read(effect.right).is_constant());
+  if (!is_lost || effect.to.kind != Operand::Kind::in_register) return;
+  for (const unsigned number : node.read) {
+    const Word& word = registers_[number];
+    if (word.kind == Word::Kind::stack_address)
+      escaped_ = std::min(escaped_, static_cast<std::int64_t>(word.bits));
+  }
+}
+
 void State::run(const Node& node, Step step, bool holds, std::optional<std::uint64_t> result) {
   step_ = step;
   part_ = 0;
@@ -410,6 +425,7 @@ void State::run(const Node& node, Step step, bool holds, std::optional<std::uint
     comparison_.reset();
   }
   for (const Effect& effect : node.effects) {
+    note_lost_address(node, effect);
     apply(node, effect, holds);
     ++part_;
   }

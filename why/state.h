@@ -83,6 +83,7 @@ class State {
   void write(const arch::Operand& operand, Word word);
   void note_store(const arch::Operand& memory, const Word& word);
   void note_callees_store(const Node& node);
+  void note_lost_address(const Node& node, const arch::Effect& effect);
   [[nodiscard]] Word select(const Node& node, const arch::Operand& taken) const;
   [[nodiscard]] bool may_be_counter(const arch::Effect& effect, const Word& left) const;
   [[nodiscard]] Word calculate(const arch::Effect& effect) const;

@@ -1,4 +1,5 @@
 #pragma once
+#include <algorithm>
 #include <compare>
 #include <cstdint>
 #include <optional>
@@ -66,6 +67,7 @@ struct Failure {
   unsigned size = 8;       // Of the return type.
   std::string_view name;   // What the source calls it: "EINVAL", "NULL", "false". It may be empty.
 
+  [[nodiscard]] Failure as_int() const { return {value, std::min(size, 4U), name}; }
   /// Whether a register with these bits holds it.
   [[nodiscard]] bool is_in(std::uint64_t bits) const {
     return (bits ^ static_cast<std::uint64_t>(value)) << (64 - 8 * size) == 0;

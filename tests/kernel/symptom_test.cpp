@@ -115,6 +115,7 @@ KERNEL_CASE("why finds the line of the hardest symptoms, on any kernel", "[.symp
       {{"symptom", "queue"}, "io_uring/io_uring.c", "DEFER_TASKRUN|SINGLE_ISSUER"},
       {{"symptom", "bind"}, "net/ipv4/inet_connection_sock.c", "inet_csk_bind_conflict"},
       {{"symptom", "advise"}, "mm/madvise.c", "vma_is_anonymous"},
+      {{"symptom", "counter"}, "fs/eventfd.c", "ULLONG_MAX"},
       {{"symptom", "swap"}, "mm/swapfile.c", "read_folio"},
       {{"env", "LANG=C.UTF-8", "cat", "/nosuch"}, "fs/namei.c", "inode|d_is_negative|d_flags"},
       {{"symptom", "route"}, "net/ipv4/fib_trie.c", "IS_TRIE"},

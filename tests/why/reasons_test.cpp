@@ -55,6 +55,7 @@ TEST_CASE("each way of failing gets its reason and its line") {
           {"serializes", 101, EFBIG, Reason::condition, "after a new instruction", ""},
           {"copies", 3, EFAULT, Reason::condition, "odd piece", ""},
           {"presumes", 0, ENODATA, Reason::condition, "nothing found", ""},
+          {"hides_address", 9, EINVAL, Reason::condition, "filled in", ""},
           {"passes_on", 101, EINVAL, Reason::callee, "call", "checks"},
           {"dispatches", 101, EINVAL, Reason::callee, "pointer", "checks"},
           {"asks", 0, ENOSPC, Reason::stored, "store", "report"},

@@ -20,6 +20,7 @@
 #include <stdio.h>
 #include <string.h>
 #include <sys/epoll.h>
+#include <sys/eventfd.h>
 #include <sys/ioctl.h>
 #include <sys/mman.h>
 #include <sys/mount.h>
@@ -208,6 +209,7 @@ static long fail_in_files(const char* name) {
 static long fail(const char* name) {
   CASE("option", mount("scratch", "/mnt", "tmpfs", 0, "nr_inodes=7q"));
   CASE("direct", crooked_buffer());
+  CASE("counter", write(eventfd(0, 0), &(uint64_t){UINT64_MAX}, sizeof(uint64_t)));
   CASE("sealed", sealed_file());
   CASE("pipe", shrunk_pipe());
   CASE("listen", listen(inet(SOCK_DGRAM), 1));
