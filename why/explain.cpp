@@ -109,6 +109,11 @@ std::string doubt_of(Calls& calls, const Lead& lead, Reach reach) {
            .empty()) {
     return "it came from a table that the compiler made, which has no source line";
   }
+  if (reason == Reason::condition && !link.store && link.failure.value < 0 &&
+      function_of(link).lines->part_of(function_of(link), link.verdict.step.place,
+                                       link.failure.name) == Lines::Part::none) {
+    return "this was the last branch that could have avoided it, but its text does not choose it";
+  }
   if (link.is_default() && !calls.are_all_known())
     return link.call->name + " always stores it, and a call without a probe may have done so again";
   if (reach == Reach::asked) return "";

@@ -227,6 +227,17 @@ bool only_forwards(const Body& body, const Statement& guard, std::string_view er
   });
 }
 
+bool only_replaces(const Body& body, const Statement& guard, std::string_view error) {
+  const auto is_controlled = [&](const Statement& each) {
+    return each.parent && &body[*each.parent] == &guard;
+  };
+  if (!is_if(guard) || std::ranges::count_if(body, is_controlled) != 1) return false;
+  const Statement& only = *std::ranges::find_if(body, is_controlled);
+  const std::vector<std::string>& tokens = only.tokens;  // ret = - EFAULT ;
+  return !assigned_by(only).empty() && tokens.size() == 5 && tokens[2] == "-" &&
+         tokens[3].starts_with('E') && tokens[3] != error;
+}
+
 Guards choosers_from(const Body& body, const Statement& guard, std::string_view error,
                      const StatementTest& may_be_inlined) {
   if (may_choose(body, guard, error)) return {&guard};

@@ -47,6 +47,9 @@ using StatementTest = std::function<bool(const Statement&)>;
 /// Whether `guard` only tests a variable in order to return it, as "if (ret) goto out" does.
 [[nodiscard]] bool only_forwards(const Body& body, const Statement& guard, std::string_view error);
 
+/// Whether all that `guard` controls is the assignment of another errno than `error`.
+[[nodiscard]] bool only_replaces(const Body& body, const Statement& guard, std::string_view error);
+
 /// Whether the text shows that an "if" leads to `error` when its condition is true.
 [[nodiscard]] bool fails_if_true(const Body& body, const Statement& guard, std::string_view error);
 

@@ -18,6 +18,7 @@ using Reason = Verdict::Reason;
 constexpr unsigned kMaxLinks = 64;
 constexpr std::size_t kMaxUnseenCalls = 100;  // That are looked into for one failure.
 constexpr std::size_t kMaxWriters = 2000;     // Calls that are asked whether they stored an errno.
+constexpr std::size_t kMaxWriterVertices = 100'000;  // In the surveys of all those.
 
 bool has_literal(const Code& code, const Failure& failure) {
   const auto is_it = [&](const arch::Operand& operand) {
@@ -85,7 +86,8 @@ Verdict past_known_value(const Call& call, const Verdict& verdict, const Failure
   if (verdict.reason != Reason::condition || failure.value >= 0 || !may_be_known) return verdict;
   const FollowedFunction& function = *call.function;
   const Lines::Part part = function.lines->part_of(function, verdict.step.place, failure.name);
-  std::optional<Word> word = part != Lines::Part::may_choose ? verdict.found_same : std::nullopt;
+  if (part != Lines::Part::forwards && part != Lines::Part::none) return verdict;
+  std::optional<Word> word = verdict.found_same;
   if (part == Lines::Part::forwards && verdict.tested_call &&
       may_have_returned(call, *verdict.tested_call, failure)) {
     word = Word{.origin = Word::Origin::result, .step = *verdict.tested_call};
@@ -98,6 +100,22 @@ Verdict past_known_value(const Call& call, const Verdict& verdict, const Failure
   source.path.assign(verdict.path.begin(), std::ranges::find_if(verdict.path, is_later));
   source.path.push_back(word->step);
   return source;
+}
+
+/// "if (copy_to_user(...)) ret = -EFAULT" could have replaced an error, and yet has not chosen it.
+/// Where the source shows that, the verdict is the branch after which some error was certain.
+Verdict past_replacement(const Call& call, Verdict verdict, const Failure& failure) {
+  if (verdict.reason != Reason::condition || !verdict.doomed) return verdict;
+  const auto part_of = [&](Place place) {
+    return call.function->lines->part_of(*call.function, place, failure.name);
+  };
+  std::vector<Step>& path = verdict.path;
+  const auto doomed = std::ranges::find(path.rbegin(), path.rend(), *verdict.doomed, &Step::place);
+  if (doomed == path.rend() || part_of(verdict.step.place) != Lines::Part::none ||
+      part_of(*verdict.doomed) != Lines::Part::may_choose) {
+    return verdict;
+  }
+  return {.step = *doomed, .word = verdict.word, .path = {path.begin(), doomed.base()}};
 }
 
 class LeadFinder {
@@ -130,8 +148,8 @@ class LeadFinder {
   std::vector<Lead> to_choice_of_call(const Lead::Link& link, const Code& code, const Call& callee,
                                       unsigned depth);
   std::vector<Lead> through_conversion(const Lead::Link& link, const Code& code, unsigned depth);
-  [[nodiscard]] static Writer ask_writer(Call& call, const Code& code, const Lead::Link& link,
-                                         const Failure& stored);
+  [[nodiscard]] Writer ask_writer(Call& call, const Code& code, const Lead::Link& link,
+                                  const Failure& stored);
   [[nodiscard]] Writer writer_within(Call& call, const Lead::Link& link, const Failure& stored);
   [[nodiscard]] std::vector<Writer> find_writers(const Lead::Link& link, const Failure& stored);
   std::vector<Lead> to_store(const Lead::Link& link, unsigned depth);
@@ -141,6 +159,7 @@ class LeadFinder {
   const Suspects& earlier_;
   Leads leads_;
   std::size_t unseen_ = 0;
+  std::size_t writer_vertices_ = 0;
   std::deque<Code> revised_;
 };
 
@@ -221,7 +240,8 @@ std::vector<Lead> LeadFinder::pursue(Call& call, const Code& code, const Verdict
   if (verdicts.is_cut) leads_.is_cut = true;
   std::vector<Lead> leads;
   for (const Verdict& each : verdicts.all) {
-    const Verdict verdict = past_known_value(call, each, *goal.failure);
+    const Verdict verdict =
+        past_replacement(call, past_known_value(call, each, *goal.failure), *goal.failure);
     Lead::Link link{&call, verdict, *goal.failure, goal.store};
     if (verdicts.all.size() > 1 || !verdicts.is_sure_store) link.open_forks = verdicts.open_forks;
     std::vector<Lead> further = {ending_at(link)};
@@ -354,6 +374,7 @@ LeadFinder::Writer LeadFinder::ask_writer(Call& call, const Code& code, const Le
   if (call.result && type.size > 0) store.result = type.read(*call.result);
   const Goal goal{stored, store};
   Writer writer{&call, &code, goal, judge(code, call.evidence, goal)};
+  writer_vertices_ += writer.verdicts.vertices;
   std::set<Moment> moments;
   for (const Step step : writer.verdicts.stores) moments.insert(moment_of(call, step));
   if (!moments.empty()) {
@@ -397,6 +418,10 @@ std::vector<LeadFinder::Writer> LeadFinder::find_writers(const Lead::Link& link,
   std::size_t asked = 0;
   for (Call* call : calls_.calls_before(order_after(reader, link.verdict.step))) {
     if (call->end <= sure_since.order || ++asked > kMaxWriters) break;
+    if (writer_vertices_ > kMaxWriterVertices) {
+      leads_.is_cut = true;
+      break;
+    }
     if (is_loaded && is_within(*call, after_read)) continue;
     if (!is_loaded && is_running_at_read(*call, link))
       continue;  // It was one of the reader's callees.

@@ -234,12 +234,18 @@ Line Lines::of_constant(const FollowedFunction& function, Place place, std::stri
 
 Lines::Part Lines::part_of(const FollowedFunction& function, Place place, std::string_view word) {
   const InlineFrame* frame = word.empty() ? nullptr : deciding_frame(function, place, word);
-  if (frame == nullptr) return Part::may_choose;
+  if (frame == nullptr) return Part::unknown;
   const Body& body = body_of(*frame);
   const Statement* guard = condition_at(body, frame->line);
   if (guard == nullptr) guard = test_after(body, frame->line);
-  if (guard == nullptr || may_choose(body, *guard, word)) return Part::may_choose;
-  return only_forwards(body, *guard, word) ? Part::forwards : Part::none;
+  if (guard == nullptr) return Part::unknown;
+  if (only_forwards(body, *guard, word)) return Part::forwards;
+  // A macro may hide the error's name.
+  if (frame_mentioning(function, place, word) == nullptr) return Part::unknown;
+  if (only_replaces(body, *guard, word)) return Part::none;
+  if (may_choose(body, *guard, word)) return Part::may_choose;
+  const bool stands_for_others = guards_of(function, place, *frame, word) != Guards{guard};
+  return stands_for_others ? Part::unknown : Part::none;
 }
 
 std::vector<Line> Lines::behind_table(const FollowedFunction& function, Place place,

@@ -68,8 +68,8 @@ class Lines {
   /// there is such a one.
   [[nodiscard]] Line of_constant(const FollowedFunction& function, Place place,
                                  std::string_view word);
-  /// What a condition has to do with an error, by the source. Without that it may choose any.
-  enum class Part : std::uint8_t { may_choose, forwards, none };
+  /// What a condition has to do with an error, by the source.
+  enum class Part : std::uint8_t { unknown, may_choose, forwards, none };
   [[nodiscard]] Part part_of(const FollowedFunction& function, Place place, std::string_view word);
   /// If the instruction loads `word` and yet bears the line of another condition, it reads a table
   /// that was made of a switch. Then these are the conditions that guard a mention of `word`.

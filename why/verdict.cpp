@@ -317,6 +317,7 @@ Verdict Judge::verdict_on(const Word& word, std::size_t end) const {
 
 Verdicts Judge::run() {
   verdicts_.is_cut = survey_.is_cut;
+  verdicts_.vertices = survey_.vertices.size();
   std::vector<std::size_t> fitting;
   for (const std::size_t end : survey_.ends) {
     const State& ending = survey_.vertices[end].state;

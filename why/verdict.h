@@ -45,6 +45,7 @@ struct Verdicts {
   /// The forks of which the evidence does not tell the side, on the ways that fit.
   std::vector<Place> open_forks;
   std::set<Step> stores;      // Of a Goal::Store: the last such store of each way that makes one.
+  std::size_t vertices = 0;   // Of the survey, as a measure of the work.
   bool is_cut = false;        // There may be more.
   bool is_sure_store = true;  // Of a Goal::Store: each way that fits makes such a store.
 };

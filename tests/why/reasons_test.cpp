@@ -56,6 +56,7 @@ TEST_CASE("each way of failing gets its reason and its line") {
           {"copies", 3, EFAULT, Reason::condition, "odd piece", ""},
           {"presumes", 0, ENODATA, Reason::condition, "nothing found", ""},
           {"hides_address", 9, EINVAL, Reason::condition, "filled in", ""},
+          {"reports", 102, EOVERFLOW, Reason::condition, "no room", ""},
           {"passes_on", 101, EINVAL, Reason::callee, "call", "checks"},
           {"dispatches", 101, EINVAL, Reason::callee, "pointer", "checks"},
           {"asks", 0, ENOSPC, Reason::stored, "store", "report"},
@@ -123,6 +124,12 @@ TEST_CASE("a constant that stands for a callee's errno is that callee's") {
   const why::Explanation deep = ask({.function = function, .into = {"limits"}}, 102).explanation;
   REQUIRE(deep.decided_at);
   CHECK(mark_of(*deep.decided_at) == "past the limit");
+}
+
+TEST_CASE("a condition that could only have replaced the error is no certain answer") {
+  const why::Explanation explanation = ask({.function = "amends"}, 102).explanation;
+  CHECK_FALSE(explanation.decided_at);
+  CHECK_THAT(explanation.doubt, Contains("its text does not choose it"));
 }
 
 TEST_CASE("a helper that always fails leaves the decision to the branch that called it") {
