@@ -4,6 +4,7 @@ add_folder_library(why
     clauses.cpp
     code.cpp
     collector.cpp
+    corrections.cpp
     descent.cpp
     entered_calls.cpp
     explain.cpp
