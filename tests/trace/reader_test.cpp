@@ -180,7 +180,8 @@ TEST_CASE("a long recording reads the same from a file as through a pipe") {
   Recording recording;
   add_event(recording);
   std::string expected;
-  for (int time = 1; time <= 35'000; ++time) {  // More than is mapped at once.
+  // Several times what is mapped at once, and what `script` may read ahead of its output.
+  for (int time = 1; time <= 200'000; ++time) {
     add_samples(recording, {time});
     expected += std::to_string(time) + '\n';
   }
