@@ -31,6 +31,8 @@ struct Node : arch::Operation {
   std::uint64_t live = 0;
   std::uint64_t returnable = 0;
 
+  bool is_cleanup = false;  // The source shows that its condition decides nothing.
+
   bool shuns_probe = false;
   bool is_probed = false;
   bool is_watched = false;  // It calls a function whose returns are probed.

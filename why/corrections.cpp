@@ -42,7 +42,8 @@ Verdict past_known_value(const Call& call, const Verdict& verdict, const Failure
 }
 
 /// "if (copy_to_user(...)) ret = -EFAULT" could have replaced an error, and yet has not chosen it.
-/// Where the source shows that, the verdict is the branch after which some error was certain.
+/// Nor has "if (stale) return -ECHILD" just before the error's own return. Where the source shows
+/// that, the verdict is the branch after which some error was certain.
 Verdict past_replacement(const Call& call, Verdict verdict, const Failure& failure) {
   if (verdict.reason != Reason::condition || !verdict.doomed) return verdict;
   const auto part_of = [&](Place place) {
@@ -50,7 +51,8 @@ Verdict past_replacement(const Call& call, Verdict verdict, const Failure& failu
   };
   std::vector<Step>& path = verdict.path;
   const auto doomed = std::ranges::find(path.rbegin(), path.rend(), *verdict.doomed, &Step::place);
-  if (doomed == path.rend() || part_of(verdict.step.place) != Lines::Part::none ||
+  const Lines::Part part = part_of(verdict.step.place);
+  if (doomed == path.rend() || (part != Lines::Part::none && part != Lines::Part::lets_pass) ||
       part_of(*verdict.doomed) != Lines::Part::may_choose) {
     return verdict;
   }

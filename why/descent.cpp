@@ -242,12 +242,13 @@ void Descent::find_because(Case& known, ReturnedCalls& calls, const Lead::Link& 
     wishes_.find_target(*link.call, *step);
   const std::optional<ResultType> type =
       target != nullptr ? kernel_.result_of(*target) : std::nullopt;
-  if (!type || type->size == 0 || type->is_pointer) return;
+  if (!type || type->size == 0) return;
   const bool may_wish = known.runs_for_because++ < kMaxRunsForBecause;
   if (callee == nullptr || !callee->result) {
     if (may_wish) wishes_.watch(*target);
     return;
   }
+  if (type->is_pointer) return;
   Failure result = type->read(*callee->result);
   if (result.value == 0 || result.value == 1) result.name = result.value == 0 ? "false" : "true";
   Leads leads = find_leads(calls, *callee, result, Reach::asked, known.suspects);

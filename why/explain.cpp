@@ -3,6 +3,9 @@
 #include <algorithm>
 #include <set>
 
+#include "base/text.h"
+#include "elf/symbols.h"
+
 namespace why {
 namespace {
 
@@ -91,6 +94,34 @@ std::vector<std::string> likely_chain(const std::vector<Lead>& leads) {
   return longest;
 }
 
+bool is_belied_by_text(const Lead::Link& link) {
+  if (link.store || link.failure.value >= 0) return false;
+  const FollowedFunction& function = function_of(link);
+  const Place place = link.verdict.step.place;
+  return function.lines->part_of(function, place, link.failure.name) == Lines::Part::none ||
+         function.lines->is_forwarding(function, place, link.failure.name);
+}
+
+/// Two conditions that share their branch still differ in the call whose result it tests.
+void keep_tested(std::vector<Line>& lines, const Lead::Link& link) {
+  if (lines.size() < 2 || !link.verdict.tested_call) return;
+  const FollowedFunction& function = function_of(link);
+  // Otherwise the lines are not twins: they are later ones that the branch may stand for.
+  const Lines::Part part =
+      function.lines->part_of(function, link.verdict.step.place, link.failure.name);
+  if (part != Lines::Part::may_choose) return;
+  const Place call = link.verdict.tested_call->place;
+  const std::string_view callee = elf::source_name(function.code.nodes[call].callee_name);
+  const auto calls_it = [&](const Line& line) {
+    return base::contains(line.text, std::string(callee) + "(");
+  };
+  const Line own = function.lines->at(function, call);
+  if (std::ranges::count(lines, own) == 1 && calls_it(own) &&
+      std::ranges::count_if(lines, calls_it) == 1) {
+    lines = {own};
+  }
+}
+
 /// Why the lead's last line is not where the error was made. Empty if it is, or if it is as far as
 /// the answer is to reach.
 std::string doubt_of(Calls& calls, const Lead& lead, Reach reach) {
@@ -109,11 +140,8 @@ std::string doubt_of(Calls& calls, const Lead& lead, Reach reach) {
            .empty()) {
     return "it came from a table that the compiler made, which has no source line";
   }
-  if (reason == Reason::condition && !link.store && link.failure.value < 0 &&
-      function_of(link).lines->part_of(function_of(link), link.verdict.step.place,
-                                       link.failure.name) == Lines::Part::none) {
+  if (reason == Reason::condition && is_belied_by_text(link))
     return "this was the last branch that could have avoided it, but its text does not choose it";
-  }
   if (link.is_default() && !calls.are_all_known())
     return link.call->name + " always stores it, and a call without a probe may have done so again";
   if (reach == Reach::asked) return "";
@@ -141,7 +169,7 @@ std::string doubt_among(const std::vector<Lead>& leads) {
 void describe_conversion(const Lead& lead, Explanation& result) {
   for (std::size_t index = 0; index + 1 < lead.links.size(); ++index) {
     const Lead::Link& link = lead.links[index];
-    if (!link.verdict.found) continue;
+    if (!link.verdict.found || link.verdict.found->error == link.failure.value) continue;
     result.converted_at = decision_at(link, link.verdict.step.place);
     result.made_as = lead.links[index + 1].failure;
   }
@@ -200,6 +228,7 @@ std::vector<Line> lines_of(const Lead& lead) {
       break;
   }
   if (lines.empty()) lines = function.lines->of_decision(function, place, word);
+  keep_tested(lines, link);
   for (const Place doubt : link.verdict.doubts) lines.push_back(decision_at(link, doubt));
   return lines;
 }

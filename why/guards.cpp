@@ -1,7 +1,11 @@
 #include "why/guards.h"
 
+#include <fmt/format.h>
+
 #include <algorithm>
+#include <array>
 #include <functional>
+#include <optional>
 #include <set>
 #include <span>
 
@@ -32,6 +36,58 @@ std::string_view copied_by(const Statement& statement) {
   return tokens.size() == 7 && tokens[2] == "ERR_PTR" ? std::string_view(tokens[4]) : "";
 }
 
+/// An "if"'s condition as one string, without blanks, outer brackets or a hint of its likelihood.
+std::string bare_condition(const Statement& statement) {
+  std::span<const std::string> tokens(statement.tokens);
+  const auto is_wrapped = [&] {
+    return tokens.size() > 3 && tokens[1] == "(" && tokens.back() == ")" &&
+           (tokens[0] == "if" || tokens[0] == "likely" || tokens[0] == "unlikely");
+  };
+  while (is_wrapped()) tokens = tokens.subspan(2, tokens.size() - 3);
+  return fmt::format("{}", fmt::join(tokens, ""));
+}
+
+/// What an "if" that tests nothing but this variable finds if that holds an errno.
+std::optional<bool> outcome_for_errno(const Statement& statement, std::string_view variable) {
+  if (!is_if(statement) || variable.empty()) return std::nullopt;
+  static constexpr auto kTests = std::to_array<std::pair<std::string_view, bool>>({
+      {"{}", true},
+      {"{}<0", true},
+      {"{}<=0", true},
+      {"{}!=0", true},
+      {"IS_ERR({})", true},
+      {"!{}", false},
+      {"{}>0", false},
+      {"{}>=0", false},
+      {"{}==0", false},
+      {"!IS_ERR({})", false},
+  });
+  const std::string condition = bare_condition(statement);
+  for (const auto& [pattern, outcome] : kTests) {
+    if (condition == fmt::format(fmt::runtime(pattern), variable)) return outcome;
+  }
+  return std::nullopt;
+}
+
+/// The one statement that an "if" controls. Null if there are more.
+const Statement* sole_statement(const Body& body, const Statement& guard) {
+  const auto is_controlled = [&](const Statement& each) {
+    return each.parent && &body[*each.parent] == &guard;
+  };
+  if (!is_if(guard) || std::ranges::count_if(body, is_controlled) != 1) return nullptr;
+  return &*std::ranges::find_if(body, is_controlled);
+}
+
+/// The "EFAULT" of "ret = -EFAULT;" or "return -EFAULT;". Otherwise empty.
+std::string_view errno_given_by(const Statement& statement) {
+  const std::vector<std::string>& tokens = statement.tokens;
+  const bool assigns = !assigned_by(statement).empty() && tokens.size() == 5;
+  const bool returns = statement.kind == Kind::exit && tokens.size() == 4;
+  if (!assigns && !returns) return "";
+  const std::string& name = tokens[tokens.size() - 2];
+  return tokens[tokens.size() - 3] == "-" && name.starts_with('E') ? std::string_view(name) : "";
+}
+
 /// Follows one error through the text.
 class ErrorFlow {
  public:
@@ -43,6 +99,14 @@ class ErrorFlow {
       if (is_returned(assigned_by(each)) && !copied_by(each).empty())
         returned_.insert(copied_by(each));
     }
+    for (const Statement& each : body) {
+      const std::vector<std::string>& tokens = each.tokens;
+      for (std::size_t index = 1; index + 1 < tokens.size(); ++index) {
+        const bool is_lent = tokens[index - 1] == "&" && tokens[index + 1] != "->";
+        const bool is_set_in_test = each.kind == Kind::condition && tokens[index + 1] == "=";
+        if (is_lent || is_set_in_test) elusive_.insert(tokens[index]);
+      }
+    }
   }
 
   /// Visits each statement from `start` on, and goes past those for which `visit` is true.
@@ -52,6 +116,10 @@ class ErrorFlow {
       auto [index, holder] = pending.back();
       pending.pop_back();
       if (!seen.emplace(index, holder).second || !visit({index, holder})) continue;
+      if (const std::optional<std::size_t> side = settled_side({index, holder})) {
+        pending.emplace_back(*side, holder);
+        continue;
+      }
       const std::string_view target = assigned_by(body_[index]);
       const bool takes_it =
           yields_error(body_[index]) || (!holder.empty() && copied_by(body_[index]) == holder);
@@ -85,8 +153,10 @@ class ErrorFlow {
 
   /// Whether something in the text speaks for this condition having chosen the error.
   [[nodiscard]] bool may_choose(Cursor at) const {
+    if (settled_side(at)) return false;
     const auto commits = [&](const Statement& each) {
-      if (each.parent != at.first || each.kind == Kind::condition) return false;
+      if (each.parent != at.first) return false;
+      if (each.kind == Kind::condition) return only_fills_in(body_, each, error_);
       if (each.kind != Kind::plain) return mentions(each, error_) || !at.second.empty();
       // "error = -EBUSY; if (busy) goto out;" leaves the choice to the inner condition.
       const Cursor after{each.next.at(0), assigned_by(each)};
@@ -129,6 +199,15 @@ class ErrorFlow {
   }
 
  private:
+  /// Where "if (error)" and its like lead if the variable holds the error already.
+  [[nodiscard]] std::optional<std::size_t> settled_side(Cursor at) const {
+    const Statement& statement = body_[at.first];
+    if (statement.next.size() != 2 || elusive_.contains(at.second)) return std::nullopt;
+    const std::optional<bool> outcome = outcome_for_errno(statement, at.second);
+    if (!outcome) return std::nullopt;
+    return statement.next[*outcome ? 0 : 1];
+  }
+
   [[nodiscard]] bool is_returned(std::string_view variable) const {
     return returned_.contains(variable);
   }
@@ -140,6 +219,7 @@ class ErrorFlow {
   const Body& body_;
   std::string_view error_;
   std::set<std::string_view> returned_;
+  std::set<std::string_view> elusive_;  // Variables that can change without a plain assignment.
 };
 
 }  // namespace
@@ -228,14 +308,26 @@ bool only_forwards(const Body& body, const Statement& guard, std::string_view er
 }
 
 bool only_replaces(const Body& body, const Statement& guard, std::string_view error) {
-  const auto is_controlled = [&](const Statement& each) {
-    return each.parent && &body[*each.parent] == &guard;
-  };
-  if (!is_if(guard) || std::ranges::count_if(body, is_controlled) != 1) return false;
-  const Statement& only = *std::ranges::find_if(body, is_controlled);
-  const std::vector<std::string>& tokens = only.tokens;  // ret = - EFAULT ;
-  return !assigned_by(only).empty() && tokens.size() == 5 && tokens[2] == "-" &&
-         tokens[3].starts_with('E') && tokens[3] != error;
+  const Statement* only = sole_statement(body, guard);
+  return only != nullptr && only->kind == Kind::plain && !errno_given_by(*only).empty() &&
+         errno_given_by(*only) != error;
+}
+
+bool only_returns_other(const Body& body, const Statement& guard, std::string_view error) {
+  const Statement* only = sole_statement(body, guard);
+  return only != nullptr && only->kind == Kind::exit && !errno_given_by(*only).empty() &&
+         errno_given_by(*only) != error;
+}
+
+bool only_fills_in(const Body& body, const Statement& guard, std::string_view error) {
+  const Statement* only = sole_statement(body, guard);
+  if (only == nullptr || only->kind != Kind::plain || errno_given_by(*only) != error) return false;
+  const std::string variable(assigned_by(*only));
+  const std::string condition = bare_condition(guard);
+  if (condition != "!" + variable && condition != variable + "==0") return false;
+  if (!guard.parent || !is_if(body[*guard.parent])) return false;
+  return std::none_of(&body[*guard.parent], &guard,
+                      [&](const Statement& each) { return mentions(each, variable); });
 }
 
 Guards choosers_from(const Body& body, const Statement& guard, std::string_view error,

@@ -50,6 +50,14 @@ using StatementTest = std::function<bool(const Statement&)>;
 /// Whether all that `guard` controls is the assignment of another errno than `error`.
 [[nodiscard]] bool only_replaces(const Body& body, const Statement& guard, std::string_view error);
 
+/// Whether all that `guard` controls is the return of another errno than `error`.
+[[nodiscard]] bool only_returns_other(const Body& body, const Statement& guard,
+                                      std::string_view error);
+
+/// Whether `guard` is the inner "if" of "if (full) { if (!ret) ret = -EAGAIN; break; }", which
+/// only spares a result from earlier work.
+[[nodiscard]] bool only_fills_in(const Body& body, const Statement& guard, std::string_view error);
+
 /// Whether the text shows that an "if" leads to `error` when its condition is true.
 [[nodiscard]] bool fails_if_true(const Body& body, const Statement& guard, std::string_view error);
 

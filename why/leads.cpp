@@ -93,7 +93,8 @@ class LeadFinder {
   };
 
   std::vector<Lead> follow(Call& call, Failure failure, unsigned depth);
-  std::vector<Lead> follow_unfitting(Call& call, const Failure& failure, unsigned depth);
+  std::vector<Lead> follow_unfitting(Call& call, const Failure& failure, bool is_cut,
+                                     unsigned depth);
   void narrow(Verdicts& verdicts, const Call& call, const Failure& failure);
   std::vector<Lead> pursue(Call& call, const Code& code, const Verdicts& verdicts, const Goal& goal,
                            unsigned depth);
@@ -101,6 +102,9 @@ class LeadFinder {
   std::vector<Lead> to_choice_of_call(const Lead::Link& link, const Code& code, const Call& callee,
                                       unsigned depth);
   std::vector<Lead> through_conversion(const Lead::Link& link, const Code& code, unsigned depth);
+  std::vector<Lead> past_condition(const Lead::Link& link, const Code& code, unsigned depth);
+  std::vector<Lead> into_tested_callee(const Lead::Link& link, const Code& code, unsigned depth);
+  std::vector<Lead> to_outer_condition(const Lead::Link& link, const Code& code, unsigned depth);
   [[nodiscard]] Writer ask_writer(Call& call, const Code& code, const Lead::Link& link,
                                   const Failure& stored);
   [[nodiscard]] Writer writer_within(Call& call, const Lead::Link& link, const Failure& stored);
@@ -122,6 +126,13 @@ Lead ending_at(const Lead::Link& link, std::string doubt = {}) {
 
 void prepend(const Lead::Link& link, std::vector<Lead>& leads) {
   for (Lead& lead : leads) lead.links.insert(lead.links.begin(), link);
+}
+
+/// Leaves the verdicts that a revision of the code has brought.
+void drop_known(Verdicts& verdicts, const Verdicts& before) {
+  std::erase_if(verdicts.all, [&](const Verdict& each) {
+    return std::ranges::count(before.all, each.step, &Verdict::step) > 0;
+  });
 }
 
 /// Whether no branch and no pointer on the whole lead could have given another result.
@@ -164,12 +175,13 @@ std::vector<Lead> LeadFinder::follow(Call& call, Failure failure, unsigned depth
   std::vector<Lead> leads = pursue(call, code, verdicts, {failure}, depth);
   const bool has_failed = call.is_seen || depth == 0;
   if (has_failed && (leads.empty() || call.evidence.is_blind))
-    return follow_unfitting(call, failure, depth);
+    return follow_unfitting(call, failure, verdicts.is_cut, depth);
   return leads;
 }
 
 /// All lines that could ever give the error, and those of the callee that is likely to have.
-std::vector<Lead> LeadFinder::follow_unfitting(Call& call, const Failure& failure, unsigned depth) {
+std::vector<Lead> LeadFinder::follow_unfitting(Call& call, const Failure& failure, bool is_cut,
+                                               unsigned depth) {
   std::vector<Lead> leads;
   if (Call* source = calls_.likely_source(call, failure)) {
     leads = follow(*source, failure, depth + 1);
@@ -180,11 +192,13 @@ std::vector<Lead> LeadFinder::follow_unfitting(Call& call, const Failure& failur
     }
   }
   if (leads.empty()) leads.push_back({{}, &call});
-  const std::string& lost = calls_.trail().doubt;
-  if (lost.empty()) leads_.has_misfit = true;
-  for (Lead& lead : leads)
-    lead.doubt =
-        !lost.empty() ? lost : "what was seen of " + call.name + " fits no path through its code";
+  std::string doubt = calls_.trail().doubt;
+  if (doubt.empty() && is_cut) doubt = call.name + " has too many possible paths to try them all";
+  if (doubt.empty()) {
+    doubt = "what was seen of " + call.name + " fits no path through its code";
+    leads_.has_misfit = true;
+  }
+  for (Lead& lead : leads) lead.doubt = doubt;
   return leads;
 }
 
@@ -201,7 +215,7 @@ std::vector<Lead> LeadFinder::pursue(Call& call, const Code& code, const Verdict
       if (verdict.reason == Reason::callee) further = into_callee(link, code, depth);
       if (verdict.reason == Reason::loaded || verdict.reason == Reason::stored)
         further = to_store(link, depth);
-      if (verdict.found) further = through_conversion(link, code, depth);
+      if (verdict.reason == Reason::condition) further = past_condition(link, code, depth);
     }
     std::ranges::move(further, std::back_inserter(leads));
   }
@@ -242,10 +256,7 @@ std::vector<Lead> LeadFinder::into_callee(const Lead::Link& link, const Code& co
     revised.nodes[step.place].returned_register = argument;
     find_live_registers(revised);
     Verdicts verdicts = judge(revised, call.evidence, link.goal());
-    // The others are known already.
-    std::erase_if(verdicts.all, [&](const Verdict& each) {
-      return std::ranges::count(before.all, each.step, &Verdict::step) > 0;
-    });
+    drop_known(verdicts, before);
     std::ranges::move(pursue(call, revised, verdicts, link.goal(), depth + 1),
                       std::back_inserter(leads));
   }
@@ -298,6 +309,62 @@ std::vector<Lead> LeadFinder::through_conversion(const Lead::Link& link, const C
   }
   prepend(link, all);
   return all;
+}
+
+/// A condition is the end of a lead, unless it only reacts to something that has gone before.
+std::vector<Lead> LeadFinder::past_condition(const Lead::Link& link, const Code& code,
+                                             unsigned depth) {
+  if (link.verdict.found) return through_conversion(link, code, depth);
+  const FollowedFunction& function = *link.call->function;
+  const Place place = link.verdict.step.place;
+  if (!code.nodes[place].is_cleanup &&
+      function.lines->part_of(function, place, link.failure.name) == Lines::Part::fills_in) {
+    return to_outer_condition(link, code, depth);
+  }
+  return link.verdict.tested_call ? into_tested_callee(link, code, depth)
+                                  : std::vector{ending_at(link)};
+}
+
+/// "if (parse(text)) return -EINVAL" converts as well, if parse() was seen to return an errno.
+std::vector<Lead> LeadFinder::into_tested_callee(const Lead::Link& link, const Code& code,
+                                                 unsigned depth) {
+  const Step step = *link.verdict.tested_call;
+  Call* callee = link.failure.value < 0 ? calls_.callee_at(*link.call, step) : nullptr;
+  if (callee == nullptr || !callee->result) return {ending_at(link)};
+  calls_.open(*callee);
+  const std::optional<Failure> found = callee->function != nullptr
+                                           ? callee->function->result.failure(*callee->result)
+                                           : std::nullopt;
+  // -1 mostly says only that something has failed.
+  if (!found || found->value >= -1) return {ending_at(link)};
+
+  Lead::Link converting = link;
+  converting.verdict.found = {
+      link.verdict.step.place, found->value, {{.origin = Word::Origin::result, .step = step}}};
+  const Leads before = leads_;
+  std::vector<Lead> leads = through_conversion(converting, code, depth);
+  // A negative number need be no errno, as when memcmp() has computed it.
+  const auto ends_at_number = [](const Lead& lead) {
+    const Reason reason = lead.links.back().verdict.reason;
+    return reason == Reason::computed || reason == Reason::loaded || reason == Reason::argument;
+  };
+  if (std::ranges::none_of(leads, ends_at_number)) return leads;
+  leads_ = before;
+  return {ending_at(link)};
+}
+
+/// Judges the call again, as if the link's condition were not there.
+std::vector<Lead> LeadFinder::to_outer_condition(const Lead::Link& link, const Code& code,
+                                                 unsigned depth) {
+  const Verdicts before = judge(code, link.call->evidence, link.goal());
+  Code revised = code;
+  revised.nodes[link.verdict.step.place].is_cleanup = true;
+  Verdicts verdicts = judge(revised, link.call->evidence, link.goal());
+  drop_known(verdicts, before);
+  const auto is_condition = [](const Verdict& each) { return each.reason == Reason::condition; };
+  if (verdicts.all.empty() || !std::ranges::all_of(verdicts.all, is_condition))
+    return {ending_at(link)};
+  return pursue(*link.call, revised, verdicts, link.goal(), depth + 1);
 }
 
 bool is_within(const Call& call, const Call* outer) {

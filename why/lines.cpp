@@ -4,6 +4,7 @@
 #include <span>
 
 #include "base/text.h"
+#include "elf/symbols.h"
 #include "why/variables.h"
 
 namespace why {
@@ -129,9 +130,12 @@ Line Lines::line_of(const InlineFrame& frame, unsigned number) {
 }
 
 const Lines::InlineFrame* Lines::own_frame(const FollowedFunction& function, Place place) {
-  const std::vector<InlineFrame>& frames =
-      frames_at(function.die, function.code.nodes[place].address);
+  const Node& node = function.code.nodes[place];
+  std::span<const InlineFrame> frames = frames_at(function.die, node.address);
   if (frames.empty()) return nullptr;
+  // gcc may inline a function's first test, which then calls the rest from no line of its own.
+  if (frames.size() > 1 && frames[0].function.name() == elf::source_name(node.callee_name))
+    frames = frames.subspan(1);
   return &*std::find_if(frames.begin(), frames.end() - 1,
                         [](const InlineFrame& each) { return !each.file->path.ends_with(".h"); });
 }
@@ -236,6 +240,8 @@ Lines::Part Lines::part_of(const FollowedFunction& function, Place place, std::s
   const InlineFrame* frame = word.empty() ? nullptr : deciding_frame(function, place, word);
   if (frame == nullptr) return Part::unknown;
   const Body& body = body_of(*frame);
+  const Guards named = guards_of(function, place, *frame, word);
+  if (named.size() == 1 && only_fills_in(body, *named.front(), word)) return Part::fills_in;
   const Statement* guard = condition_at(body, frame->line);
   if (guard == nullptr) guard = test_after(body, frame->line);
   if (guard == nullptr) return Part::unknown;
@@ -243,9 +249,15 @@ Lines::Part Lines::part_of(const FollowedFunction& function, Place place, std::s
   // A macro may hide the error's name.
   if (frame_mentioning(function, place, word) == nullptr) return Part::unknown;
   if (only_replaces(body, *guard, word)) return Part::none;
-  if (may_choose(body, *guard, word)) return Part::may_choose;
-  const bool stands_for_others = guards_of(function, place, *frame, word) != Guards{guard};
-  return stands_for_others ? Part::unknown : Part::none;
+  if (may_choose(body, *guard, word))
+    return only_returns_other(body, *guard, word) ? Part::lets_pass : Part::may_choose;
+  return named != Guards{guard} ? Part::unknown : Part::none;
+}
+
+bool Lines::is_forwarding(const FollowedFunction& function, Place place, std::string_view word) {
+  const InlineFrame* frame = word.empty() ? nullptr : deciding_frame(function, place, word);
+  const Guards guards = frame != nullptr ? guards_of(function, place, *frame, word) : Guards();
+  return guards.size() == 1 && only_forwards(body_of(*frame), *guards.front(), word);
 }
 
 std::vector<Line> Lines::behind_table(const FollowedFunction& function, Place place,
@@ -285,9 +297,12 @@ Guards Lines::guards_of(const FollowedFunction& function, Place place, const Inl
   const auto cannot_choose = [&](const Statement* each) { return !may_choose(body, *each, word); };
   if (!std::ranges::all_of(guards, cannot_choose)) std::erase_if(guards, cannot_choose);
   if (guards.size() != 1) return guards;
-  return choosers_from(body, *guards.front(), word, [&](const Statement& statement) {
+  guards = choosers_from(body, *guards.front(), word, [&](const Statement& statement) {
     return !has_plain_call(function, frame, statement);
   });
+  // Then the assignment has made the error itself, in a macro.
+  if (own == nullptr && guards == Guards{test} && only_forwards(body, *test, word)) return {};
+  return guards;
 }
 
 std::vector<Line> Lines::of_decision(const FollowedFunction& function, Place place,

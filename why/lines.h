@@ -69,8 +69,18 @@ class Lines {
   [[nodiscard]] Line of_constant(const FollowedFunction& function, Place place,
                                  std::string_view word);
   /// What a condition has to do with an error, by the source.
-  enum class Part : std::uint8_t { unknown, may_choose, forwards, none };
+  enum class Part : std::uint8_t {
+    unknown,
+    may_choose,
+    lets_pass,  // It would have returned another error.
+    fills_in,   // It sets the error for the condition around it, unless there is a result already.
+    forwards,
+    none,
+  };
   [[nodiscard]] Part part_of(const FollowedFunction& function, Place place, std::string_view word);
+  /// Whether the line that of_decision() gives only tests an errno in order to return it.
+  [[nodiscard]] bool is_forwarding(const FollowedFunction& function, Place place,
+                                   std::string_view word);
   /// If the instruction loads `word` and yet bears the line of another condition, it reads a table
   /// that was made of a switch. Then these are the conditions that guard a mention of `word`.
   [[nodiscard]] std::vector<Line> behind_table(const FollowedFunction& function, Place place,

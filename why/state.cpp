@@ -364,7 +364,7 @@ void State::call(const Node& node, std::optional<std::uint64_t> result) {
 /// such as "return copied ? copied : error", the branch that has set the error does.
 Word State::select(const Node& node, const Operand& taken) const {
   const Word word = read(taken);
-  if (word.origin != Origin::literal || is_forced(node)) return word;
+  if (word.origin != Origin::literal || is_forced(node) || node.is_cleanup) return word;
   const bool is_on_own_way = step_.place < code_->nodes.size();  // A prospect has no steps.
   if (is_on_own_way && word.is_error() && word.step != step_ &&
       is_in_shared_exit(*code_, step_.place, word.step.place, {taken})) {

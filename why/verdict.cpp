@@ -107,7 +107,7 @@ bool Judge::offers_choice(const Survey::Edge& edge) const {
   if (edge.from == 0) return false;
   const Survey::Vertex& fork = survey_.vertices[edge.from];
   const Node& node = node_at(fork);
-  if (goal_.store && fork.step.clues > goal_.store->clues) return false;
+  if (node.is_cleanup || (goal_.store && fork.step.clues > goal_.store->clues)) return false;
   const bool has_sides = node.next.size() + (node.can_leave ? 1 : 0) > 1;
   return edge.is_fault || (has_sides && !fork.state.is_forced(node));
 }

@@ -146,6 +146,21 @@ void Wishes::watch_callees(const ReturnedCalls& calls, const Call& call) {
   }
 }
 
+/// That a callee has not run is evidence too, without which a long call has too many ways. It costs
+/// next to nothing where one link takes many functions.
+void Wishes::keep_watching_callees(const std::vector<Lead>& leads) {
+  if (!KernelCode::can_sweep()) return;
+  std::set<const FollowedFunction*> callers;
+  for (const Lead& lead : leads) {
+    for (const Lead::Link& link : lead.links) callers.insert(link.call->function);
+  }
+  for (const FollowedFunction* caller : callers) {
+    for (const Node& node : caller->code.nodes) {
+      if (const Symbol* callee = kernel_.callee_of(*caller, node)) keep_watching(*callee);
+    }
+  }
+}
+
 void Wishes::take_further(ReturnedCalls& calls, const Lead::Link& link) {
   const Verdict& verdict = link.verdict;
   if (link.is_default() && !calls.are_all_known()) watch_callees(calls, *link.call);
@@ -166,6 +181,7 @@ void Wishes::pursue(ReturnedCalls& calls, const std::vector<Lead>& leads) {
     if (function != nullptr && call.is_seen && call.end <= calls.root().end)
       keep_watching(*function);
   }
+  keep_watching_callees(leads);
 
   std::map<FollowedFunction*, std::vector<std::pair<Place, std::string_view>>> candidates;
   for (const Lead& lead : leads) {

@@ -47,6 +47,7 @@ class Wishes {
                   std::vector<std::pair<Place, std::string_view>> places);
   void watch_around(ReturnedCalls& calls, const Call& reader);
   void watch_callees(const ReturnedCalls& calls, const Call& call);
+  void keep_watching_callees(const std::vector<Lead>& leads);
   void take_further(ReturnedCalls& calls, const Lead::Link& link);
 
   KernelCode& kernel_;

@@ -1,4 +1,6 @@
 // `ktrace why` from nothing but a command. Each expected condition was read in the kernel's source.
+#include <netinet/tcp.h>
+
 #include <cerrno>
 #include <regex>
 
@@ -59,8 +61,9 @@ KERNEL_CASE("why goes from a running process to the line, and to its callee's", 
 
 KERNEL_CASE("an errno that is stored in advance is not the answer if it is stored again",
             "[symptom]") {
-  check_answer(explain({"--rerun"}, {"symptom", "accept"}),
-               {"accept", "accept", EINVAL, "inet_csk_accept", "!= TCP_LISTEN"});
+  const Json answer = explain({"--rerun"}, {"symptom", "accept"});
+  check_answer(answer, {"accept", "accept", EINVAL, "inet_csk_accept", "!= TCP_LISTEN"});
+  CHECK(answer.at("values").at("sk->sk_state") == TCP_CLOSE);
 }
 
 KERNEL_CASE("why runs a command once unless it may run it again", "[symptom]") {
@@ -141,6 +144,15 @@ KERNEL_CASE("why finds the line of the hardest symptoms, on any kernel", "[.symp
   CHECK(std::regex_search(place.at("text").get<std::string>(), std::regex(condition)));
 }
 
+KERNEL_CASE("a test that the compiler has skipped is not mistaken for the one before it",
+            "[.symptoms]") {
+  SKIP_IF(!kernel_is("6.12"), "the conditions are those of Linux 6.12");
+  const Json answer = explain({"--rerun"}, {"symptom", "peek"});
+  const Json& place = answer.at("decided_at");
+  CHECK(answer.at("chain").back() == "__get_user_pages");
+  CHECK_THAT((place.is_null() ? answer.at("candidates") : place).dump(), Contains("if (!vma) {"));
+}
+
 KERNEL_CASE("why finds the line of each symptom", "[.symptoms]") {
   SKIP_IF(!kernel_is("6.12"), "the conditions are those of Linux 6.12");
   const Symptom symptom = GENERATE(values<Symptom>({
@@ -157,6 +169,7 @@ KERNEL_CASE("why finds the line of each symptom", "[.symptoms]") {
       {"pipe", "fcntl", EBUSY, "pipe_resize_ring", "nr_slots < n"},
       {"unix", "connect", ECONNREFUSED, "unix_find_bsd", "S_ISSOCK"},
       {"bind", "bind", EADDRINUSE, "inet_csk_get_port", "inet_csk_bind_conflict"},
+      {"bind-udp", "bind", EADDRINUSE, "udp_lib_get_port", "udp_lib_lport_inuse("},
       {"datagram", "sendto", EMSGSIZE, "udp_sendmsg", "len > 0xFFFF"},
       {"segment", "setsockopt", EINVAL, "tcp_sock_set_maxseg", "TCP_MIN_MSS"},
       {"advise", "madvise", EINVAL, "madvise_free_single_vma", "vma_is_anonymous"},
@@ -180,7 +193,9 @@ KERNEL_CASE("why finds the line of each symptom", "[.symptoms]") {
       {"shutdown", "shutdown", ENOTCONN, "inet_shutdown", "switch (sk->sk_state)"},
       {"remap", "mremap", EFAULT, "vma_to_resize", "old_len > vma->vm_end - addr"},
       {"lock", "mlock", ENOMEM, "apply_vma_lock_flags", "!vma"},
-      {"peek", "process_vm_readv", EFAULT, "process_vm_rw_single_vec", "pinned_pages <= 0"},
+      {"lock-limit", "mlock", ENOMEM, "do_mlock", "locked <= lock_limit"},
+      {"full-pipe", "write", EAGAIN, "pipe_write", "O_NONBLOCK"},
+      {"tunable", "write", EINVAL, "do_proc_dointvec_minmax_conv", "param->max"},
       {"wait", "wait4", ECHILD, "__do_wait", "notask_error = -ECHILD"},
       {"sync", "msync", ENOMEM, "__do_sys_msync", "start >= end"},
       {"affinity", "sched_setaffinity", EINVAL, "__set_cpus_allowed_ptr_locked", "dest_cpu"},

@@ -138,6 +138,48 @@ out:
   CHECK(forwarding == Numbers{4, 7});
 }
 
+TEST_CASE("a test of an error that is set in advance leaves the choice to the condition before") {
+  const std::string test = GENERATE("error", "unlikely(error < 0)", "error != 0");
+  const why::Body body = body_of(R"(int lock(long size)
+{
+	int error = -ENOMEM;
+	if (size <= limit)
+		error = apply(size);
+	unlock();
+	if ()" + test + R"()
+		return error;
+	return populate(size);
+})");
+  const auto always = [](const why::Statement&) { return true; };
+  CHECK(lines_of(why::choosers_from(body, *why::condition_at(body, 4), "ENOMEM", always)) ==
+        Numbers{4});
+  CHECK(why::only_forwards(body, *why::condition_at(body, 7), "ENOMEM"));
+}
+
+TEST_CASE("a test for no result only fills in the error, unless the result is new") {
+  const why::Body body = body_of(R"(int write(struct pipe *pipe)
+{
+	int ret = flush(pipe);
+	if (is_full(pipe)) {
+		if (!ret)
+			ret = -EAGAIN;
+	}
+	if (is_open(pipe)) {
+		ret = copy(pipe);
+		if (!ret)
+			ret = -EAGAIN;
+	}
+	if (ret == 0)
+		ret = -EAGAIN;
+	return ret;
+})");
+  Numbers filling;
+  for (const unsigned line : {4, 5, 8, 10, 13}) {
+    if (why::only_fills_in(body, *why::condition_at(body, line), "EAGAIN")) filling.push_back(line);
+  }
+  CHECK(filling == Numbers{5});
+}
+
 TEST_CASE("text that is cut anywhere, or nested without end, gives no statements") {
   for (std::size_t size = 0; size < kSource.size(); ++size)
     CHECK(body_of(kSource.substr(0, size)).empty());

@@ -20,7 +20,9 @@ struct Answer {
   why::Explanation explanation;
 };
 
-Answer ask(const why::Question& question, long argument, const std::string& doubt = {}) {
+/// `callee_result` stands for a probe on the return of the first callee, as a descent has one.
+Answer ask(const why::Question& question, long argument, const std::string& doubt = {},
+           std::optional<std::int64_t> callee_result = {}) {
   probe::Targets targets({.binary = fixture("failing"), .is_offline = true});
   why::Inquiry inquiry(question, targets);
   why::Trail trail{
@@ -34,6 +36,12 @@ Answer ask(const why::Question& question, long argument, const std::string& doub
   const why::Failure failure = inquiry.criterion().failure(root.result, exit.value).value();
   why::EnteredCalls calls(trail, root, inquiry.closed(),
                           [&](std::uint64_t address) { return root.target->describe(address); });
+  if (callee_result) {
+    const auto& events = calls.root().events;
+    const auto first = std::ranges::find_if(events, [](const auto& each) { return each.callee; });
+    REQUIRE(first != events.end());
+    first->callee->result = *callee_result;
+  }
   return {failure.value, explain(calls, find_leads(calls, calls.root(), failure, why::Reach::asked),
                                  why::Reach::asked)};
 }
@@ -57,6 +65,9 @@ TEST_CASE("each way of failing gets its reason and its line") {
           {"presumes", 0, ENODATA, Reason::condition, "nothing found", ""},
           {"hides_address", 9, EINVAL, Reason::condition, "filled in", ""},
           {"reports", 102, EOVERFLOW, Reason::condition, "no room", ""},
+          {"presets", 2, ENOMEM, Reason::condition, "not allowed", ""},
+          {"lets_pass", 102, ENOTDIR, Reason::condition, "no folder", ""},
+          {"fills_in", 1, EAGAIN, Reason::condition, "would block", ""},
           {"passes_on", 101, EINVAL, Reason::callee, "call", "checks"},
           {"dispatches", 101, EINVAL, Reason::callee, "pointer", "checks"},
           {"asks", 0, ENOSPC, Reason::stored, "store", "report"},
@@ -154,6 +165,20 @@ TEST_CASE("an errno that is converted into another is followed to where it was m
   const why::Explanation shallow = ask({.function = "converts"}, 101).explanation;
   REQUIRE(shallow.decided_at);
   CHECK(mark_of(*shallow.decided_at) == "conversion");
+}
+
+TEST_CASE("a test for any error converts it too, but a test of some negative number does not") {
+  const why::Explanation renamed =
+      ask({.function = "renames", .into = {"checks"}}, 101, {}, -EINVAL).explanation;
+  REQUIRE((renamed.decided_at && renamed.converted_at));
+  CHECK(mark_of(*renamed.decided_at) == "too large");
+  CHECK(mark_of(*renamed.converted_at) == "any error");
+
+  const why::Explanation ordered =
+      ask({.function = "orders", .into = {"difference"}}, 100 - EINVAL, {}, -EINVAL).explanation;
+  REQUIRE(ordered.decided_at);
+  CHECK(mark_of(*ordered.decided_at) == "before the start");
+  CHECK_FALSE(ordered.converted_at);
 }
 
 TEST_CASE("the clause that was true is named, with its variables") {

@@ -85,6 +85,19 @@ static long sealed_file(void) {
   return write(file, "x", 1);
 }
 
+static long full_pipe(void) {
+  int ends[2];
+  if (pipe2(ends, O_NONBLOCK) != 0 || write(ends[1], room, sizeof room) < 0) return 0;
+  return write(ends[1], room, kPage);
+}
+
+static long past_lock_limit(void) {
+  const uid_t nobody = 65534;
+  if (setrlimit(RLIMIT_MEMLOCK, &(struct rlimit){kPage, kPage}) != 0 || setuid(nobody) != 0)
+    return 0;
+  return mlock(room, sizeof room);
+}
+
 static long shrunk_pipe(void) {
   int ends[2];
   if (pipe(ends) != 0 || write(ends[1], room, 4 * kPage) < 0) return 0;
@@ -101,6 +114,11 @@ static long crooked_buffer(void) {
   char* buffer = map_pages(3, PROT_READ | PROT_WRITE, MAP_PRIVATE, -1);
   const int file = open("direct", O_RDWR | O_CREAT | O_DIRECT, 0600);
   return write(file, buffer, kPage) < 0 ? 0 : pread(file, buffer + 3, kPage, 0);
+}
+
+static long taken_datagram_port(void) {
+  if (bind(inet(SOCK_DGRAM), address_of(INADDR_ANY), 16) != 0) return 0;
+  return bind(inet(SOCK_DGRAM), address_of(INADDR_ANY), 16);
 }
 
 static long taken_port(void) {
@@ -212,9 +230,12 @@ static long fail(const char* name) {
   CASE("counter", write(eventfd(0, 0), &(uint64_t){UINT64_MAX}, sizeof(uint64_t)));
   CASE("sealed", sealed_file());
   CASE("pipe", shrunk_pipe());
+  CASE("full-pipe", full_pipe());
+  CASE("tunable", write(open("/proc/sys/vm/overcommit_memory", O_WRONLY), "7", 1));
   CASE("listen", listen(inet(SOCK_DGRAM), 1));
   CASE("accept", accept(inet(SOCK_STREAM), NULL, NULL));
   CASE("bind", taken_port());
+  CASE("bind-udp", taken_datagram_port());
   CASE("refused", connect(inet(SOCK_STREAM), address_of(INADDR_LOOPBACK), 16));
   CASE("datagram", sendto(inet(SOCK_DGRAM), room, sizeof room, 0, address_of(INADDR_LOOPBACK), 16));
   CASE("unreachable", connect(inet(SOCK_DGRAM), address_of(0xc0000201), 16));
@@ -226,6 +247,7 @@ static long fail(const char* name) {
   CASE("overlap", mmap(room - (uintptr_t)room % kPage, kPage, 0,
                        MAP_PRIVATE | MAP_ANONYMOUS | MAP_FIXED_NOREPLACE, -1, 0));
   CASE("lock", mlock(unmapped_page(), kPage));
+  CASE("lock-limit", past_lock_limit());
   CASE("peek", process_vm_readv(getpid(), &(struct iovec){room, 8}, 1,
                                 &(struct iovec){unmapped_page(), 8}, 1, 0));
   CASE("wait", waitpid(1, NULL, 0));
