@@ -10,6 +10,7 @@ add_folder_library(why
     explain.cpp
     failed_call.cpp
     follower.cpp
+    frame_structs.cpp
     functions.cpp
     guards.cpp
     inquiry.cpp

@@ -8,6 +8,7 @@
 
 #include "arch/architecture.h"
 #include "arch/operations.h"
+#include "why/frame_structs.h"
 
 namespace why {
 
@@ -82,6 +83,7 @@ struct Code {
   const arch::Architecture* machine;
   std::vector<Node> nodes;
   Place entry = 0;
+  FrameStructs structs;
 };
 
 }  // namespace why

@@ -125,6 +125,7 @@ FollowedFunction& Functions::require(probe::Target& target, std::uint64_t addres
                             .result = ResultType::of(target.debug_info()->type_of(die), target),
                             .target = &target,
                             .lines = &file.lines};
+  function.code.structs = {die, *target.debug_info()};
   return file.functions.emplace(*die.entry(), std::move(function)).first->second;
 }
 

@@ -207,12 +207,13 @@ void State::write(const Operand& operand, Word word) {
   slots_[*place] = {word, operand.size};
 }
 
-/// Where a struct on the stack ends is unknown, so anything above a pointer to it may have changed.
-/// An errno is likelier to be a variable of its own; if it does change, the result shows that.
+/// Anything above a pointer into the frame may have changed. But an errno is too much to lose, and
+/// is taken for a variable of its own unless the debuginfo has a struct there.
 void State::forget_escaped() {
   std::erase_if(slots_, [&](const auto& slot) {
     const Word& word = slot.second.word;
-    return slot.first >= escaped_ && word.is_constant() && !word.is_error() && !word.is_observed;
+    if (slot.first < escaped_ || !word.is_constant() || word.is_observed) return false;
+    return !word.is_error() || code_->structs.include(slot.first - machine_->entry_stack_depth);
   });
 }
 

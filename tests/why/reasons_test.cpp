@@ -66,6 +66,7 @@ TEST_CASE("each way of failing gets its reason and its line") {
           {"hides_address", 9, EINVAL, Reason::condition, "filled in", ""},
           {"reports", 102, EOVERFLOW, Reason::condition, "no room", ""},
           {"presets", 2, ENOMEM, Reason::condition, "not allowed", ""},
+          {"creates", 5, EEXIST, Reason::condition, "found", ""},
           {"lets_pass", 102, ENOTDIR, Reason::condition, "no folder", ""},
           {"fills_in", 1, EAGAIN, Reason::condition, "would block", ""},
           {"passes_on", 101, EINVAL, Reason::callee, "call", "checks"},
