@@ -78,14 +78,13 @@ const Statement* sole_statement(const Body& body, const Statement& guard) {
   return &*std::ranges::find_if(body, is_controlled);
 }
 
-/// The "EFAULT" of "ret = -EFAULT;" or "return -EFAULT;". Otherwise empty.
-std::string_view errno_given_by(const Statement& statement) {
+/// Whether it is like "ret = -EFAULT;" or "return -EFAULT;".
+bool gives_errno(const Statement& statement) {
   const std::vector<std::string>& tokens = statement.tokens;
   const bool assigns = !assigned_by(statement).empty() && tokens.size() == 5;
   const bool returns = statement.kind == Kind::exit && tokens.size() == 4;
-  if (!assigns && !returns) return "";
-  const std::string& name = tokens[tokens.size() - 2];
-  return tokens[tokens.size() - 3] == "-" && name.starts_with('E') ? std::string_view(name) : "";
+  return (assigns || returns) && tokens[tokens.size() - 3] == "-" &&
+         tokens[tokens.size() - 2].starts_with('E');
 }
 
 /// Follows one error through the text.
@@ -225,7 +224,20 @@ class ErrorFlow {
 }  // namespace
 
 bool mentions(const Statement& statement, std::string_view word) {
-  return std::ranges::count(statement.tokens, word) > 0;
+  // The kernel's other names for some errnos.
+  static constexpr auto kAliases = std::to_array<std::pair<std::string_view, std::string_view>>({
+      {"EAGAIN", "EWOULDBLOCK"},
+      {"EBADMSG", "EFSBADCRC"},
+      {"EINVAL", "EWRONGFS"},
+      {"ENODATA", "ENOATTR"},
+      {"EUCLEAN", "EFSCORRUPTED"},
+  });
+  const auto has = [&](std::string_view token) {
+    return std::ranges::count(statement.tokens, token) > 0;
+  };
+  return has(word) || std::ranges::any_of(kAliases, [&](const auto& alias) {
+           return alias.first == word && has(alias.second);
+         });
 }
 
 const Statement* condition_at(const Body& body, unsigned line) {
@@ -309,19 +321,21 @@ bool only_forwards(const Body& body, const Statement& guard, std::string_view er
 
 bool only_replaces(const Body& body, const Statement& guard, std::string_view error) {
   const Statement* only = sole_statement(body, guard);
-  return only != nullptr && only->kind == Kind::plain && !errno_given_by(*only).empty() &&
-         errno_given_by(*only) != error;
+  return only != nullptr && only->kind == Kind::plain && gives_errno(*only) &&
+         !mentions(*only, error);
 }
 
 bool only_returns_other(const Body& body, const Statement& guard, std::string_view error) {
   const Statement* only = sole_statement(body, guard);
-  return only != nullptr && only->kind == Kind::exit && !errno_given_by(*only).empty() &&
-         errno_given_by(*only) != error;
+  return only != nullptr && only->kind == Kind::exit && gives_errno(*only) &&
+         !mentions(*only, error);
 }
 
 bool only_fills_in(const Body& body, const Statement& guard, std::string_view error) {
   const Statement* only = sole_statement(body, guard);
-  if (only == nullptr || only->kind != Kind::plain || errno_given_by(*only) != error) return false;
+  if (only == nullptr || only->kind != Kind::plain || !gives_errno(*only) ||
+      !mentions(*only, error))
+    return false;
   const std::string variable(assigned_by(*only));
   const std::string condition = bare_condition(guard);
   if (condition != "!" + variable && condition != variable + "==0") return false;

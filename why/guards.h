@@ -13,6 +13,7 @@ using Body = std::vector<Statement>;
 using Guards = std::vector<const Statement*>;
 using StatementTest = std::function<bool(const Statement&)>;
 
+/// An errno counts under any of its names.
 [[nodiscard]] bool mentions(const Statement& statement, std::string_view word);
 
 /// The first condition that has a part on `line`, or null.

@@ -180,6 +180,18 @@ bool Lines::has_plain_call(const FollowedFunction& function, const InlineFrame& 
   });
 }
 
+/// Whether the node is of an inlined function that the frame's line calls by its name.
+bool Lines::is_in_named_call(const FollowedFunction& function, Place place,
+                             const InlineFrame& frame) {
+  const std::vector<InlineFrame>& frames =
+      frames_at(function.die, function.code.nodes[place].address);
+  const auto own = std::ranges::find(frames, frame.function, &InlineFrame::function);
+  return own != frames.begin() && std::ranges::any_of(body_of(frame), [&](const Statement& each) {
+           return each.first <= frame.line && frame.line <= each.last &&
+                  mentions(each, std::prev(own)->function.name());
+         });
+}
+
 /// gcc turns "if (a) return -E; if (b) return -E;" into "if (a || b)", and gives all of its
 /// branches one of the two lines. The variables that a branch tests can still tell.
 Guards Lines::merged_guards(const FollowedFunction& function, Place place, const InlineFrame& frame,
@@ -300,8 +312,10 @@ Guards Lines::guards_of(const FollowedFunction& function, Place place, const Inl
   guards = choosers_from(body, *guards.front(), word, [&](const Statement& statement) {
     return !has_plain_call(function, frame, statement);
   });
-  // Then the assignment has made the error itself, in a macro.
-  if (own == nullptr && guards == Guards{test} && only_forwards(body, *test, word)) return {};
+  if (own == nullptr && guards == Guards{test} && only_forwards(body, *test, word) &&
+      !is_in_named_call(function, place, frame)) {
+    return {};  // The assignment has made the error itself, in a macro.
+  }
   return guards;
 }
 

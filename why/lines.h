@@ -112,6 +112,8 @@ class Lines {
 
   [[nodiscard]] bool has_plain_call(const FollowedFunction& function, const InlineFrame& frame,
                                     const Statement& statement);
+  [[nodiscard]] bool is_in_named_call(const FollowedFunction& function, Place place,
+                                      const InlineFrame& frame);
   [[nodiscard]] Guards guards_of(const FollowedFunction& function, Place place,
                                  const InlineFrame& frame, std::string_view word);
   [[nodiscard]] std::optional<Position> position_in(const FollowedFunction& function, Place place,

@@ -202,6 +202,7 @@ KERNEL_CASE("why finds the line of each symptom", "[.symptoms]") {
       {"timer", "timerfd_create", EINVAL, "__do_sys_timerfd_create", "clockid != CLOCK_MONOTONIC"},
       {"pointer", "ioctl", EFAULT, "sock_ioctl_out", "put_user(karg"},
       {"unload", "delete_module", ENOENT, "__do_sys_delete_module", "!mod"},
+      {"unload-busy", "delete_module", EAGAIN, "try_stop_module", "forced"},
       {"load", "init_module", ENOEXEC, "elf_validity_ehdr", "ELFMAG"},
   }));
   CAPTURE(symptom.name);

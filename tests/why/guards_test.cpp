@@ -180,6 +180,13 @@ TEST_CASE("a test for no result only fills in the error, unless the result is ne
   CHECK(filling == Numbers{5});
 }
 
+TEST_CASE("an errno is known by its other name") {
+  const why::Body body =
+      body_of("int stop(int users) { if (users) return -EWOULDBLOCK; return 0; }");
+  CHECK(why::may_choose(body, *why::condition_at(body, 1), "EAGAIN"));
+  CHECK_FALSE(why::may_choose(body, *why::condition_at(body, 1), "EBUSY"));
+}
+
 TEST_CASE("text that is cut anywhere, or nested without end, gives no statements") {
   for (std::size_t size = 0; size < kSource.size(); ++size)
     CHECK(body_of(kSource.substr(0, size)).empty());

@@ -267,6 +267,8 @@ static long fail(const char* name) {
   CASE("tun-write", write(open("/dev/net/tun", O_RDWR), "x", 1));
   CASE("pointer", ioctl(inet(SOCK_DGRAM), FIONREAD, NULL));
   CASE("unload", syscall(SYS_delete_module, "absent", 0));
+  CASE("unload-busy",
+       open("/dev/net/tun", O_RDWR) < 0 ? 0 : syscall(SYS_delete_module, "tun", O_NONBLOCK));
   CASE("load", syscall(SYS_init_module, room, kPage, ""));
   return fail_in_files(name);
 }
