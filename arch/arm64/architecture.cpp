@@ -161,6 +161,7 @@ const Architecture& architecture() {
       .link_register = kLr,
       .goroutine_register = kGoroutine,
       .return_address_mask = (std::uint64_t{1} << kAddressBits) - 1,
+      .repeats_breakpoints = true,
       .is_char_signed = false,
       .calling_convention = {start_call, next_argument, pass_result},
       .got_relocation = R_AARCH64_GLOB_DAT,
