@@ -86,11 +86,12 @@ KERNEL_CASE("top counts what happens while it runs", "[profile]") {
 
 KERNEL_CASE("sched and timechart see a known sleep", "[analyses]") {
   must({"ktrace", "timechart", "record", "--", "troubles", "sleep", "3"});
-  // Time, CPU, task, and the wait in ms.
+  // Time, CPU, task, and the wait in ms. A sleep of 50 ms starts before its task leaves the CPU,
+  // and a busy host may hold the guest up in between.
   const std::vector<Words> runs =
       lines_with("troubles[", must({"ktrace", "sched", "timehist"}).out);
   CHECK(std::ranges::count_if(runs, [](const Words& run) {
-          return run.size() == 10 && std::stod(run[3]) >= 49;
+          return run.size() == 10 && std::stod(run[3]) >= 35;
         }) >= 3);
   CHECK(lines_with("troubles", must({"ktrace", "sched", "latency"}).out).size() == 1);
   CHECK_THAT(must({"ktrace", "timechart", "-o", "-"}).out, Contains(">troubles:"));
