@@ -87,7 +87,8 @@ Trail Collector::trail_of(const Thread& thread, std::uint64_t top, std::uint64_t
            one.point->function->code.machine->repeats_breakpoints && one.stack == next.stack &&
            one.value == next.value;
   };
-  trail.hits.erase(std::ranges::unique(trail.hits, is_repeated).begin(), trail.hits.end());
+  trail.hits.erase(std::unique(trail.hits.begin(), trail.hits.end(), is_repeated),
+                   trail.hits.end());
   if (thread.has_overflowed) trail.doubt = "the call made too many calls to keep them all";
   if (stream_.gaps().between(since, until)) trail.doubt = "events were lost during the call";
   return trail;
