@@ -33,5 +33,6 @@ add_folder_library(why
     variables.cpp
     verdict.cpp
     wishes.cpp
+    writers.cpp
   USES live)
 optimize_lightly(why)

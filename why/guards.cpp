@@ -69,15 +69,6 @@ std::optional<bool> outcome_for_errno(const Statement& statement, std::string_vi
   return std::nullopt;
 }
 
-/// The one statement that an "if" controls. Null if there are more.
-const Statement* sole_statement(const Body& body, const Statement& guard) {
-  const auto is_controlled = [&](const Statement& each) {
-    return each.parent && &body[*each.parent] == &guard;
-  };
-  if (!is_if(guard) || std::ranges::count_if(body, is_controlled) != 1) return nullptr;
-  return &*std::ranges::find_if(body, is_controlled);
-}
-
 /// Whether it is like "ret = -EFAULT;" or "return -EFAULT;".
 bool gives_errno(const Statement& statement) {
   const std::vector<std::string>& tokens = statement.tokens;
@@ -85,6 +76,16 @@ bool gives_errno(const Statement& statement) {
   const bool returns = statement.kind == Kind::exit && tokens.size() == 4;
   return (assigns || returns) && tokens[tokens.size() - 3] == "-" &&
          tokens[tokens.size() - 2].starts_with('E');
+}
+
+/// The statement that an "if" controls, if it is the only one, of this kind, and gives an errno.
+const Statement* sole_errno(const Body& body, const Statement& guard, Kind kind) {
+  const auto is_controlled = [&](const Statement& each) {
+    return each.parent && &body[*each.parent] == &guard;
+  };
+  if (!is_if(guard) || std::ranges::count_if(body, is_controlled) != 1) return nullptr;
+  const Statement& only = *std::ranges::find_if(body, is_controlled);
+  return only.kind == kind && gives_errno(only) ? &only : nullptr;
 }
 
 /// Follows one error through the text.
@@ -320,22 +321,18 @@ bool only_forwards(const Body& body, const Statement& guard, std::string_view er
 }
 
 bool only_replaces(const Body& body, const Statement& guard, std::string_view error) {
-  const Statement* only = sole_statement(body, guard);
-  return only != nullptr && only->kind == Kind::plain && gives_errno(*only) &&
-         !mentions(*only, error);
+  const Statement* only = sole_errno(body, guard, Kind::plain);
+  return only != nullptr && !mentions(*only, error);
 }
 
 bool only_returns_other(const Body& body, const Statement& guard, std::string_view error) {
-  const Statement* only = sole_statement(body, guard);
-  return only != nullptr && only->kind == Kind::exit && gives_errno(*only) &&
-         !mentions(*only, error);
+  const Statement* only = sole_errno(body, guard, Kind::exit);
+  return only != nullptr && !mentions(*only, error);
 }
 
 bool only_fills_in(const Body& body, const Statement& guard, std::string_view error) {
-  const Statement* only = sole_statement(body, guard);
-  if (only == nullptr || only->kind != Kind::plain || !gives_errno(*only) ||
-      !mentions(*only, error))
-    return false;
+  const Statement* only = sole_errno(body, guard, Kind::plain);
+  if (only == nullptr || !mentions(*only, error)) return false;
   const std::string variable(assigned_by(*only));
   const std::string condition = bare_condition(guard);
   if (condition != "!" + variable && condition != variable + "==0") return false;
