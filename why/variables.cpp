@@ -30,26 +30,13 @@ std::optional<probe::Site> site_within(const FollowedFunction& function, Place p
   return site;
 }
 
-probe::Object evaluate(const std::string& text, probe::Evaluator& evaluator) {
-  return evaluator.expand(probe::parse_spec("f " + text).arguments.at(0)).at(0).object;
-}
-
 /// Throws if there is none at the site.
 probe::Object object_named(const std::string& name, probe::Evaluator& evaluator) {
   // The error for a dead variable would say where it lives, which is slow to find.
   const auto root = evaluator.variables().find({name.substr(0, name.find_first_of(".-"))});
   if (!root || std::ranges::any_of(root->pieces, &probe::Piece::is_dead))
     probe::fail({}, "it is not live");
-  try {
-    return evaluate(name, evaluator);
-  } catch (const base::Error&) {
-    // Many members of a socket are macros: sk_state is __sk_common.skc_state.
-    constexpr std::string_view kMacro = "->sk_";
-    const std::size_t start = name.rfind(kMacro);
-    if (start == std::string::npos) throw;
-    return evaluate(std::string(name).replace(start, kMacro.size(), "->__sk_common.skc_"),
-                    evaluator);
-  }
+  return evaluator.expand(probe::parse_spec("f " + name).arguments.at(0)).at(0).object;
 }
 
 /// Throws unless it is a number or a string that can be read at the site.

@@ -81,23 +81,27 @@ bool is_one_value(const TypePtr& member) {
   return !type->is_record() || is_wrapper(type);
 }
 
-/// "state" for "sk_state".
-std::string_view without_member_prefix(std::string_view name) {
-  return name.substr(name.find('_') + 1);
+/// The kernel's sock.h has a macro sk_NAME for each __sk_common.skc_NAME that a socket uses, and
+/// debuginfo has no macros.
+std::optional<Object> socket_member(const Object& record, std::string_view name) {
+  if (underlying(record.type)->name != "sock" || !name.starts_with("sk_")) return std::nullopt;
+  Object object = record;
+  for (const std::string& step :
+       {std::string("__sk_common"), "skc" + std::string(name.substr(2))}) {
+    const std::vector<dwarf::Member> members = visible_members(object.type);
+    const auto found = std::ranges::find(members, step, &dwarf::Member::name);
+    if (found == members.end()) return std::nullopt;
+    object = member_object(object, *found);
+  }
+  return object;
 }
 
-/// For a name that is a member's member. The kernel's macros give such members a name of the outer
-/// struct's, as sk_state to __sk_common.skc_state. Empty if there is none.
+/// For a name that is a member's member. Empty if there is none.
 std::string hint_for_member(std::string_view name, const std::vector<dwarf::Member>& members) {
-  for (const bool is_exact : {true, false}) {
-    for (const dwarf::Member& outer : members) {
-      if (!underlying(outer.type)->is_record()) continue;
-      for (const dwarf::Member& inner : visible_members(outer.type)) {
-        const bool is_alias = inner.name.starts_with(name.substr(0, name.find('_'))) &&
-                              without_member_prefix(inner.name) == without_member_prefix(name);
-        if (is_exact ? inner.name == name : is_alias)
-          return fmt::format("did you mean '{}.{}'?", outer.name, inner.name);
-      }
+  for (const dwarf::Member& outer : members) {
+    if (!underlying(outer.type)->is_record()) continue;
+    for (const dwarf::Member& inner : visible_members(outer.type)) {
+      if (inner.name == name) return fmt::format("did you mean '{}.{}'?", outer.name, inner.name);
     }
   }
   return {};
@@ -317,6 +321,7 @@ Object Evaluator::member(const Object& record, const Word& name) const {
     found = &each;
   }
   if (found != nullptr) return member_object(record, *found);
+  if (std::optional<Object> common = socket_member(record, name.text)) return std::move(*common);
   std::string hint = hint_for_member(name.text, members);
   if (hint.empty()) hint = hint_for_spelling(name.text, names, members);
   if (hint.empty() && !record.type->name.empty())

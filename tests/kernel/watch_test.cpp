@@ -37,7 +37,7 @@ LIVE_CASE("the kernel's values read as a person reads them, from BTF too", "[liv
   must({"modprobe", "tun"});
   const std::string connect =
       "tcp_connect sk->__sk_common.skc_dport sk->__sk_common.skc_daddr:ipv4 "
-      "sk->__sk_common.skc_state:enum(TCP_CLOSE) sk->sk_socket->state";
+      "sk->sk_state:enum(TCP_CLOSE) sk->sk_socket->state";
   const std::string open =
       first_symbol({"do_filp_open", "do_file_open"}) + "%return $retval $retval->f_op->open";
   const bool has_module_types = has_dwarf || kernel_has_module_btf();
@@ -49,7 +49,7 @@ LIVE_CASE("the kernel's values read as a person reads them, from BTF too", "[liv
                                  "open-missing", "tun-unattached", "connect-refused"})
                                .out;
   CHECK_THAT(text, Contains("retval=-2 (ENOENT) open=(fault)") && Contains("open=tun_chr_open"));
-  CHECK_THAT(text, Contains("skc_dport=8080 skc_daddr=127.0.0.1 skc_state=TCP_SYN_SENT "
+  CHECK_THAT(text, Contains("skc_dport=8080 skc_daddr=127.0.0.1 sk_state=TCP_SYN_SENT "
                             "state=SS_UNCONNECTED"));
   CHECK_THAT(text, Contains("count=1 retval=-77 (EBADFD)"));
   must({"rmmod", "tun"});

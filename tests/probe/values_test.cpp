@@ -160,6 +160,7 @@ TEST_CASE("the kernel's values come out right on each kernel") {
         "ihl=+0(%di):b4@0/8 version=+0(%di):b4@4/8");
   CHECK(kernel.fields("tcp_sendmsg sk->__sk_common.skc_dport") ==
         "skc_dport=+12(%di):u16 | $skc_dport 2 swap");
+  CHECK(kernel.fields("tcp_sendmsg sk->sk_dport") == "sk_dport=+12(%di):u16 | $sk_dport 2 swap");
   CHECK(kernel.fields("__x64_sys_openat dfd filename") ==
         "dfd=+112(%di):s32 filename=+104(%di):x64");
   CHECK(kernel.fields("do_tcp_setsockopt%return $retval") == "retval=$retval:s32");
@@ -174,9 +175,9 @@ TEST_CASE("the kernel's values come out right on each kernel") {
              Contains("not yet live") && Contains("it is live at vfs_read:"));
   CHECK_THAT(kernel.error("vfs_read cuont"), Contains("did you mean 'count'"));
   CHECK_THAT(kernel.error("vfs_read file->f_mdoe"), Contains("did you mean 'f_mode'"));
-  CHECK_THAT(kernel.error("tcp_set_state sk->sk_daddr"),
+  CHECK_THAT(kernel.error("tcp_set_state sk->skc_daddr"),
              Contains("did you mean '__sk_common.skc_daddr'"));
-  CHECK_THAT(kernel.error("tcp_sendmsg sk->sk_state"), Contains("'__sk_common.skc_state'"));
+  CHECK_THAT(kernel.error("tcp_sendmsg sk->sk_nothing"), Contains("has no member 'sk_nothing'"));
   CHECK_THAT(kernel.error("vfs_read count.hoge"), Contains("count is not a struct or union"));
   CHECK_THAT(kernel.error("vfs_read count->hoge"), Contains("count is not a struct or union"));
   CHECK_THAT(kernel.error("vfs_read file.f_mode"), Contains("use ->"));
