@@ -3,7 +3,7 @@
 #include <algorithm>
 
 #include "base/text.h"
-#include "tests/kernel/harness.h"
+#include "tests/kernel/live.h"
 
 namespace tests {
 namespace {
@@ -86,13 +86,19 @@ KERNEL_CASE("top counts what happens while it runs", "[profile]") {
 
 KERNEL_CASE("sched and timechart see a known sleep", "[analyses]") {
   must({"ktrace", "timechart", "record", "--", "troubles", "sleep", "3"});
-  // Time, CPU, task, and the wait in ms. A sleep of 50 ms starts before its task leaves the CPU,
-  // and a busy host may hold the guest up in between.
-  const std::vector<Words> runs =
-      lines_with("troubles[", must({"ktrace", "sched", "timehist"}).out);
-  CHECK(std::ranges::count_if(runs, [](const Words& run) {
-          return run.size() == 10 && std::stod(run[3]) >= 35;
-        }) >= 3);
+  // A sleep's timer starts while its task still runs. So the 50 ms lie between the starts of two
+  // runs, and a busy host can move any part of them out of the wait.
+  std::vector<double> waits;
+  double last_runtime = 0;
+  for (const Json& run :
+       json_lines(must({"ktrace", "sched", "timehist", "--format", "json"}).out)) {
+    if (run.at("comm") != "troubles") continue;
+    if (!run.at("wait").is_null() && last_runtime + run.at("wait").get<double>() >= 49.9e6)
+      waits.push_back(run.at("wait"));
+    last_runtime = run.at("runtime");
+  }
+  REQUIRE(waits.size() >= 3);
+  CHECK(std::ranges::max(waits) >= 49e6);
   CHECK(lines_with("troubles", must({"ktrace", "sched", "latency"}).out).size() == 1);
   CHECK_THAT(must({"ktrace", "timechart", "-o", "-"}).out, Contains(">troubles:"));
 }
