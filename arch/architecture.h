@@ -79,8 +79,9 @@ struct Architecture {
   int entry_stack_depth = 0;
   /// The bits of a program's return address that are no signature.
   std::uint64_t return_address_mask = UINT64_MAX;
-  /// Whether a hardware breakpoint can fire twice for one execution, as the kernel must switch it
-  /// off for a step to get past it.
+  /// Whether a hardware breakpoint can fire twice for one execution. The kernel switches it off for
+  /// a single step with interrupts on, and on again wherever that step ends, which may be in an
+  /// interrupt's handler.
   bool repeats_breakpoints = false;
 
   bool is_char_signed = false;

@@ -18,6 +18,7 @@ add_folder_library(why
     leads.cpp
     lines.cpp
     liveness.cpp
+    probe_point.cpp
     probes.cpp
     prospect.cpp
     ranking.cpp

@@ -81,14 +81,7 @@ Trail Collector::trail_of(const Thread& thread, std::uint64_t top, std::uint64_t
   std::ranges::copy_if(thread.hits, std::back_inserter(trail.hits), [&](const Hit& hit) {
     return since <= hit.time && hit.time <= until && is_on_stack(top, hit.stack);
   });
-  // If the two were turns of a loop, a way with one turn less has the same verdict.
-  const auto is_repeated = [](const Hit& one, const Hit& next) {
-    return one.point != nullptr && one.point == next.point && one.point->is_breakpoint &&
-           one.point->function->code.machine->repeats_breakpoints && one.stack == next.stack &&
-           one.value == next.value;
-  };
-  trail.hits.erase(std::unique(trail.hits.begin(), trail.hits.end(), is_repeated),
-                   trail.hits.end());
+  drop_repeats(trail.hits);
   if (thread.has_overflowed) trail.doubt = "the call made too many calls to keep them all";
   if (stream_.gaps().between(since, until)) trail.doubt = "events were lost during the call";
   return trail;

@@ -43,6 +43,10 @@ struct Hit {
   [[nodiscard]] std::uint64_t slide() const { return address - point->address; }
 };
 
+/// Leaves one of each run of hits that a breakpoint may have made for one execution. If they were
+/// turns of a loop instead, a way with one turn less has the same verdict.
+void drop_repeats(std::vector<Hit>& hits);
+
 /// All that was seen of one failing call.
 struct Trail {
   std::vector<Hit> hits;

@@ -5,6 +5,7 @@
 #include "tests/support/fixtures.h"
 #include "tests/support/test.h"
 #include "why/lines.h"
+#include "why/probe_point.h"
 #include "why/verdict.h"
 
 namespace tests {
@@ -61,6 +62,25 @@ TEST_CASE("the callees that have returned rule out most lines") {
 TEST_CASE("a loop that steps a pointer through the frame has an end") {
   CHECK(possible_lines("failing", "fills", {}, E2BIG) ==
         Lines{"if (size > 100) return -E2BIG;  // overfills"});
+}
+
+TEST_CASE("a breakpoint that fires twice for one execution counts once") {
+  const auto [program, is_breakpoint, kept] = GENERATE(table<std::string, bool, std::size_t>(
+      {{"stages-arm64", true, 4}, {"stages-arm64", false, 5}, {"stages-x86_64", true, 5}}));
+  probe::Targets targets({.binary = fixture(program), .is_offline = true});
+  probe::Warnings warnings;
+  why::Functions functions(targets, warnings);
+  probe::Target& target = targets.chosen();
+  const why::ProbePoint point{
+      .function = &functions.require(target, target.symbols().address_of("reserve").value()),
+      .is_breakpoint = is_breakpoint};
+  std::vector<why::Hit> hits = {{.point = &point, .stack = 900, .value = 1},
+                                {.point = &point, .stack = 900, .value = 1},
+                                {.point = &point, .stack = 900, .value = 2},
+                                {.point = &point, .stack = 800, .value = 2},
+                                {.stack = 800, .value = 2}};
+  drop_repeats(hits);
+  CHECK(hits.size() == kept);
 }
 
 }  // namespace
