@@ -56,7 +56,10 @@ Verdict past_replacement(const Call& call, Verdict verdict, const Failure& failu
       part_of(*verdict.doomed) != Lines::Part::may_choose) {
     return verdict;
   }
-  return {.step = *doomed, .word = verdict.word, .path = {path.begin(), doomed.base()}};
+  return {.step = *doomed,
+          .word = verdict.word,
+          .tested_call = verdict.doomed_by_call,
+          .path = {path.begin(), doomed.base()}};
 }
 
 }  // namespace

@@ -73,6 +73,7 @@ class Judge {
   }
   [[nodiscard]] std::optional<Word> outcome_of(const State& ending) const;
   [[nodiscard]] bool offers_choice(const Survey::Edge& edge) const;
+  [[nodiscard]] std::optional<Step> call_tested_at(const Survey::Vertex& fork) const;
   [[nodiscard]] Prospect prospect_of(std::size_t edge, const State& ending, const Pins& pins);
   [[nodiscard]] bool step_back(Walk& walk, std::size_t edge, const State& ending);
   void find_deciding_branches(std::size_t end, const Word& literal);
@@ -110,6 +111,13 @@ bool Judge::offers_choice(const Survey::Edge& edge) const {
   if (node.is_cleanup || (goal_.store && fork.step.clues > goal_.store->clues)) return false;
   const bool has_sides = node.next.size() + (node.can_leave ? 1 : 0) > 1;
   return edge.is_fault || (has_sides && !fork.state.is_forced(node));
+}
+
+std::optional<Step> Judge::call_tested_at(const Survey::Vertex& fork) const {
+  const Node& node = node_at(fork);
+  const auto comparison = node.condition ? fork.state.comparison_for(node) : std::nullopt;
+  if (!comparison || comparison->left.origin != Origin::result) return std::nullopt;
+  return comparison->left.step;
 }
 
 /// What the sides that the edge did not take lead to.
@@ -153,7 +161,10 @@ bool Judge::step_back(Walk& walk, std::size_t edge, const State& ending) {
     }
   }
   if (walk.is_decided) {
-    if (prospect.anything) verdict.doomed = place;
+    if (prospect.anything) {
+      verdict.doomed = place;
+      verdict.doomed_by_call = call_tested_at(fork);
+    }
   } else if (prospect.anything || (prospect.other_error && (!prospect.same || !walk.deciding))) {
     verdict.reason = taken.is_fault ? Reason::fault : Reason::condition;
     verdict.step = fork.step;
@@ -227,7 +238,7 @@ void Judge::look_at_condition(Verdict& verdict, std::span<const std::size_t> edg
   const auto comparison = node.condition ? fork.state.comparison_for(node) : std::nullopt;
   if (!comparison) return;
   const Word& tested = comparison->left;
-  if (tested.origin == Origin::result) verdict.tested_call = tested.step;
+  verdict.tested_call = call_tested_at(fork);
   std::optional<Verdict::Found> found = errno_found_at(own);
   const auto result = static_cast<std::int32_t>(verdict.word.bits);
   if (found && found->error == result) {
@@ -260,6 +271,7 @@ void Judge::add(Verdict verdict, const std::vector<std::size_t>& edges) {
   });
   if (same != verdicts_.all.end()) {
     if (same->doomed != verdict.doomed) same->doomed.reset();
+    if (same->doomed_by_call != verdict.doomed_by_call) same->doomed_by_call.reset();
     if (same->tested_call != verdict.tested_call) same->tested_call.reset();
     if (!same->found_same) same->found_same = verdict.found_same;
     merge(same->found, verdict.found);

@@ -26,6 +26,7 @@ struct Verdict {
   Word word;  // The value itself, which says more of its origin.
   /// If the deciding branch only chose among errors, the one after which some error was certain.
   std::optional<Place> doomed;
+  std::optional<Step> doomed_by_call;  // The call whose result that one is about.
   /// Later branches that may also have mattered: what lies behind their other side is too tangled.
   std::vector<Place> doubts;
   std::optional<Step> tested_call;  // The call whose result the condition is about.

@@ -182,6 +182,14 @@ TEST_CASE("a test for any error converts it too, but a test of some negative num
   CHECK_FALSE(ordered.converted_at);
 }
 
+TEST_CASE("a test for any error is followed into its callee past an exception for one") {
+  const why::Explanation explanation =
+      ask({.function = "restates", .into = {"checks"}}, 101, {}, -EINVAL).explanation;
+  REQUIRE(explanation.decided_at);
+  CHECK(mark_of(*explanation.decided_at) == "too large");
+  CHECK_FALSE(explanation.converted_at);
+}
+
 TEST_CASE("the clause that was true is named, with its variables") {
   using Names = std::vector<std::string>;
   const auto [argument, clause, variables] = GENERATE(table<long, std::string, Names>({
