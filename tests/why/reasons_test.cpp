@@ -190,6 +190,13 @@ TEST_CASE("a test for any error is followed into its callee past an exception fo
   CHECK_FALSE(explanation.converted_at);
 }
 
+TEST_CASE("an inlined function whose source is missing still gets its own line") {
+  const why::Explanation explanation = ask({.function = "delegates"}, 7).explanation;
+  REQUIRE(explanation.decided_at);
+  CHECK(explanation.decided_at->function == "from_header");
+  CHECK(explanation.decided_at->number == 2);
+}
+
 TEST_CASE("the clause that was true is named, with its variables") {
   using Names = std::vector<std::string>;
   const auto [argument, clause, variables] = GENERATE(table<long, std::string, Names>({
