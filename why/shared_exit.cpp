@@ -4,8 +4,6 @@
 #include <set>
 #include <tuple>
 
-#include "why/word.h"
-
 namespace why {
 namespace {
 
@@ -64,14 +62,20 @@ bool may_hold_success(const Code& code, Place goal, const Operand& holder) {
   return false;
 }
 
+bool compares(const Node& node, const State& state, const Word& word) {
+  const auto comparison = node.condition ? state.comparison_for(node) : std::nullopt;
+  return comparison && (comparison->left.is_copy_of(word) || comparison->right.is_copy_of(word));
+}
+
 }  // namespace
 
-bool is_in_shared_exit(const Code& code, Place branch, Place literal,
+bool is_in_shared_exit(const Code& code, Place branch, const State& state, const Word& error,
                        const std::vector<Operand>& holders) {
-  return is_reached_without(code, branch, literal) &&
-         std::ranges::all_of(holders, [&](const Operand& holder) {
-           return may_hold_success(code, branch, holder);
-         });
+  if (!is_reached_without(code, branch, error.step.place)) return false;
+  // In "if (start > end) return end", a `start` that holds the error is a result on other ways.
+  if (compares(code.nodes[branch], state, error)) return true;
+  return std::ranges::all_of(
+      holders, [&](const Operand& holder) { return may_hold_success(code, branch, holder); });
 }
 
 }  // namespace why

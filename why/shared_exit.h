@@ -1,7 +1,7 @@
 #pragma once
 #include <vector>
 
-#include "why/code.h"
+#include "why/state.h"
 
 namespace why {
 
@@ -9,8 +9,8 @@ namespace why {
 /// pass too. An error that arrives there is decided already, even if the branch could still replace
 /// it, as by a retry.
 ///
-/// `holders` are the registers and slots in which the error then lies, and `literal` put it there.
-[[nodiscard]] bool is_in_shared_exit(const Code& code, Place branch, Place literal,
-                                     const std::vector<arch::Operand>& holders);
+/// `state` is the call's at the branch. `error` is a literal, which then lies in `holders`.
+[[nodiscard]] bool is_in_shared_exit(const Code& code, Place branch, const State& state,
+                                     const Word& error, const std::vector<arch::Operand>& holders);
 
 }  // namespace why

@@ -368,7 +368,7 @@ Word State::select(const Node& node, const Operand& taken) const {
   if (word.origin != Origin::literal || is_forced(node) || node.is_cleanup) return word;
   const bool is_on_own_way = step_.place < code_->nodes.size();  // A prospect has no steps.
   if (is_on_own_way && word.is_error() && word.step != step_ &&
-      is_in_shared_exit(*code_, step_.place, word.step.place, {taken})) {
+      is_in_shared_exit(*code_, step_.place, *this, word, {taken})) {
     return word;
   }
   return {.kind = word.kind, .origin = Origin::chosen, .bits = word.bits, .step = step_};

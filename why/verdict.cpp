@@ -155,7 +155,7 @@ bool Judge::step_back(Walk& walk, std::size_t edge, const State& ending) {
   const Prospect prospect = prospect_of(edge, ending, walk.pins);
   if ((prospect.anything || prospect.other_error) && taken.side && !goal_.store) {
     const std::vector<arch::Operand> holders = fork.state.holders_of(verdict.word);
-    if (!holders.empty() && is_in_shared_exit(code_, place, verdict.word.step.place, holders)) {
+    if (!holders.empty() && is_in_shared_exit(code_, place, fork.state, verdict.word, holders)) {
       walk.pins.emplace(place, *taken.side);
       return true;
     }

@@ -69,6 +69,8 @@ TEST_CASE("each way of failing gets its reason and its line") {
           {"creates", 5, EEXIST, Reason::condition, "found", ""},
           {"lets_pass", 102, ENOTDIR, Reason::condition, "no folder", ""},
           {"fills_in", 1, EAGAIN, Reason::condition, "would block", ""},
+          {"clamps", 3, ENXIO, Reason::condition, "no data", ""},
+          {"completes_all", 3, EIO, Reason::condition, "cut short", ""},
           {"passes_on", 101, EINVAL, Reason::callee, "call", "checks"},
           {"dispatches", 101, EINVAL, Reason::callee, "pointer", "checks"},
           {"asks", 0, ENOSPC, Reason::stored, "store", "report"},
