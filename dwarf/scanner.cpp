@@ -7,6 +7,7 @@
 #include <optional>
 #include <unordered_set>
 
+#include "base/second_thread.h"
 #include "dwarf/cursor.h"
 #include "dwarf/forms.h"
 #include "dwarf/name_sieve.h"
@@ -402,8 +403,12 @@ NameList scan(const elf::File& file, NameKind kind, std::string_view only) {
   if (!sections.string_offsets.empty()) only = {};
   const NameSieve sieve(only, debug_section(file, "str"));
   const std::uint64_t middle = size / 100 * kFirstThreadsPercent;
-  auto later = std::async([&] { return Scanner(sections, kind, sieve).run(&file, middle, size); });
+  std::packaged_task<NameList()> scan_rest(
+      [&] { return Scanner(sections, kind, sieve).run(&file, middle, size); });
+  std::future<NameList> later = scan_rest.get_future();
+  const std::jthread thread = base::start_second_thread(std::ref(scan_rest));
   NameList list = Scanner(sections, kind, sieve).run(&file, 0, middle);
+  if (!thread.joinable()) scan_rest();
   list.only = only;
   append(list, later.get());
   list.other_units_lack_it = list.other_units_lack_it && sieve.covers_templates();

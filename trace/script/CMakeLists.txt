@@ -4,7 +4,7 @@ add_folder_library(trace_script
     json_printer.cpp pretty_lines.cpp pretty_printer.cpp record_text.cpp relay.cpp skeleton.cpp
     text_fields.cpp text_printer.cpp write_printer.cpp
   USES trace_model
-  PRIVATE ${CMAKE_DL_LIBS} Threads::Threads)
+  PRIVATE ${CMAKE_DL_LIBS})
 
 # ktrace finds these beside its own folder, in the build tree as when installed.
 set(home lib/kprobe-tools)
