@@ -2,8 +2,8 @@
 #include <fmt/core.h>
 
 #include <memory>
-#include <thread>
 
+#include "base/second_thread.h"
 #include "cli/console.h"
 #include "cli/ktrace/commands.h"
 #include "cli/ktrace/input.h"
@@ -51,7 +51,7 @@ script::TextOptions text_options(const ScriptFlags& flags) {
                               .nanoseconds = flags.nanoseconds,
                               .show_stacks = !flags.hide_stacks,
                               .show_losses = flags.show_losses,
-                              .second_thread = std::thread::hardware_concurrency() > 1};
+                              .second_thread = base::has_second_cpu()};
   try {
     for (const std::string& change : flags.fields) options.fields.change(change);
   } catch (const base::Error& error) {

@@ -1,5 +1,6 @@
 #include <fmt/core.h>
 #include <linux/perf_event.h>
+#include <sched.h>
 
 #include "tests/support/fixtures.h"
 #include "tests/support/test.h"
@@ -98,6 +99,37 @@ TEST_CASE("a long text is whole and in order, though a second thread prints part
                             recording.folder().write("long.data", recording.file())});
   CHECK(full.status == 1);
   CHECK_THAT(full.err, Contains("No space left"));
+}
+
+TEST_CASE("a second thread finds the payloads and the threads' names that the first has passed") {
+  // More threads than the printer remembers, and more pieces of the file than a batch may hold.
+  constexpr int kThreads = 3000;
+  constexpr int kSamples = 40'000;
+  Recording recording;
+  const int read = recording.tracepoint("fs:read", "s64 count; s64 rest; char unshown[400]",
+                                        R"("count=%Ld", REC->count)");
+  std::string all;
+  std::string few;
+  for (int index = 1; index <= kSamples; ++index) {
+    const int tid = 1000 + index % kThreads;
+    const auto time = static_cast<std::uint64_t>(index) * 1000;
+    const std::string name = fmt::format("task{}", index);
+    recording.comm(tid, name, time - 1);
+    recording.sample(read, {time, tid, 0, {index, index % 9, "x"}});
+    const std::string line = fmt::format("{:>16} {:5} count={}\n", name, tid, index);
+    all += line;
+    if (index % 9 == 0) few += line;
+  }
+  const std::string path = recording.folder().write("long.data", recording.file());
+  const auto printed = [&](Words command, const Words& flags, const std::string& input = {}) {
+    command.insert(command.end(), {built_tool("ktrace"), "script", "-F", "comm,tid,trace"});
+    command.insert(command.end(), flags.begin(), flags.end());
+    return run(command, input).out;
+  };
+  CHECK((printed({}, {"-i", path}) == all));
+  CHECK((printed({}, {"-i", path, "--where", "rest == 0"}) == few));
+  CHECK((printed({}, {"-i", "-"}, recording.pipe()) == all));
+  CHECK((printed({"taskset", "-c", std::to_string(::sched_getcpu())}, {"-i", path}) == all));
 }
 
 TEST_CASE_METHOD(Reads, "JSON and CSV keep true values") {

@@ -76,7 +76,7 @@ bool is_page_fault(const perf_event_attr& attr) {
 
 TextPrinter::TextPrinter(model::Session& session, format::Output& out, TextOptions options)
     : session_(session), out_(out), options_(std::move(options)), times_(options_.nanoseconds) {
-  if (options_.second_thread) relay_ = std::make_unique<Relay>(out);
+  if (options_.second_thread) relay_ = std::make_unique<Relay>(out, options_.nanoseconds);
 }
 
 void TextPrinter::pause() {
@@ -87,19 +87,19 @@ void TextPrinter::pause() {
 [[gnu::noinline]] void TextPrinter::renew_prefix(Prefix& prefix, const data::Stamp& stamp,
                                                  const std::string& comm, const Layout& layout) {
   const std::uint32_t fields = layout.fields & kPrefixFields;
+  if (relay_) relay_->adopt(std::move(prefix.text));
   prefix = {&comm,
             stamp.pid,
             stamp.tid,
             stamp.cpu,
             fields,
             layout.has_stack,
-            format::Snippet(prefix_text(stamp, comm, fields, layout.has_stack))};
+            std::make_unique<format::Snippet>(prefix_text(stamp, comm, fields, layout.has_stack))};
 }
 
 /// A thread's samples on one CPU all start alike, so recent starts are kept.
-[[gnu::always_inline]] inline void TextPrinter::add_prefix(const data::Stamp& stamp,
-                                                           const std::string& comm,
-                                                           const Layout& layout) {
+[[gnu::always_inline]] inline const format::Snippet& TextPrinter::prefix_of(
+    const data::Stamp& stamp, const std::string& comm, const Layout& layout) {
   const std::uint32_t fields = layout.fields & kPrefixFields;
   constexpr std::uint32_t kSpread = 61;  // A prime, so that neighbouring threads get other slots.
   Prefix& known =
@@ -109,7 +109,7 @@ void TextPrinter::pause() {
       [[unlikely]] {
     renew_prefix(known, stamp, comm, layout);
   }
-  out_.add(known.text);
+  return *known.text;
 }
 
 [[gnu::always_inline]] inline std::uint64_t TextPrinter::shown_time(std::uint64_t time) {
@@ -121,12 +121,16 @@ void TextPrinter::pause() {
 
 [[gnu::always_inline]] inline void TextPrinter::add_event(const model::Event& event,
                                                           const Layout& layout) {
-  if ((layout.fields & kTime) != 0) times_.add(out_, shown_time(event.time));
+  const format::Snippet& prefix = prefix_of(event, event.comm(), layout);
+  const std::uint64_t time = layout.type.has_time ? shown_time(event.time) : 0;
+  if (layout.is_relayed) return relay_->add_event(prefix, time, layout.type, event);
+  out_.add(prefix);
+  if ((layout.fields & kMisc) != 0) add_misc(event.record);
+  if (layout.type.has_time) times_.add(out_, time);
   if ((layout.fields & kPeriod) != 0) {
     add_column(event.period, 10, false);
     out_.add(' ');
   }
-  if (layout.is_relayed) return relay_->add_event(layout.type, event.raw);
   out_.add(layout.type.name);
   if ((layout.fields & kTrace) != 0) layout.type.format->print(event.raw, out_);
 }
@@ -150,11 +154,12 @@ void TextPrinter::begin() {
         options_.show_stacks && (fields & kIp) != 0 && type.attr->samples(PERF_SAMPLE_CALLCHAIN);
     const std::string name =
         (fields & kEvent) != 0 ? fmt::format("{:>{}}: ", escaped(type.name), width) : "";
-    const bool is_relayed = relay_ && (fields & kTrace) != 0 && type.format->prints_alone();
+    const bool is_relayed = relay_ && (fields & kTrace) != 0 && (fields & (kMisc | kPeriod)) == 0 &&
+                            type.format->prints_alone();
     layouts_.push_back({fields,
                         has_stack,
                         is_relayed,
-                        {format::Snippet(name), type.format},
+                        {(fields & kTime) != 0, format::Snippet(name), type.format},
                         &stacks_[fields & (kSym | kSymOffset | kDso | kSourceLine)]});
   }
 }
@@ -163,8 +168,6 @@ void TextPrinter::sample(const model::Event& event) {
   const Layout& layout = layouts_[event.type->index];
   const std::uint32_t fields = layout.fields;
   if (fields == 0) return;
-  add_prefix(event, event.comm(), layout);
-  if ((fields & kMisc) != 0) add_misc(event.record);
   add_event(event, layout);
   if (event.duration) {
     out_.add(" duration=");
@@ -183,14 +186,14 @@ void TextPrinter::sample(const model::Event& event) {
 void TextPrinter::lost(const model::Loss& loss) {
   if (!options_.show_losses || layouts_.empty()) return;
   const Layout layout{layouts_.front().fields};
-  add_prefix(loss, *session_.machine().thread(loss.pid, loss.tid).comm, layout);
+  out_.add(prefix_of(loss, *session_.machine().thread(loss.pid, loss.tid).comm, layout));
   if ((layout.fields & kTime) != 0) times_.add(out_, shown_time(loss.time));
   out_.add(fmt::format("PERF_RECORD_LOST lost {}\n", loss.count));
 }
 
 void TextPrinter::notice(const model::Notice& notice) {
   const Layout& layout = layouts_[notice.type->index];
-  add_prefix(notice, *notice.thread->comm, layout);
+  out_.add(prefix_of(notice, *notice.thread->comm, layout));
   if ((layout.fields & kMisc) != 0) add_misc(notice.record);
   if ((layout.fields & kTime) != 0) times_.add(out_, shown_time(notice.time));
   out_.add(describe_record(notice.record, nullptr));

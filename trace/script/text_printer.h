@@ -22,7 +22,7 @@ struct TextOptions {
   bool nanoseconds = false;
   bool show_stacks = true;
   bool show_losses = false;
-  bool second_thread = false;  // It prints fields and writes. The text is the same.
+  bool second_thread = false;  // It prints most of a line, and writes. The text is the same.
 };
 
 /// Prints samples as perf script does.
@@ -44,7 +44,7 @@ class TextPrinter final : public model::Consumer {
   struct Layout {
     std::uint32_t fields = 0;
     bool has_stack = false;
-    bool is_relayed = false;  // The second thread prints its name and fields.
+    bool is_relayed = false;  // The second thread prints its line up to the end of the fields.
     Relay::Type type;
     model::StackMemo<std::string>* stacks = nullptr;
   };
@@ -54,7 +54,7 @@ class TextPrinter final : public model::Consumer {
     std::int32_t pid = 0, tid = 0, cpu = 0;
     std::uint32_t fields = 0;
     bool has_stack = false;
-    format::Snippet text;
+    std::unique_ptr<const format::Snippet> text;
   };
 
   /// A line of a stack, and what it was made from.
@@ -67,9 +67,10 @@ class TextPrinter final : public model::Consumer {
   void add_event(const model::Event& event, const Layout& layout);
   void end_line();
   void add_frame(const model::Frame& frame, std::uint32_t fields);
-  static void renew_prefix(Prefix& prefix, const data::Stamp& stamp, const std::string& comm,
-                           const Layout& layout);
-  void add_prefix(const data::Stamp& stamp, const std::string& comm, const Layout& layout);
+  void renew_prefix(Prefix& prefix, const data::Stamp& stamp, const std::string& comm,
+                    const Layout& layout);
+  const format::Snippet& prefix_of(const data::Stamp& stamp, const std::string& comm,
+                                   const Layout& layout);
   void add_misc(const data::Record& record);
   [[nodiscard]] std::uint64_t shown_time(std::uint64_t time);
   void add_memory_access(const model::Event& event, std::uint32_t fields);
@@ -89,7 +90,7 @@ class TextPrinter final : public model::Consumer {
   std::vector<FrameLine> frame_lines_;
   std::optional<std::uint64_t> origin_;
   std::size_t data_source_width_ = 0;
-  std::unique_ptr<Relay> relay_;  // Null without a second thread. Last, since it reads `layouts_`.
+  std::unique_ptr<Relay> relay_;  // Null without a second thread. Last, since it reads the others.
 };
 
 }  // namespace trace::script
