@@ -146,16 +146,15 @@ Line Lines::at(const FollowedFunction& function, Place place) {
           .function = function.name};
 }
 
-/// If the frame's line tests nothing, and calls an inlined function whose source is missing, the
+/// If the line of `own` tests nothing, and calls an inlined function whose source is missing, the
 /// frame of that. Otherwise null.
-const Lines::InlineFrame* Lines::unread_frame(const FollowedFunction& function, Place place) {
-  const InlineFrame* own = own_frame(function, place);
-  if (own == nullptr || own == frames_at(function.die, function.code.nodes[place].address).data())
-    return nullptr;
-  const Body& body = body_of(*own);
+const Lines::InlineFrame* Lines::unread_frame(const FollowedFunction& function, Place place,
+                                              const InlineFrame& own) {
+  if (&own == frames_at(function.die, function.code.nodes[place].address).data()) return nullptr;
+  const Body& body = body_of(own);
   const bool tests =
-      condition_at(body, own->line) != nullptr || test_after(body, own->line) != nullptr;
-  const InlineFrame* inner = std::prev(own);
+      condition_at(body, own.line) != nullptr || test_after(body, own.line) != nullptr;
+  const InlineFrame* inner = std::prev(&own);
   return !body.empty() && !tests && source_of(*inner).empty() ? inner : nullptr;
 }
 
@@ -164,12 +163,11 @@ const Lines::InlineFrame* Lines::deciding_frame(const FollowedFunction& function
                                                 std::string_view word) {
   const Node& node = function.code.nodes[place];
   if (node.calls() && !node.condition) return nullptr;
-  if (const InlineFrame* frame = node.condition ? unread_frame(function, place) : nullptr)
-    return frame;
+  const InlineFrame* own = node.condition ? own_frame(function, place) : nullptr;
+  if (own == nullptr) return frame_mentioning(function, place, word);
+  if (const InlineFrame* frame = unread_frame(function, place, *own)) return frame;
   if (const InlineFrame* frame = frame_mentioning(function, place, word)) return frame;
-  const InlineFrame* frame = node.condition ? own_frame(function, place) : nullptr;
-  return frame != nullptr && condition_at(body_of(*frame), frame->line) != nullptr ? frame
-                                                                                   : nullptr;
+  return condition_at(body_of(*own), own->line) != nullptr ? own : nullptr;
 }
 
 bool Lines::has_branch(const FollowedFunction& function, const InlineFrame& frame,

@@ -102,7 +102,8 @@ class Lines {
   [[nodiscard]] const InlineFrame* frame_mentioning(const FollowedFunction& function, Place place,
                                                     std::string_view word);
   [[nodiscard]] const InlineFrame* own_frame(const FollowedFunction& function, Place place);
-  [[nodiscard]] const InlineFrame* unread_frame(const FollowedFunction& function, Place place);
+  [[nodiscard]] const InlineFrame* unread_frame(const FollowedFunction& function, Place place,
+                                                const InlineFrame& own);
   [[nodiscard]] const InlineFrame* deciding_frame(const FollowedFunction& function, Place place,
                                                   std::string_view word);
   [[nodiscard]] const Body& body_of(const InlineFrame& frame);

@@ -63,7 +63,7 @@ bool may_hold_success(const Code& code, Place goal, const Operand& holder) {
 }
 
 bool compares(const Node& node, const State& state, const Word& word) {
-  const auto comparison = node.condition ? state.comparison_for(node) : std::nullopt;
+  const auto comparison = state.comparison_for(node);
   return comparison && (comparison->left.is_copy_of(word) || comparison->right.is_copy_of(word));
 }
 

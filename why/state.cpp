@@ -287,6 +287,7 @@ void State::compare(const Effect& effect) {
 }
 
 std::optional<State::Comparison> State::comparison_for(const Node& node) const {
+  if (!node.condition) return std::nullopt;
   if (!node.own_test) return comparison_;
   const Effect& test = *node.own_test;
   return Comparison{test.kind, read(test.left), read(test.right), test.left.size};

@@ -43,7 +43,7 @@ class State {
   [[nodiscard]] Step stored_at() const { return stored_at_; }
   [[nodiscard]] bool is_frame_gone() const { return registers_[machine_->stack_pointer].bits == 0; }
 
-  /// What the node's condition is about, if that is known.
+  /// What the node's condition is about, if it has one and that is known.
   [[nodiscard]] std::optional<Comparison> comparison_for(const Node& node) const;
   /// Whether the node's condition holds, if constants settle that.
   [[nodiscard]] std::optional<bool> holds(const Node& node) const;

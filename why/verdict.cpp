@@ -44,6 +44,11 @@ bool came_from_elsewhere(const Word& word) {
          word.origin == Origin::stored;
 }
 
+/// The call whose result the word is.
+std::optional<Step> call_behind(const Word& word) {
+  return word.origin == Origin::result ? std::optional(word.step) : std::nullopt;
+}
+
 /// For two ways to the same verdict.
 void merge(std::optional<Verdict::Found>& known, const std::optional<Verdict::Found>& other) {
   if (!known || !other || known->error != other->error) return known.reset();
@@ -114,10 +119,8 @@ bool Judge::offers_choice(const Survey::Edge& edge) const {
 }
 
 std::optional<Step> Judge::call_tested_at(const Survey::Vertex& fork) const {
-  const Node& node = node_at(fork);
-  const auto comparison = node.condition ? fork.state.comparison_for(node) : std::nullopt;
-  if (!comparison || comparison->left.origin != Origin::result) return std::nullopt;
-  return comparison->left.step;
+  const auto comparison = fork.state.comparison_for(node_at(fork));
+  return comparison ? call_behind(comparison->left) : std::nullopt;
 }
 
 /// What the sides that the edge did not take lead to.
@@ -217,7 +220,7 @@ std::vector<std::size_t> Judge::edges_to(std::size_t vertex) const {
 /// The errno that the edge's fork has found some word to be.
 std::optional<Verdict::Found> Judge::errno_found_at(const Survey::Edge& edge) const {
   const Survey::Vertex& fork = survey_.vertices[edge.from];
-  if (edge.from == 0 || !node_at(fork).condition) return std::nullopt;
+  if (edge.from == 0) return std::nullopt;
   const Node& node = node_at(fork);
   const auto comparison = fork.state.comparison_for(node);
   const bool was_equal =
@@ -234,11 +237,10 @@ std::optional<Verdict::Found> Judge::errno_found_at(const Survey::Edge& edge) co
 void Judge::look_at_condition(Verdict& verdict, std::span<const std::size_t> edges) const {
   const Survey::Edge& own = survey_.edges[edges.back()];
   const Survey::Vertex& fork = survey_.vertices[own.from];
-  const Node& node = node_at(fork);
-  const auto comparison = node.condition ? fork.state.comparison_for(node) : std::nullopt;
+  const auto comparison = fork.state.comparison_for(node_at(fork));
   if (!comparison) return;
   const Word& tested = comparison->left;
-  verdict.tested_call = call_tested_at(fork);
+  verdict.tested_call = call_behind(tested);
   std::optional<Verdict::Found> found = errno_found_at(own);
   const auto result = static_cast<std::int32_t>(verdict.word.bits);
   if (found && found->error == result) {
@@ -319,7 +321,7 @@ Verdict Judge::verdict_on(const Word& word, std::size_t end) const {
       goal_.failure && (goal_.failure->name == "true" || goal_.failure->name == "false");
   for (const std::size_t edge : is_bool ? edges_to(end) : std::vector<std::size_t>()) {
     const Survey::Vertex& fork = survey_.vertices[survey_.edges[edge].from];
-    if (!offers_choice(survey_.edges[edge]) || !node_at(fork).condition) continue;
+    if (!offers_choice(survey_.edges[edge])) continue;
     const auto comparison = fork.state.comparison_for(node_at(fork));
     if (comparison && comparison->left.is_of_same_step(word))
       return {Reason::condition, fork.step, word};
