@@ -42,6 +42,7 @@ add_folder_library(probe
     value/globals.cpp
     value/liveness.cpp
     value/location.cpp
+    value/members.cpp
     value/object.cpp
     value/output.cpp
     value/per_cpu.cpp

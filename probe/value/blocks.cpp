@@ -6,6 +6,7 @@
 #include <algorithm>
 #include <cstddef>
 
+#include "probe/value/members.h"
 #include "schema/network.h"
 
 namespace probe {
@@ -68,9 +69,9 @@ Output path_output(const Object& object, Evaluator& evaluator) {
     output.operands = {constant(0)};
     return output;
   }
-  if (type->name == "file") record = evaluator.member(record, {"f_path", object.span});
-  output.source = word_of(evaluator.member(record, {"dentry", object.span}));
-  output.operands = {word_of(evaluator.member(record, {"mnt", object.span}))};
+  if (type->name == "file") record = member_named(record, {"f_path", object.span});
+  output.source = word_of(member_named(record, {"dentry", object.span}));
+  output.operands = {word_of(member_named(record, {"mnt", object.span}))};
   return output;
 }
 

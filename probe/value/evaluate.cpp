@@ -12,6 +12,7 @@
 #include "probe/value/arithmetic.h"
 #include "probe/value/at_exit.h"
 #include "probe/value/globals.h"
+#include "probe/value/members.h"
 #include "probe/value/per_cpu.h"
 
 namespace probe {
@@ -68,57 +69,11 @@ std::string name_of(const Term& term, bool is_long) {
   }
 }
 
-Object member_object(const Object& record, const dwarf::Member& member) {
-  Object object = record.part(member.type, member.bit_offset, member.bit_size);
-  object.member_name = underlying(record.type)->name + '.' + member.name;
-  return object;
-}
-
 bool is_one_value(const TypePtr& member) {
   const TypePtr type = underlying(member);
   if (type->kind == TypeKind::array)
     return underlying(type->target())->name == "char" && type->length;
   return !type->is_record() || is_wrapper(type);
-}
-
-/// The kernel's sock.h has a macro sk_NAME for each __sk_common.skc_NAME that a socket uses, and
-/// debuginfo has no macros.
-std::optional<Object> socket_member(const Object& record, std::string_view name) {
-  if (underlying(record.type)->name != "sock" || !name.starts_with("sk_")) return std::nullopt;
-  Object object = record;
-  for (const std::string& step :
-       {std::string("__sk_common"), "skc" + std::string(name.substr(2))}) {
-    const std::vector<dwarf::Member> members = visible_members(object.type);
-    const auto found = std::ranges::find(members, step, &dwarf::Member::name);
-    if (found == members.end()) return std::nullopt;
-    object = member_object(object, *found);
-  }
-  return object;
-}
-
-/// For a name that is a member's member. Empty if there is none.
-std::string hint_for_member(std::string_view name, const std::vector<dwarf::Member>& members) {
-  for (const dwarf::Member& outer : members) {
-    if (!underlying(outer.type)->is_record()) continue;
-    for (const dwarf::Member& inner : visible_members(outer.type)) {
-      if (inner.name == name) return fmt::format("did you mean '{}.{}'?", outer.name, inner.name);
-    }
-  }
-  return {};
-}
-
-/// For a misspelt name, of a member or of a member's member. Empty if none is near.
-std::string hint_for_spelling(std::string_view name, const std::vector<std::string_view>& names,
-                              const std::vector<dwarf::Member>& members) {
-  if (std::string hint = base::did_you_mean(name, names); !hint.empty()) return hint;
-  for (const dwarf::Member& each : members) {
-    if (!underlying(each.type)->is_record()) continue;
-    std::vector<std::string> inner;
-    for (const dwarf::Member& part : visible_members(each.type)) inner.emplace_back(part.name);
-    const std::string near = base::did_you_mean(name, inner);
-    if (!near.empty()) return fmt::format("in its member '{}', {}", each.name, near);
-  }
-  return {};
 }
 
 }  // namespace
@@ -183,7 +138,7 @@ Object Evaluator::variable(const Word& name) {
   if (self && self->type && underlying(self->type)->kind == TypeKind::pointer) {
     const TypePtr record = types_.complete(underlying(self->type)->target(), name.span);
     if (std::ranges::count(visible_members(record), name.text, &dwarf::Member::name) > 0)
-      return member(carried(*self).target(record), name);
+      return member_named(carried(*self).target(record), name);
   }
   if (auto found = enumerator(name)) return std::move(*found);
   variables_.fail_unknown(name);
@@ -306,29 +261,6 @@ Object Evaluator::record_of(const Term& term) {
   return object;
 }
 
-Object Evaluator::member(const Object& record, const Word& name) const {
-  const std::vector<dwarf::Member> members = visible_members(record.type);
-  std::vector<std::string_view> names;
-  const dwarf::Member* found = nullptr;
-  for (const dwarf::Member& each : members) {
-    names.push_back(each.name);
-    // Rust's tuples have the members "__0" and so on.
-    if (each.name != name.text &&
-        (std::isdigit(name.text[0]) == 0 || each.name != "__" + name.text))
-      continue;
-    if (found != nullptr)
-      fail(name.span, fmt::format("'{}' inherits '{}' twice", spell(record.type), name.text));
-    found = &each;
-  }
-  if (found != nullptr) return member_object(record, *found);
-  if (std::optional<Object> common = socket_member(record, name.text)) return std::move(*common);
-  std::string hint = hint_for_member(name.text, members);
-  if (hint.empty()) hint = hint_for_spelling(name.text, names, members);
-  if (hint.empty() && !record.type->name.empty())
-    hint = fmt::format("'kprobe type {}' lists its members", record.type->name);
-  fail(name.span, fmt::format("'{}' has no member '{}'", spell(record.type), name.text), hint);
-}
-
 Object Evaluator::element(const Term& term) {
   const Object base = evaluate(term.operands[0]);
   const TypePtr type = base.type ? underlying(base.type) : nullptr;
@@ -377,7 +309,7 @@ Object Evaluator::container(const Term& term) {
   for (const std::string_view name : base::split(term.name.text, '.')) {
     if (!underlying(part.type)->is_record()) fail_type(part, "a struct or union");
     part.type = types_.complete(part.type, part.span);
-    part = member(part, {std::string(name), term.name.span});
+    part = member_named(part, {std::string(name), term.name.span});
     part.name = name;
   }
   return value_of(dwarf::pointer_to(type), plus(pointer, -(part.bit_offset / 8)));
@@ -453,7 +385,7 @@ Object Evaluator::step(const Term& term) {
         if (auto global = variables_.find({first.name.text + '.' + term.name.text, term.span}))
           return std::move(*global);
       }
-      return member(record_of(term), term.name);
+      return member_named(record_of(term), term.name);
     case Term::Kind::index:
       return element(term);
     case Term::Kind::dereference:

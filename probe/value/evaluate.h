@@ -37,8 +37,6 @@ class Evaluator {
   [[nodiscard]] std::vector<Wanted> expand(const Argument& argument);
   /// The struct or union whose member `term` selects.
   [[nodiscard]] Object record_of(const Term& term);
-  /// `record` must be complete.
-  [[nodiscard]] Object member(const Object& record, const Word& name) const;
   [[nodiscard]] Object pointee(const Object& pointer) const;
 
  private:
