@@ -2,6 +2,7 @@
 #include <linux/perf_event.h>
 #include <sched.h>
 
+#include "base/text.h"
 #include "tests/support/fixtures.h"
 #include "tests/support/test.h"
 #include "tests/trace/recording.h"
@@ -95,6 +96,12 @@ TEST_CASE("a long text is whole and in order, though a second thread prints part
     }
   }
   CHECK((recording.output({"script", "-F", "time,trace"}) == expected));
+  std::string with_periods;
+  for (const std::string_view line : base::lines(expected)) {
+    const std::size_t time_end = line.find(": ") + 2;
+    with_periods += fmt::format("{}{:10} {}\n", line.substr(0, time_end), 1, line.substr(time_end));
+  }
+  CHECK((recording.output({"script", "-F", "time,period,trace"}) == with_periods));
   const Outcome full = run({"sh", "-c", R"("$0" script -i "$1" >/dev/full)", built_tool("ktrace"),
                             recording.folder().write("long.data", recording.file())});
   CHECK(full.status == 1);

@@ -14,6 +14,8 @@ namespace trace::script {
 namespace {
 
 constexpr std::uint32_t kPrefixFields = kComm | kPid | kTid | kCpu;
+/// With one of these, the second thread prints a line only from the event's name on.
+constexpr std::uint32_t kRareColumns = kMisc | kPeriod;
 constexpr std::uint32_t kMemoryAccess = kAddr | kDataSource | kWeight | kInstructionLatency;
 constexpr std::uint32_t kCpuState =
     kInterruptRegisters | kUserRegisters | kBranches | kBranchSymbols;
@@ -122,15 +124,18 @@ void TextPrinter::pause() {
 [[gnu::always_inline]] inline void TextPrinter::add_event(const model::Event& event,
                                                           const Layout& layout) {
   const format::Snippet& prefix = prefix_of(event, event.comm(), layout);
-  const std::uint64_t time = layout.type.has_time ? shown_time(event.time) : 0;
-  if (layout.is_relayed) return relay_->add_event(prefix, time, layout.type, event);
+  const bool has_time = (layout.fields & kTime) != 0;
+  const std::uint64_t time = has_time ? shown_time(event.time) : 0;
+  if (layout.is_relayed && (layout.fields & kRareColumns) == 0)
+    return relay_->add_event(prefix, time, layout.type, event);
   out_.add(prefix);
   if ((layout.fields & kMisc) != 0) add_misc(event.record);
-  if (layout.type.has_time) times_.add(out_, time);
+  if (has_time) times_.add(out_, time);
   if ((layout.fields & kPeriod) != 0) {
     add_column(event.period, 10, false);
     out_.add(' ');
   }
+  if (layout.is_relayed) return relay_->add_event(no_prefix_, 0, layout.type, event);
   out_.add(layout.type.name);
   if ((layout.fields & kTrace) != 0) layout.type.format->print(event.raw, out_);
 }
@@ -154,12 +159,14 @@ void TextPrinter::begin() {
         options_.show_stacks && (fields & kIp) != 0 && type.attr->samples(PERF_SAMPLE_CALLCHAIN);
     const std::string name =
         (fields & kEvent) != 0 ? fmt::format("{:>{}}: ", escaped(type.name), width) : "";
-    const bool is_relayed = relay_ && (fields & kTrace) != 0 && (fields & (kMisc | kPeriod)) == 0 &&
-                            type.format->prints_alone();
+    // Text that the first thread has made is cheapest to pass whole, and a stack is mostly that.
+    const bool is_relayed =
+        relay_ && !has_stack && (fields & kTrace) != 0 && type.format->prints_alone();
+    const bool relays_time = (fields & (kTime | kRareColumns)) == kTime;
     layouts_.push_back({fields,
                         has_stack,
                         is_relayed,
-                        {(fields & kTime) != 0, format::Snippet(name), type.format},
+                        {relays_time, format::Snippet(name), type.format},
                         &stacks_[fields & (kSym | kSymOffset | kDso | kSourceLine)]});
   }
 }

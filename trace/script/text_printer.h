@@ -86,6 +86,7 @@ class TextPrinter final : public model::Consumer {
   TimeColumn times_;
   std::vector<Layout> layouts_;
   std::vector<Prefix> prefixes_{kPrefixSlots};
+  const format::Snippet no_prefix_;
   std::map<std::uint32_t, model::StackMemo<std::string>> stacks_;  // By the fields of a frame.
   std::vector<FrameLine> frame_lines_;
   std::optional<std::uint64_t> origin_;
