@@ -15,7 +15,7 @@ PROJECT = Path(__file__).resolve().parents[2]
 IN_GUEST = "KPROBE_TOOLS_GUEST" in os.environ
 WORK = Path("/run/tmp/benchmark") if IN_GUEST else PROJECT / "build/benchmark"
 ROUNDS = 5
-TURN_SECONDS = 1
+RACE_ROUNDS = 7
 
 Command = list[str]
 
@@ -129,23 +129,13 @@ def require_equal(what: str, ours: object, theirs: object) -> None:
         raise Failure(f"{what} differ:\n  {str(ours)[:300]}\n  {str(theirs)[:300]}")
 
 
-def time_of_turn(command: Command) -> float:
-    """The median of as many runs as fill a turn.
-
-    A virtual CPU is slow for some tens of milliseconds after it has idled. One run for each would
-    charge that to the quicker command alone.
-    """
-    times = [run(command).seconds]
-    while sum(times) < TURN_SECONDS:
-        times.append(run(command).seconds)
-    return statistics.median(times)
-
-
 def race(work: str, ours: Command, theirs: Command, check: Callable[[Path, Path], None]) -> Result:
     """A first run warms the caches, and gives the peak memory and the output that is checked."""
     with tempfile.TemporaryDirectory(dir=WORK) as folder:
         our_answer, their_answer = Path(folder, "ours"), Path(folder, "theirs")
         memory = peak_memory(ours, our_answer), peak_memory(theirs, their_answer)
         check(our_answer, their_answer)
-    our_time, their_time = in_turn(lambda: time_of_turn(ours), lambda: time_of_turn(theirs))
+    our_time, their_time = in_turn(
+        lambda: run(ours).seconds, lambda: run(theirs).seconds, rounds=RACE_ROUNDS
+    )
     return Result(work, our_time, their_time, *memory)
