@@ -75,6 +75,7 @@ struct Architecture {
   std::uint32_t preserved_registers = 0;         // A bit for each that a call leaves as it was.
   std::optional<unsigned> link_register;         // Nothing if return addresses go on the stack.
   unsigned goroutine_register = 0;
+  std::optional<unsigned> go_scratch_register;  // In which Go's assembler builds large constants.
   /// How far the stack pointer lies below the caller's at a function's first instruction.
   int entry_stack_depth = 0;
   /// The bits of a program's return address that are no signature.

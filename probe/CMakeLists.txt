@@ -12,6 +12,7 @@ add_folder_library(probe
     site/exact_sites.cpp
     site/exits.cpp
     site/functions.cpp
+    site/go_restarts.cpp
     site/line_sites.cpp
     site/markers.cpp
     site/site.cpp

@@ -14,6 +14,7 @@ namespace {
 
 // DWARF, perf and struct pt_regs all put x0 to x30 first, and then sp.
 constexpr unsigned kFirstPreserved = 19;
+constexpr unsigned kGoScratch = 27;
 constexpr unsigned kGoroutine = 28;
 constexpr unsigned kFp = 29;
 constexpr unsigned kLr = 30;
@@ -160,6 +161,7 @@ const Architecture& architecture() {
       .preserved_registers = (1U << kSp) - (1U << kFirstPreserved),
       .link_register = kLr,
       .goroutine_register = kGoroutine,
+      .go_scratch_register = kGoScratch,
       .return_address_mask = (std::uint64_t{1} << kAddressBits) - 1,
       .repeats_breakpoints = true,
       .is_char_signed = false,

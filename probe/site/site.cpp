@@ -7,6 +7,7 @@
 #include "base/text.h"
 #include "probe/site/exact_sites.h"
 #include "probe/site/functions.h"
+#include "probe/site/go_restarts.h"
 #include "probe/site/markers.h"
 #include "probe/site/source_lines.h"
 #include "probe/site/tracepoints.h"
@@ -243,7 +244,12 @@ std::vector<SiteGroup> find_sites(const Point& point, const SiteSearch& search) 
           {.sites = sites_of_lines({SourceLines::of_file(point.file, search)}, point)});
       break;
   }
+  const bool is_exact = point.kind == Point::Kind::address || point.kind == Point::Kind::marker ||
+                        point.offset || point.is_return;
   for (auto& [name, sites, continuations] : groups) {
+    if (!is_exact) {
+      for (Site& site : sites) site.address = past_go_restart(site.address, search.target);
+    }
     // At one address the outermost copy is kept, whose variables are the best known.
     std::ranges::stable_sort(
         sites, {}, [](const Site& site) { return std::pair(site.address, site.scopes.size()); });

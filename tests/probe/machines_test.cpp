@@ -1,7 +1,9 @@
 // What differs between architectures, compilers and kernels, as far as files can show it.
 #include <fmt/core.h>
 
+#include "base/file.h"
 #include "tests/probe/offline.h"
+#include "tests/support/fixtures.h"
 #include "tests/support/process.h"
 #include "tests/support/scratch.h"
 
@@ -33,6 +35,20 @@ TEST_CASE("an arm64 instruction that the kernel cannot step is refused") {
     CHECK_THAT(program.error(place), Contains("exclusive load and store"));
   for (const char* place : {"increments+12", "signs", "acquires", "authenticates+4"})
     CHECK(program.error(place) == "no error");
+}
+
+// Go's runtime starts such a sequence again after a preemption, and a probe in it would fire twice.
+TEST_CASE("a probe in arm64 Go lies at the end of a sequence that builds a constant in x27") {
+  const std::string path = fixture("ledger-arm64");
+  const std::string bytes = base::read_file(path);
+  const auto target_register_at = [&](std::size_t offset) { return bytes.at(offset) & 0x1f; };
+  // The function has a large frame, and that line starts with a global.
+  const std::string spec = GENERATE("main.(*Ledger).Add amount", "ledger.go:23");
+  const std::string definition = run({built_tool("kprobe"), "add", "-n", "-x", path, spec}).out;
+  CAPTURE(definition);
+  const std::size_t offset = std::stoul(definition.substr(definition.find(":0x") + 1), nullptr, 16);
+  CHECK(target_register_at(offset - 4) == 27);
+  CHECK(target_register_at(offset) != 27);
 }
 
 #ifdef __x86_64__
