@@ -244,8 +244,9 @@ std::vector<SiteGroup> find_sites(const Point& point, const SiteSearch& search) 
           {.sites = sites_of_lines({SourceLines::of_file(point.file, search)}, point)});
       break;
   }
-  const bool is_exact = point.kind == Point::Kind::address || point.kind == Point::Kind::marker ||
-                        point.offset || point.is_return;
+  // A return's site moves too, since it is matched with its entry by the address.
+  const bool is_exact =
+      point.kind == Point::Kind::address || point.kind == Point::Kind::marker || point.offset;
   for (auto& [name, sites, continuations] : groups) {
     if (!is_exact) {
       for (Site& site : sites) site.address = past_go_restart(site.address, search.target);
